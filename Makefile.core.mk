@@ -9,7 +9,9 @@ BENCH ?= .
 PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64
 
 OUT := $(CURDIR)/out
-STAMP := -ldflags '-X main.version=$(VERSION)'
+# gRPC's trace pages use templates, which make the linker keep every method of every type. Without them
+# the programs are a third smaller, on disk and in memory.
+BUILD := -tags grpcnotrace -ldflags '-X main.version=$(VERSION)'
 
 # Property tests draw the same cases on every run. RAPID_SEED=0 draws new ones.
 RAPID_SEED ?= 1
@@ -20,8 +22,8 @@ export PATH := $(PATH):$(OUT)/tools/bin
 # The agent goes onto hosts of any age, so it never depends on their C library.
 .PHONY: build
 build: ## Build out/pilot-status and out/pilot-status-agent
-	go build $(STAMP) -o '$(OUT)/' ./pilot/cmd/pilot-status
-	CGO_ENABLED=0 go build $(STAMP) -o '$(OUT)/' ./pilot/cmd/pilot-status-agent
+	go build $(BUILD) -o '$(OUT)/' ./pilot/cmd/pilot-status
+	CGO_ENABLED=0 go build $(BUILD) -o '$(OUT)/' ./pilot/cmd/pilot-status-agent
 
 .PHONY: run
 run: build ## Run a small demo mesh on loopback and watch its health; needs only Go
@@ -52,8 +54,8 @@ lint: ## Run golangci-lint on both modules
 
 .PHONY: install
 install: ## Install both programs in GOBIN (by default ~/go/bin)
-	go install $(STAMP) ./pilot/cmd/pilot-status
-	CGO_ENABLED=0 go install $(STAMP) ./pilot/cmd/pilot-status-agent
+	go install $(BUILD) ./pilot/cmd/pilot-status
+	CGO_ENABLED=0 go install $(BUILD) ./pilot/cmd/pilot-status-agent
 
 .PHONY: dist
 dist: ## Build archives, an OCI image and checksums in out/dist, for VERSION and PLATFORMS

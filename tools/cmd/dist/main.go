@@ -126,7 +126,7 @@ func (r *release) compile(ctx context.Context, p platform) (server, agent file, 
 	defer os.RemoveAll(dir)
 	if _, err := process.Run(ctx, process.Command{
 		Path: "go",
-		Args: []string{"build", "-trimpath", "-ldflags", "-s -w -X main.version=" + r.version, "-o", dir, "./pilot/cmd/..."},
+		Args: []string{"build", "-trimpath", "-tags", "grpcnotrace", "-ldflags", "-s -w -X main.version=" + r.version, "-o", dir, "./pilot/cmd/..."},
 		Env:  []string{"CGO_ENABLED=0", "GOOS=" + p.os, "GOARCH=" + p.arch},
 		Dir:  r.root,
 	}); err != nil {
