@@ -15,7 +15,7 @@ import (
 // maxParts is the most checks that all may list.
 const maxParts = 8
 
-func allProtocol() *protocol { return &protocol{key: "all", name: "all", action: &allAction{}} }
+func allProtocol() *protocol { return &protocol{key: "all", name: "all", blank: &allAction{}} }
 
 // allAction passes when each of its parts does. The parts are in the Spec and in the Check.
 type allAction struct{ drafts []*draft }
@@ -25,7 +25,7 @@ func (all *allAction) read(_ *Spec, n node) error {
 		return n.blame(fmt.Errorf("there are more than %d checks", maxParts))
 	}
 	return list(func(item node) error {
-		d := &draft{Spec: &Spec{}, path: item.path}
+		d := &draft{Spec: blankSpec(), path: item.path}
 		all.drafts = append(all.drafts, d)
 		f := d.checkFields()
 		delete(f, "all")

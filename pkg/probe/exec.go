@@ -27,7 +27,7 @@ const killDelay = time.Second
 // start, and the handle of the process.
 const execDescriptors = 6
 
-func execProtocol() *protocol { return &protocol{key: "exec", name: "exec", action: &execAction{}} }
+func execProtocol() *protocol { return &protocol{key: "exec", name: "exec", blank: &execAction{}} }
 
 type execAction struct{ command []string }
 

@@ -18,7 +18,7 @@ type draft struct {
 }
 
 func parseFields(root node) (*Spec, error) {
-	d := &draft{Spec: &Spec{}}
+	d := &draft{Spec: blankSpec()}
 	f := d.checkFields()
 	maps.Copy(f, d.probeFields())
 	err := f.read(unwrap(root))
@@ -86,8 +86,8 @@ func (d *draft) choose(p *protocol) reader {
 		if d.protocol != nil {
 			return inField(d.path, fmt.Errorf("the probe has both %s and %s: keep one, or list them under all", d.key, p.key))
 		}
-		d.protocol = p
-		return p.action.read(d.Spec, n)
+		d.use(p)
+		return d.action.read(d.Spec, n)
 	}
 }
 

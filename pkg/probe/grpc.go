@@ -27,7 +27,7 @@ func grpcProtocol() *protocol {
 	return &protocol{
 		key: "grpc", name: "grpc", tlsName: "grpcs", schemes: []string{"grpc"}, tlsSchemes: []string{"grpcs"}, dials: true,
 		replaces: []string{"grpc_health_probe", "grpc-health-probe"}, example: "grpc://:9090",
-		action: &grpcAction{},
+		blank: &grpcAction{},
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -51,15 +50,15 @@ func (a *attempt) appendRequest(out []byte, h *hop) []byte {
 	out = append(append(out, h.method...), ' ')
 	out = append(append(out, h.target...), " HTTP/1.1\r\nHost: "...)
 	out = a.appendHost(out, h)
-	for _, header := range h.headers {
-		out = append(append(out, "\r\n"...), header.name...)
-		out = append(append(out, ": "...), header.value...)
+	for name, value := range h.sent() {
+		out = append(append(out, "\r\n"...), name...)
+		out = append(append(out, ": "...), value...)
 	}
 	if h.needsLength() {
 		out = strconv.AppendInt(append(out, "\r\nContent-Length: "...), int64(len(h.body)), 10)
 	}
 	switch {
-	case h.ownConnection:
+	case h.states("Connection"):
 	case h.keep:
 		out = append(out, "\r\nConnection: keep-alive"...)
 	default:
@@ -70,8 +69,7 @@ func (a *attempt) appendRequest(out []byte, h *hop) []byte {
 
 // needsLength reports whether Content-Length must be added. Servers refuse a POST without one, even if it is empty.
 func (h *hop) needsLength() bool {
-	return (h.body != "" || h.method == http.MethodPost || h.method == http.MethodPut || h.method == http.MethodPatch) &&
-		!slices.ContainsFunc(h.headers, func(stated header) bool { return stated.name == "Content-Length" })
+	return (h.body != "" || h.method == http.MethodPost || h.method == http.MethodPut || h.method == http.MethodPatch) && !h.states("Content-Length")
 }
 
 func (a *attempt) receiveHTTP1(conn net.Conn, h *hop, b *buffers) answer {

@@ -63,9 +63,9 @@ func (l *http2Link) exchange(ctx context.Context, a *attempt, h *hop) answer {
 	}
 	request.Host = string(a.appendHost(nil, h))
 	request.Header["User-Agent"] = nil // no default of the library's
-	for _, header := range h.headers {
-		if header.name != "Connection" && header.name != "Upgrade" {
-			request.Header.Add(header.name, header.value)
+	for name, value := range h.sent() {
+		if name != "Connection" && name != "Upgrade" {
+			request.Header.Add(name, value)
 		}
 	}
 	reply, err := l.client.RoundTrip(request)

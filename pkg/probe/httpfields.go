@@ -21,17 +21,13 @@ func httpProtocol() *protocol {
 		key: "httpGet", name: "http", tlsName: "https", schemes: []string{"http"}, tlsSchemes: []string{"https"}, port: 80, tlsPort: 443,
 		dials: true, hasStatus: true, hasBody: true, hasRole: true,
 		replaces: []string{"curl", "wget"}, example: "http://:8080/healthz",
-		action: &httpAction{},
+		blank: &httpAction{},
 	}
 }
 
 type httpAction struct {
-	method, body string
-	scheme       string // as stated, in lower case
-	target       string // escaped path and query
-	headers      []header
-
-	request request // derived by settle
+	request
+	scheme string // as stated, in lower case
 }
 
 type header struct {
@@ -70,14 +66,14 @@ func (h *httpAction) settle(s *Spec) error {
 	switch {
 	case h.body != "" && h.method == "":
 		return errors.New("httpGet.body: a body needs a method, as in method: POST")
-	case h.body != "" && slices.ContainsFunc(h.headers, func(stated header) bool { return stated.name == "Content-Length" }):
+	case h.body != "" && h.states("Content-Length"):
 		return errors.New("httpGet.body: leave out the header Content-Length, which is worked out from the body")
 	case h.method == http.MethodHead && (h.body != "" || s.expect.hasContent()):
 		return errors.New("httpGet.method: with HEAD there is no body to send or to expect anything of")
 	}
 	h.method, h.target = cmp.Or(h.method, http.MethodGet), cmp.Or(h.target, "/")
-	h.request = newRequest(h.method, h.target, h.body, h.headers)
-	s.tls.impliedName = (&url.URL{Host: h.request.host}).Hostname()
+	h.request.settle()
+	s.tls.impliedName = (&url.URL{Host: h.host}).Hostname()
 	return nil
 }
 
@@ -180,7 +176,7 @@ func (h *httpAction) addHeader(name, value string) error {
 		return fmt.Errorf("the value of header %s has a line break or another control character", quote(name))
 	case name == "Host" && !httpguts.ValidHostHeader(value):
 		return errors.New("the value of header Host is not a host")
-	case name == "Host" && slices.ContainsFunc(h.headers, func(other header) bool { return other.name == name }):
+	case name == "Host" && h.states(name):
 		return errors.New("header Host is given twice")
 	case name == "Content-Length" && value != "0", name == "Transfer-Encoding":
 		return fmt.Errorf("header %s describes the body, so the probe sets it", name)

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"encoding/json"
+	"iter"
 	"slices"
 )
 
@@ -12,31 +13,41 @@ type request struct {
 	method  string
 	target  string   // escaped path and query
 	host    string   // the Host header; empty means the check's host and the hop's port
-	headers []header // all but Host, with the defaults
+	headers []header // as stated
 	body    string
-	// ownConnection means that the probe states a Connection header.
-	ownConnection bool
+	// bodyType is the default of Content-Type, and empty if there is none.
+	bodyType string
 }
 
-func newRequest(method, target, body string, stated []header) request {
-	has := func(name string) bool {
-		return slices.ContainsFunc(stated, func(h header) bool { return h.name == name })
+// settle works out what follows from the stated fields.
+func (r *request) settle() {
+	if i := slices.IndexFunc(r.headers, func(h header) bool { return h.name == "Host" }); i >= 0 {
+		r.host = r.headers[i].value
 	}
-	r := request{method: method, target: target, body: body, ownConnection: has("Connection")}
-	defaults := []header{{name: "User-Agent", value: userAgent}, {name: "Accept", value: "*/*"}}
-	if json.Valid([]byte(body)) {
-		defaults = append(defaults, header{name: "Content-Type", value: "application/json"})
-	} else if body != "" {
-		defaults = append(defaults, header{name: "Content-Type", value: "text/plain; charset=utf-8"})
+	if json.Valid([]byte(r.body)) {
+		r.bodyType = "application/json"
+	} else if r.body != "" {
+		r.bodyType = "text/plain; charset=utf-8"
 	}
-	for _, h := range slices.Concat(stated, slices.DeleteFunc(defaults, func(h header) bool { return has(h.name) })) {
-		switch {
-		case h.name == "Host":
-			r.host = h.value
-		case h.value == "" && (h.name == "Accept" || h.name == "User-Agent"):
-		default:
-			r.headers = append(r.headers, h)
+}
+
+func (r *request) states(name string) bool {
+	return slices.ContainsFunc(r.headers, func(h header) bool { return h.name == name })
+}
+
+// sent gives the name and value of each header to send but Host: the stated ones, and then the defaults.
+func (r *request) sent() iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for _, h := range r.headers {
+			removed := h.value == "" && (h.name == "Accept" || h.name == "User-Agent")
+			if h.name != "Host" && !removed && !yield(h.name, h.value) {
+				return
+			}
+		}
+		for _, h := range [...]struct{ name, value string }{{"User-Agent", userAgent}, {"Accept", "*/*"}, {"Content-Type", r.bodyType}} {
+			if h.value != "" && !r.states(h.name) && !yield(h.name, h.value) {
+				return
+			}
 		}
 	}
-	return r
 }

@@ -20,7 +20,7 @@ func mysqlProtocol() *protocol {
 	return &protocol{
 		key: "mysql", name: "mysql", schemes: []string{"mysql", "mariadb"}, port: mysqlPort, dials: true, hasRole: true,
 		replaces: []string{"mysqladmin", "mariadb-admin", "mysql", "mariadb"}, example: "mysql://:3306",
-		action: &mysqlAction{},
+		blank: &mysqlAction{},
 	}
 }
 

@@ -14,7 +14,7 @@ func postgresProtocol() *protocol {
 	return &protocol{
 		key: "postgres", name: "postgres", schemes: []string{"postgres", "postgresql"}, port: 5432, dials: true, hasRole: true,
 		replaces: []string{"pg_isready", "psql"}, example: "postgres://:5432",
-		action: &postgresAction{},
+		blank: &postgresAction{},
 	}
 }
 

@@ -26,11 +26,11 @@ type protocol struct {
 	// what to write instead.
 	replaces []string
 	example  string
-	// action holds the protocol's own fields, all unset.
-	action action
+	// blank holds the protocol's own fields, all unset.
+	blank action
 }
 
-// protocols returns new rows each time, so the caller may fill in an action.
+// protocols returns new rows each time, so the caller may hand one to Spec.use.
 func protocols() []*protocol {
 	return []*protocol{httpProtocol(), tcpProtocol(), grpcProtocol(), postgresProtocol(), mysqlProtocol(), redisProtocol(), execProtocol(), allProtocol()}
 }

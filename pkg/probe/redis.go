@@ -17,7 +17,7 @@ func redisProtocol() *protocol {
 	return &protocol{
 		key: "redis", name: "redis", schemes: []string{"redis"}, tlsSchemes: []string{"rediss"}, port: 6379, dials: true, hasRole: true,
 		replaces: []string{"redis-cli", "valkey-cli"}, example: "redis://:6379",
-		action: &redisAction{},
+		blank: &redisAction{},
 	}
 }
 

@@ -24,6 +24,17 @@ const MaxSpecBytes = 16 << 10
 
 // Spec is a valid probe definition. It is immutable.
 type Spec struct {
+	*settings
+	action action
+	port   uint16
+
+	// Derived by seal.
+	digest      [sha256.Size]byte
+	fingerprint string
+}
+
+// settings are the part of a Spec that is mostly the same across a fleet. A Parser keeps equal ones once.
+type settings struct {
 	*protocol
 	rules  health.Rules
 	tls    tlsSpec
@@ -35,20 +46,23 @@ type Spec struct {
 	primaryPath string      // where HTTP asks for the role
 	secretRefs  []secretRef // all that the action names
 
-	// Where to go. Bind settles these, so they are no part of the digest.
-	host     string
-	port     uint16
-	portName string
-
-	// Derived by seal.
-	digest      [sha256.Size]byte
-	fingerprint string
+	// Bind settles these and the port, so they are no part of the digest.
+	host, portName string
 }
 
 // Rules returns the probe's timings and thresholds, with defaults filled in.
 func (s *Spec) Rules() health.Rules { return s.rules }
 
-func newSpec(p *protocol) *Spec { return &Spec{protocol: p, rules: health.DefaultRules()} }
+func blankSpec() *Spec { return &Spec{settings: &settings{}} }
+
+func newSpec(p *protocol) *Spec {
+	s := &Spec{settings: &settings{rules: health.DefaultRules()}}
+	s.use(p)
+	return s
+}
+
+// use chooses the protocol. It moves the action out of the row, so that the rows of one protocol stay equal.
+func (s *Spec) use(p *protocol) { s.protocol, s.action, p.blank = p, p.blank, nil }
 
 // addressAnd adds host and port to a protocol's own fields.
 func (s *Spec) addressAnd(own fields) fields {

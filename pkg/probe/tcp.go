@@ -24,7 +24,7 @@ func tcpProtocol() *protocol {
 	return &protocol{
 		key: "tcpSocket", name: "tcp", schemes: []string{"tcp"}, dials: true, hasBody: true,
 		replaces: []string{"nc", "ncat"}, example: "tcp://:9000",
-		action: &tcpAction{},
+		blank: &tcpAction{},
 	}
 }
 
