@@ -9,13 +9,20 @@ const flappingMessage = "keeps failing and recovering; out until it has been ste
 type State struct {
 	// verdict is what the thresholds say, before damping.
 	verdict Verdict
+	penalty penalty
+	// rival is what the latest results say against the verdict, run times in a row.
+	rival rival
+	run   int32
 	// own is set once a result has made or confirmed the verdict.
 	own      bool
 	starting bool
-	// rival is what the latest results say against the verdict, run times in a row.
-	rival   Verdict
-	run     int
-	penalty penalty
+}
+
+// rival is a Verdict without its time, since there is a State for every target.
+type rival struct {
+	status  Status
+	reason  Reason
+	message string
 }
 
 // Resume returns the State of a target whose stored health is given. Such a target
@@ -63,7 +70,7 @@ func (s State) Undamped() Verdict {
 // period will do.
 func (s State) Gap(rules Rules) time.Duration {
 	switch {
-	case s.run == 0 || s.rival.Status == s.verdict.Status:
+	case s.run == 0 || s.rival.status == s.verdict.Status:
 		return 0
 	case s.verdict.Status == Healthy && rules.Recheck > 0:
 		return min(rules.Recheck, rules.Period)
@@ -93,8 +100,8 @@ func (s State) Step(rules Rules, result Result) State {
 	} else {
 		s.run = 1
 	}
-	s.rival = said
-	if s.run < s.threshold(rules, said) {
+	s.rival = rival{said.Status, said.Reason, said.Message}
+	if int(s.run) < s.threshold(rules, said) {
 		return s
 	}
 	if s.verdict.Status == Healthy && said.Status == Unhealthy {
@@ -106,9 +113,9 @@ func (s State) Step(rules Rules, result Result) State {
 // continues reports whether said adds to the run against the verdict.
 func (s State) continues(said Verdict) bool {
 	if said.Status == s.verdict.Status {
-		return said.Same(s.rival)
+		return s.rival == rival{said.Status, said.Reason, said.Message}
 	}
-	return said.Status == s.rival.Status
+	return said.Status == s.rival.status
 }
 
 // threshold returns how many results like said, in a row, make it the verdict.
