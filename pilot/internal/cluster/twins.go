@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"sync"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -18,6 +19,7 @@ type twins struct {
 	texts  recent[string]
 	maps   recent[map[string]string]
 	ports  recent[map[string]uint32]
+	stamps recent[*timestamppb.Timestamp]
 	owners recent[[]metav1.OwnerReference]
 }
 
@@ -50,6 +52,7 @@ func (t *twins) share(entry *istiov1.WorkloadEntry) *istiov1.WorkloadEntry {
 	for _, c := range entry.Status.GetConditions() {
 		if c != nil {
 			t.shareTexts(&c.Type, &c.Status, &c.Reason, &c.Message)
+			c.LastProbeTime, c.LastTransitionTime = t.twinStamp(c.GetLastProbeTime()), t.twinStamp(c.GetLastTransitionTime())
 		}
 	}
 	return entry
@@ -59,6 +62,14 @@ func (t *twins) shareTexts(texts ...*string) {
 	for _, text := range texts {
 		*text = t.texts.of(*text, maphash.String(t.seed, *text), func(a, b string) bool { return a == b })
 	}
+}
+
+// twinStamp pays because conditions are dated to the second.
+func (t *twins) twinStamp(stamp *timestamppb.Timestamp) *timestamppb.Timestamp {
+	if stamp == nil {
+		return nil
+	}
+	return t.stamps.of(stamp, uint64(stamp.GetSeconds()), func(a, b *timestamppb.Timestamp) bool { return a != nil && a.AsTime().Equal(b.AsTime()) })
 }
 
 func twinMap[V comparable](r *recent[map[string]V], seed maphash.Seed, m map[string]V) map[string]V {
