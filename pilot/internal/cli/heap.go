@@ -8,11 +8,12 @@ import (
 	"time"
 )
 
+// The garbage that may pile up between collections is a third of the live heap, within these bounds.
 const (
-	// heapSlack is the garbage that may pile up between collections, where Go would allow more.
-	heapSlack = 20 << 20
-	// leastGCPercent keeps collections of a large heap from coming too close together.
-	leastGCPercent = 25
+	leastSlack = 6 << 20
+	mostSlack  = 24 << 20
+	// leastGCPercent outweighs mostSlack, to keep collections of a very large heap from coming too close together.
+	leastGCPercent = 10
 )
 
 // trimHeap tunes the garbage collector until ctx ends, unless GOGC does. Go lets a heap
@@ -39,5 +40,6 @@ func trimHeap(ctx context.Context) {
 }
 
 func gcPercent(liveBytes uint64) int {
-	return max(int(100*heapSlack/max(liveBytes, heapSlack)), leastGCPercent)
+	slack := min(max(liveBytes/3, leastSlack), mostSlack)
+	return max(int(100*slack/max(liveBytes, slack)), leastGCPercent)
 }
