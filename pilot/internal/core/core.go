@@ -49,8 +49,8 @@ type Options struct {
 	Log       *slog.Logger
 
 	// Decided gives the decision on a target that this replica looks after, whenever it or
-	// the target changes. Released says that the replica looks after it no longer.
-	Decided    func(*model.Target, model.Decision)
+	// the target changes. Neither is ever modified. Released says that the replica looks after it no longer.
+	Decided    func(*model.Target, *model.Decision)
 	Released   func(model.Key)
 	Transition func(model.Transition)
 	// Post puts this replica's Notice in its Lease.
@@ -64,7 +64,7 @@ type Core struct {
 	options Options
 	inbox   *inbox
 
-	targets map[model.Key]*tracked
+	targets model.Table[*tracked]
 	// changed has the targets that are to be evaluated, and alarms those that will be.
 	changed []*tracked
 	alarms  alarms
@@ -76,7 +76,7 @@ type Core struct {
 
 // New returns a Core that decides once it runs.
 func New(options Options) *Core {
-	c := &Core{options: options, inbox: newInbox(), targets: map[model.Key]*tracked{}, floors: floorCounts{}}
+	c := &Core{options: options, inbox: newInbox(), floors: floorCounts{}}
 	c.surveys = survey.New(survey.Options{Brake: options.Brake, Try: c.tryWitness, Wake: c.mark})
 	c.peers = peers.New(peers.Options{Self: options.Replica, Post: options.Post, Lookup: c.lookup, Try: c.tryHere})
 	return c

@@ -90,13 +90,15 @@ func (c *Core) rule(t *tracked, last model.Decision, evidence model.Evidence, no
 
 func (c *Core) publish(t *tracked, last, next model.Decision, now time.Time) {
 	if transition, changed := decide.Transition(t.Target, last, next, now); changed {
-		c.options.Ledger.PutOwn(t.Target, next, transition)
+		c.options.Ledger.PutOwn(t.Target, &next, transition)
 		c.options.Transition(transition)
 	} else {
-		c.options.Ledger.PutOwn(t.Target, next)
+		c.options.Ledger.PutOwn(t.Target, &next)
 	}
 	if next.Inherited && (t.Owner == model.OwnerIstiod || t.Owner == model.OwnerOther) {
-		next = model.Decision{Inherited: true} // The health is not ours; only a hold of ours is to be removed.
+		// The health is not ours; only a hold of ours is to be removed.
+		c.options.Decided(t.Target, &model.Decision{Inherited: true})
+	} else {
+		c.options.Decided(t.Target, &next)
 	}
-	c.options.Decided(t.Target, next)
 }

@@ -36,7 +36,7 @@ func (c *Core) meet(t *tracked, needs guards.Needs) {
 
 // tryWitness tries a target for a survey. Only the replica that has an agent knows of it.
 func (c *Core) tryWitness(key model.Key, byPeers bool, done func(passed bool)) {
-	t := c.targets[key]
+	t := c.targets.Get(key)
 	if byPeers && t.Owner == model.OwnerProber || t.Owner == model.OwnerAgent && t.own == nil {
 		c.peers.Ask(t.Target, func(opinion model.Opinion) { c.inbox.add(func() { done(opinion.ReachedBy != "") }) })
 	} else {

@@ -67,15 +67,14 @@ func (r *replica) start() {
 		Sources:    map[model.Owner]Source{model.OwnerProber: r.schedule.source, model.OwnerAgent: r.agents, model.OwnerIstiod: r.agents},
 		Unchecked:  func(service model.Key) bool { return r.unchecked[service] },
 		Log:        slog.New(slog.DiscardHandler),
-		Decided:    func(t *model.Target, d model.Decision) { r.want(r, r.byKey[t.Key], d) },
+		Decided:    func(t *model.Target, d *model.Decision) { r.want(r, r.byKey[t.Key], *d) },
 		Released:   r.released,
 		Transition: func(model.Transition) {},
 		Post:       r.post,
 		CutOff:     func(cutOff bool) { r.later(apiDelay, func() { r.blind = cutOff; r.reshare() }) },
 	})
 	for _, e := range r.entries {
-		target := e.target
-		r.core.Put(&target)
+		r.core.Put(e.snapshot())
 	}
 	for _, peer := range r.replicas {
 		if peer.member && peer != r {

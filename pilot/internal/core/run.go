@@ -119,7 +119,7 @@ func (c *Core) Changed(key model.Key) { c.inbox.add(func() { c.mark(key) }) }
 
 // mark has a target evaluated, if this replica looks after it.
 func (c *Core) mark(key model.Key) {
-	if t := c.targets[key]; t != nil && t.own != nil && !t.own.changed {
+	if t := c.targets.Get(key); t != nil && t.own != nil && !t.own.changed {
 		t.own.changed, c.changed = true, append(c.changed, t)
 	}
 }

@@ -42,21 +42,21 @@ type own struct {
 }
 
 func (c *Core) lookup(key model.Key) *model.Target {
-	if t := c.targets[key]; t != nil {
+	if t := c.targets.Get(key); t != nil {
 		return t.Target
 	}
 	return nil
 }
 
 func (c *Core) put(target *model.Target) {
-	if t := c.targets[target.Key]; t != nil && t.UID != target.UID {
+	if t := c.targets.Get(target.Key); t != nil && t.UID != target.UID {
 		c.remove(target.Key)
 	}
-	t, within := c.targets[target.Key], afterEdit
+	t, within := c.targets.Get(target.Key), afterEdit
 	if t == nil {
 		// As a rule this is our own start, where the whole fleet keeps its phases.
 		t, within = &tracked{Target: target}, 0
-		c.targets[target.Key] = t
+		c.targets.Put(target.Key, t)
 	} else if t.own == nil {
 		within = afterHandover
 	}
@@ -64,7 +64,7 @@ func (c *Core) put(target *model.Target) {
 }
 
 func (c *Core) remove(key model.Key) {
-	t := c.targets[key]
+	t := c.targets.Get(key)
 	if t == nil {
 		return
 	}
@@ -72,13 +72,13 @@ func (c *Core) remove(key model.Key) {
 	c.release(t)
 	c.leave(t)
 	c.floors.replace(&t.floors, floorShare{})
-	delete(c.targets, key)
+	c.targets.Delete(key)
 	c.options.Ledger.Delete(key)
 }
 
 func (c *Core) reshare() {
 	var moved []*tracked
-	for _, t := range c.targets {
+	for _, t := range c.targets.All() {
 		if c.owns(t.Target) != (t.own != nil) {
 			moved = append(moved, t)
 		}
@@ -150,7 +150,7 @@ func (c *Core) startOver(t *tracked, within time.Duration, edited bool) {
 	}
 	t.own.source, t.own.unproven = source, edited || t.own.unproven
 	decision := decide.Inherit(t.Stored)
-	c.options.Ledger.PutOwn(t.Target, decision)
+	c.options.Ledger.PutOwn(t.Target, &decision)
 	c.restart(t, decision, within)
 }
 
@@ -188,7 +188,7 @@ func (c *Core) followStored(t *tracked) {
 	}
 	decision := decide.Inherit(t.Stored)
 	decision.Hold = cmp.Or(last.Hold, decision.Hold)
-	c.options.Ledger.PutOwn(t.Target, decision)
+	c.options.Ledger.PutOwn(t.Target, &decision)
 	if t.Owner == model.OwnerProber && last.Health.Status != stored.Status && (stored.Status == health.Healthy || !stored.Reason.IsHold()) {
 		c.restart(t, decision, afterEdit)
 	}

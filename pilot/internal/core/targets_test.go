@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -199,7 +200,7 @@ func TestHistoryIsBoundedAndInOrder(t *testing.T) {
 		if last.At.Sub(first.At) != 29*time.Second || last.Outcome != health.Failed || last.Latency != time.Millisecond {
 			t.Errorf("samples run from %+v to %+v", first, last)
 		}
-		if got := detail.Transitions[9]; got.From != health.Healthy || got.Health.Reason != health.ConnectionRefused {
+		if got := detail.Transitions[9]; detail.Transitions[8].Health().Status != health.Healthy || got.Health().Reason != health.ConnectionRefused {
 			t.Errorf("the last transition is %+v", got)
 		}
 	})
@@ -228,7 +229,7 @@ func TestGaugesCountOwnTargetsAndDeletingLeavesNothing(t *testing.T) {
 		s.run(time.Second)
 		attempts := s.attempts
 		s.run(time.Minute)
-		if left := len(c.targets) + len(c.floors) + c.surveys.Healthy(model.NamespaceScope(&all[0].target)) + s.attempts - attempts; left > 0 {
+		if left := len(maps.Collect(c.targets.All())) + len(c.floors) + c.surveys.Healthy(model.NamespaceScope(&all[0].target)) + s.attempts - attempts; left > 0 {
 			t.Errorf("%d things are left", left)
 		}
 	})

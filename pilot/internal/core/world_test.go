@@ -150,7 +150,8 @@ func (w *world) add(count int, namespace, probeText string, changes ...func(*mod
 		n := len(w.entries)
 		e := &entry{subnet: n % subnets, delay: time.Millisecond, proven: true, target: model.Target{
 			Key: model.Key{Kind: model.KindEntry, Namespace: namespace, Name: fmt.Sprint("vm-", n)},
-			UID: types.UID(fmt.Sprint(n)), Generation: 1, Address: fmt.Sprintf("192.0.%d.%d", n/250, n%250), Owner: model.OwnerProber,
+			UID: types.UID(fmt.Sprint(n)), Generation: 1, Address: fmt.Sprintf("192.0.%d.%d", n/250, n%250),
+			Setup: &model.Setup{Owner: model.OwnerProber},
 		}}
 		t := &e.target
 		t.Probe = w.bind(t, probeText)
@@ -180,12 +181,19 @@ func (w *world) bind(t *model.Target, text string) *probe.Check {
 	return check
 }
 
+// snapshot returns a Target that later changes of the entry leave alone.
+func (e *entry) snapshot() *model.Target {
+	target := e.target
+	target.Setup = new(*target.Setup)
+	return &target
+}
+
 // announce hands an entry as it is now to every replica.
 func (w *world) announce(e *entry) {
-	target := e.target
+	target := e.snapshot()
 	for _, r := range w.replicas {
 		if r.running {
-			r.core.Put(&target)
+			r.core.Put(target)
 		}
 	}
 }

@@ -117,7 +117,7 @@ func TestAnEntrysTrafficAndNextStepFollowIstiodsRule(t *testing.T) {
 	} {
 		s := Situation{
 			Subject: subject(model.KindEntry, annotations{model.OptIn: "true"}, health.Healthy, health.ProbeSucceeded),
-			Target:  &model.Target{Address: "192.0.2.1", Owner: model.OwnerProber, Probe: check},
+			Target:  &model.Target{Address: "192.0.2.1", Probe: check, Setup: &model.Setup{Owner: model.OwnerProber}},
 			Routes:  []Route{{Key: model.Key{Kind: model.KindServiceEntry, Name: "pay"}, Selector: map[string]string{"app": "pay"}, Static: true}},
 		}
 		for _, edit := range c.edits {

@@ -81,7 +81,14 @@ func Check(list []Guard, s Subject) Ruling {
 		return damping(&s)
 	case kind == model.NotFailing, kind == model.Reported:
 		return Ruling{}
+	default:
+		return askEach(list, s)
 	}
+}
+
+// askEach stands apart from Check because the guards make its Subject escape to the heap, and most
+// subjects never reach them.
+func askEach(list []Guard, s Subject) Ruling {
 	for _, guard := range list {
 		if guard.Doubts && s.believed() {
 			continue

@@ -37,7 +37,7 @@ func passing(began, ended int) model.Survey {
 // failing returns a member of one service that has failed from second 1 until the given one.
 func failing(kind model.FailureKind, until int, fleet Fleet) Subject {
 	return Subject{
-		Target: &model.Target{Key: model.Key{Kind: model.KindEntry, Namespace: "shop", Name: "vm"}, Owner: model.OwnerProber, Services: []model.Key{{Name: "pay"}}},
+		Target: &model.Target{Key: model.Key{Kind: model.KindEntry, Namespace: "shop", Name: "vm"}, Setup: &model.Setup{Owner: model.OwnerProber, Services: []model.Key{{Name: "pay"}}}},
 		Evidence: model.Evidence{
 			Verdict: health.Verdict{Status: health.Unhealthy},
 			Failure: model.Failure{Kind: kind, Since: at(1), Began: at(until), Ended: at(until), Attempts: 3},

@@ -23,9 +23,9 @@ func (f *Fleet) detail(key model.Key, assign Assign) (Detail, bool) {
 
 func (f *Fleet) detailOf(r *record, assign Assign) Detail {
 	key := r.key
-	detail := Detail{Summary: f.summarize(r, assign), AnsweredBy: f.options.Self, StaleView: f.options.Stale(), Transitions: slices.Clone(r.transitions())}
-	for i := range detail.Transitions {
-		detail.Transitions[i].By = detail.Owner
+	detail := Detail{Summary: f.summarize(r, assign), AnsweredBy: f.options.Self, StaleView: f.options.Stale()}
+	for _, change := range r.changes() {
+		detail.Transitions = append(detail.Transitions, transitionOf(change, detail.Owner))
 	}
 	if isGateway(key.Kind) {
 		detail.GatewayPods = f.gatewayPods(key)
@@ -48,54 +48,50 @@ func probeOf(target *model.Target) string {
 	return model.Clean(target.Probe.String())
 }
 
-// transitions returns the stored values that were seen, of which there is at least
-// the present one. The result must not be modified.
-func (r *record) transitions() []Transition {
+// changes returns the stored values that were seen, of which there is at least the present one.
+func (r *record) changes() model.History {
 	if len(r.history) > 0 || r.stored.Health.Status == health.Undecided {
 		return r.history
 	}
-	return []Transition{transitionOf(explain.StoredState(r.key.Kind, r.stored).Start, r.stored.Health, r.stored.Hold)}
+	return model.History{model.NewChange(explain.StoredState(r.key.Kind, r.stored).Start, r.stored.Health, r.stored.Hold, "")}
 }
 
 // historyWith returns the history once next is stored. A new message alone is no transition.
-func (r *record) historyWith(next model.Stored, now time.Time) []Transition {
+func (r *record) historyWith(next model.Stored, now time.Time) model.History {
 	last := r.stored
 	if last.Health.Status == next.Health.Status && last.Health.Reason == next.Health.Reason && last.Hold.Reason == next.Hold.Reason {
 		return r.history
 	}
-	return newest(slices.Concat(r.transitions(), []Transition{transitionOf(now, next.Health, next.Hold)}))
+	return r.changes().With(model.NewChange(now, next.Health, next.Hold, ""), maxTransitions)
 }
 
 // withDecided prefers this replica's own decisions for the time that they cover: they
 // have exact times, and include what is not stored yet.
-func withDecided(stored []Transition, decided []model.Transition) []Transition {
+func withDecided(stored []Transition, decided model.History) []Transition {
 	if len(decided) == 0 {
 		return stored
 	}
-	merged := slices.DeleteFunc(stored, func(t Transition) bool { return !t.At.Before(decided[0].At) })
+	merged := slices.DeleteFunc(stored, func(t Transition) bool { return !t.At.Before(decided[0].At()) })
 	for _, d := range decided {
-		t := transitionOf(d.At, d.Health, d.Hold)
-		t.By = d.By
+		t := transitionOf(d, d.By())
 		// A stored time is cut to the second, so the same transition can be in both lists.
 		if n := len(merged) - 1; n >= 0 && merged[n].State == t.State && merged[n].Reason == t.Reason && merged[n].Hold.Reason == t.Hold.Reason {
 			continue
 		}
 		merged = append(merged, t)
 	}
-	return newest(merged)
+	return merged[max(len(merged)-maxTransitions, 0):]
 }
 
-func newest(transitions []Transition) []Transition {
-	return transitions[max(len(transitions)-maxTransitions, 0):]
-}
-
-func transitionOf(at time.Time, verdict health.Verdict, hold model.Hold) Transition {
+func transitionOf(change model.Change, by model.Owner) Transition {
+	verdict := change.Health()
 	return Transition{
-		At:      at.UTC(),
+		At:      change.At(),
 		State:   stateOf(verdict),
 		Reason:  cleanReason(verdict.Reason),
 		Message: model.Clean(verdict.Message),
-		Hold:    holdOf(hold),
+		Hold:    holdOf(change.Hold()),
+		By:      by,
 	}
 }
 

@@ -2,12 +2,14 @@ package inspect
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sync"
 	"time"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
@@ -48,58 +50,70 @@ type Assign func(model.Placement) string
 // Fleet is every object that has health, as it is stored.
 type Fleet struct {
 	options Options
-	// caches read an object of each kind, whether or not it has health. Follow sets them.
-	caches map[model.Kind]func(model.Key) *record
+	// sources are set by Follow.
+	sources map[model.Kind]source
 
 	// mu is never held while a function of options runs, as those take other locks.
 	mu       sync.RWMutex
-	records  map[model.Key]*record
+	objects  model.Table[kept]
 	watchers map[*watcher]struct{}
 }
 
-// record is one version of an object. It is never modified.
+// source reads the objects of one kind.
+type source struct {
+	// get finds an object, whether or not it has health.
+	get  func(types.NamespacedName) (metav1.Object, bool)
+	read func(metav1.Object) (stored model.Stored, address string)
+}
+
+// kept is what a Fleet holds of an object.
+type kept struct {
+	object metav1.Object
+	// history is empty until the first change, so that a settled fleet pays nothing.
+	history model.History
+}
+
+// record is one version of an object, with what has been read from it.
 type record struct {
+	kept
 	key     model.Key
-	object  metav1.Object
 	address string
 	stored  model.Stored
-	// history is empty until the first change, so that a settled fleet pays nothing.
-	history []Transition
 }
 
 // NewFleet returns an empty Fleet. Follow fills it.
 func NewFleet(options Options) *Fleet {
-	return &Fleet{
-		options: options, caches: map[model.Kind]func(model.Key) *record{},
-		records: map[model.Key]*record{}, watchers: map[*watcher]struct{}{},
-	}
+	return &Fleet{options: options, sources: map[model.Kind]source{}, watchers: map[*watcher]struct{}{}}
 }
 
-// put takes in the present version of an object. previous reads the version that it replaces,
-// which has no record if it had no health, and is nil for an object that is seen for the first time.
-func (f *Fleet) put(next *record, previous func() *record) {
+func (f *Fleet) read(key model.Key, k kept) *record {
+	r := &record{kept: k, key: key}
+	r.stored, r.address = f.sources[key.Kind].read(k.object)
+	return r
+}
+
+// put takes in the present version of an object. previous is the version that it replaces, which
+// was not kept if it had no health, and is nil for an object that is seen for the first time.
+func (f *Fleet) put(key model.Key, previous, present metav1.Object) {
+	next := f.read(key, kept{object: present})
 	if !f.hasHealth(next) {
-		f.remove(next.key)
+		f.remove(key)
 		return
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	last := f.records[next.key]
-	if last == nil && previous != nil {
-		last = previous()
+	if previous != nil {
+		next.history = f.read(key, kept{previous, f.objects.Get(key).history}).historyWith(next.stored, time.Now())
 	}
-	if last != nil {
-		next.history = last.historyWith(next.stored, time.Now())
-	}
-	f.records[next.key] = next
-	f.touchLocked(next.key)
+	f.objects.Put(key, next.kept)
+	f.touchLocked(key)
 }
 
 func (f *Fleet) remove(key model.Key) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.records[key] != nil {
-		delete(f.records, key)
+	if f.objects.Get(key).object != nil {
+		f.objects.Delete(key)
 		f.touchLocked(key)
 	}
 }
@@ -122,42 +136,51 @@ func (f *Fleet) hasHealth(r *record) bool {
 	}
 }
 
-// shows reports whether a record is this revision's, and more than a condition that was left behind.
-func (f *Fleet) shows(r *record) bool {
-	if r.key.Kind == model.KindEntry && !model.Checked(r.object) {
-		_, checked := f.options.Target(r.key)
+// shows reports whether an object is this revision's, and more than a condition that was left behind.
+func (f *Fleet) shows(key model.Key, object metav1.Object) bool {
+	if key.Kind == model.KindEntry && !model.Checked(object) {
+		_, checked := f.options.Target(key)
 		return checked
 	}
-	return f.options.Owns(r.object)
+	return f.options.Owns(object)
 }
 
 // find returns one of this revision's objects, or nil.
 func (f *Fleet) find(key model.Key) *record {
 	f.mu.RLock()
-	r := f.records[key]
+	k := f.objects.Get(key)
 	f.mu.RUnlock()
-	if r == nil || !f.shows(r) {
+	if k.object == nil || !f.shows(key, k.object) {
 		return nil
 	}
-	return r
+	return f.read(key, k)
+}
+
+// records gives this revision's objects of the given kinds, in no order.
+func (f *Fleet) records(kinds ...model.Kind) iter.Seq[*record] {
+	return func(yield func(*record) bool) {
+		var keys []model.Key
+		f.mu.RLock()
+		for key := range f.objects.All() {
+			if slices.Contains(kinds, key.Kind) {
+				keys = append(keys, key)
+			}
+		}
+		f.mu.RUnlock()
+		for _, key := range keys {
+			if r := f.find(key); r != nil && !yield(r) {
+				return
+			}
+		}
+	}
 }
 
 // summaries returns this revision's objects of the given kinds, in no order.
 func (f *Fleet) summaries(kinds ...model.Kind) []Summary {
-	var records []*record
-	f.mu.RLock()
-	for key, r := range f.records {
-		if slices.Contains(kinds, key.Kind) {
-			records = append(records, r)
-		}
-	}
-	f.mu.RUnlock()
 	_, assign := f.options.Split()
-	summaries := make([]Summary, 0, len(records))
-	for _, r := range records {
-		if f.shows(r) {
-			summaries = append(summaries, f.summarize(r, assign))
-		}
+	summaries := []Summary{}
+	for r := range f.records(kinds...) {
+		summaries = append(summaries, f.summarize(r, assign))
 	}
 	return summaries
 }

@@ -45,7 +45,7 @@ func TestOnlyCheckedObjectsOfOurRevisionAreShown(t *testing.T) {
 		w.options.AllGateways = allGateways
 		w.store(entry("shop", "opted-out"), failing())
 		delete(w.targets, entry("shop", "opted-out"))
-		w.targets[entry("shop", "covered")] = &model.Target{}
+		w.targets[entry("shop", "covered")] = &model.Target{Setup: &model.Setup{}}
 		for key, stored := range map[model.Key]model.Stored{
 			entry("shop", "opted-out"): failing(),
 			entry("shop", "covered"):   failing(),
@@ -55,7 +55,7 @@ func TestOnlyCheckedObjectsOfOurRevisionAreShown(t *testing.T) {
 			{Kind: model.KindGroup, Namespace: "shop", Name: "rolled-up"}:        passing(),
 			{Kind: model.KindGroup, Namespace: "shop", Name: "no-members"}:       {},
 		} {
-			w.put(&record{key: key, stored: stored, object: &metav1.ObjectMeta{Name: key.Name}}, nil)
+			w.put(key, nil, &object{metav1.ObjectMeta{Name: key.Name}, stored})
 		}
 		w.store(entry("shop", "canary"), failing())
 		w.disowned["canary"] = true
@@ -76,20 +76,18 @@ func TestAnotherWritersTextCannotReachTheTerminal(t *testing.T) {
 
 func TestAFirstStateIsDatedOnlyIfItWasSeenToBegin(t *testing.T) {
 	key := model.Key{Kind: model.KindGroup, Namespace: "shop", Name: "web"}
-	version := func(stored model.Stored) *record {
-		return &record{key: key, stored: stored, object: &metav1.ObjectMeta{Name: key.Name}}
-	}
+	version := func(stored model.Stored) metav1.Object { return &object{metav1.ObjectMeta{Name: key.Name}, stored} }
 	degraded := storedAs(health.Healthy, health.Degraded, "1 of 2")
 	for name, c := range map[string]struct {
-		previous func() *record
+		previous metav1.Object
 		dated    bool
 	}{
 		"it was there at the start": {nil, false},
-		"it was there before":       {func() *record { return version(degraded) }, false},
-		"there was no health":       {func() *record { return version(model.Stored{}) }, true},
+		"it was there before":       {version(degraded), false},
+		"there was no health":       {version(model.Stored{}), true},
 	} {
 		w := newWorld()
-		w.put(version(degraded), c.previous)
+		w.put(key, c.previous, version(degraded))
 		if got := w.mustDetail(t, key).Transitions; len(got) != 1 || got[0].At.IsZero() == c.dated {
 			t.Errorf("%s: %+v", name, got)
 		}
@@ -98,7 +96,7 @@ func TestAFirstStateIsDatedOnlyIfItWasSeenToBegin(t *testing.T) {
 
 func TestAnyReplicaHasABoundedHistoryOfStoredValues(t *testing.T) {
 	w, key := newWorld(), entry("shop", "vm")
-	w.targets[key] = &model.Target{Owner: model.OwnerProber, Placement: model.Placement{Replica: "b"}}
+	w.targets[key] = &model.Target{Placement: model.Placement{Replica: "b"}, Setup: &model.Setup{Owner: model.OwnerProber}}
 	w.details[key] = model.Detail{Samples: []model.Sample{{Outcome: health.Failed}}}
 	w.store(key, passing())
 	w.store(key, storedAs(health.Healthy, health.ProbeSucceeded, "another message"))
@@ -132,9 +130,9 @@ func TestTheProbingReplicaAddsWhatIsNotStoredYet(t *testing.T) {
 	w.details[key] = model.Detail{
 		Last:    health.Result{Outcome: health.Failed, Reason: health.Timeout, Start: first, Latency: 1500 * time.Microsecond},
 		Samples: []model.Sample{{At: first, Latency: time.Second, Outcome: health.Failed}},
-		Transitions: []model.Transition{
-			{At: first, Health: passing().Health, By: model.OwnerProber},
-			{At: first.Add(time.Minute), Health: failing().Health, By: model.OwnerProber},
+		Transitions: model.History{
+			model.NewChange(first, passing().Health, model.Hold{}, model.OwnerProber),
+			model.NewChange(first.Add(time.Minute), failing().Health, model.Hold{}, model.OwnerProber),
 		},
 	}
 	got := w.mustDetail(t, key)
@@ -155,7 +153,7 @@ func TestAGatewayShowsItsFailingPodsFirst(t *testing.T) {
 			verdict = failing().Health
 		}
 		w.behind[key] = append(w.behind[key], model.GatewayPod{Key: pod})
-		w.targets[pod] = &model.Target{Address: fmt.Sprintf("192.0.2.%d", i)}
+		w.targets[pod] = &model.Target{Address: fmt.Sprintf("192.0.2.%d", i), Setup: &model.Setup{}}
 		w.details[pod] = model.Detail{Decision: model.Decision{Health: verdict}}
 	}
 	w.behind[key] = append(w.behind[key], model.GatewayPod{Key: model.Key{Name: "unprobed"}, Trouble: "is not ready"})

@@ -3,6 +3,8 @@ package inspect
 import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
@@ -37,33 +39,29 @@ func (f *Fleet) Follow(c *cluster.Cluster) {
 }
 
 func follow[T cluster.Object](f *Fleet, kind model.Kind, cache *cluster.Cache[T], read func(T) (stored model.Stored, address string)) {
-	recordOf := func(object T) *record {
-		stored, address := read(object)
-		return &record{key: model.KeyOf(kind, object), object: object, address: address, stored: stored}
-	}
-	f.caches[kind] = func(key model.Key) *record {
-		if object, exists := cache.Get(key.NamespacedName()); exists {
-			return recordOf(object)
-		}
-		return nil
+	f.sources[kind] = source{
+		get:  func(name types.NamespacedName) (metav1.Object, bool) { return cache.Get(name) },
+		read: func(object metav1.Object) (model.Stored, string) { return read(object.(T)) },
 	}
 	cache.OnChange(func(old, current T) {
 		var none T
-		switch none {
+		switch key := model.KeyOf(kind, cluster.Either(old, current)); none {
 		case current:
-			f.remove(model.KeyOf(kind, old))
+			f.remove(key)
 		case old:
-			f.put(recordOf(current), nil)
+			f.put(key, nil, current)
 		default:
-			f.put(recordOf(current), func() *record { return recordOf(old) })
+			f.put(key, old, current)
 		}
 	})
 }
 
-// cached returns a new record of an object, or nil if there is no such object.
+// cached returns a record of an object, with no history, or nil if there is no such object.
 func (f *Fleet) cached(key model.Key) *record {
-	if read := f.caches[key.Kind]; read != nil {
-		return read(key)
+	if source, followed := f.sources[key.Kind]; followed {
+		if object, exists := source.get(key.NamespacedName()); exists {
+			return f.read(key, kept{object: object})
+		}
 	}
 	return nil
 }

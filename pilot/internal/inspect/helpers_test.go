@@ -7,6 +7,7 @@ import (
 	"go.uber.org/goleak"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
@@ -51,7 +52,19 @@ func newWorld() *world {
 			return status.Stats{Pending: len(w.pending), Oldest: append([]status.Pending(nil), w.pending...)}
 		},
 	})
+	for _, kind := range kinds() {
+		w.sources[kind] = source{
+			get:  func(types.NamespacedName) (metav1.Object, bool) { return nil, false },
+			read: func(o metav1.Object) (model.Stored, string) { return o.(*object).stored, "" },
+		}
+	}
 	return w
+}
+
+// object stands for an object of any kind.
+type object struct {
+	metav1.ObjectMeta
+	stored model.Stored
 }
 
 func entry(namespace, name string) model.Key {
@@ -61,11 +74,14 @@ func entry(namespace, name string) model.Key {
 // store puts a checked object with these conditions.
 func (w *world) store(key model.Key, stored model.Stored) {
 	if _, known := w.targets[key]; !known && key.Kind == model.KindEntry {
-		w.targets[key] = &model.Target{Key: key, Owner: model.OwnerProber}
+		w.targets[key] = &model.Target{Key: key, Setup: &model.Setup{Owner: model.OwnerProber}}
 	}
-	w.put(&record{key: key, stored: stored, object: &metav1.ObjectMeta{
+	w.mu.RLock()
+	previous := w.objects.Get(key).object
+	w.mu.RUnlock()
+	w.put(key, previous, &object{metav1.ObjectMeta{
 		Namespace: key.Namespace, Name: key.Name, Generation: 1, Annotations: map[string]string{model.OptIn: "true"},
-	}}, nil)
+	}, stored})
 }
 
 func storedAs(s health.Status, reason health.Reason, message string) model.Stored {

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 // Refill puts the history that Events tell of, given from oldest to newest, in front of what
@@ -16,21 +17,19 @@ func (f *Fleet) Refill(events []*corev1.Event) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for key, r := range f.records {
-		past := byObject[r.object.GetUID()]
+	for key, k := range f.objects.All() {
+		past := byObject[k.object.GetUID()]
 		if len(past) == 0 {
 			continue
 		}
-		present := explain.StoredState(key.Kind, r.stored)
-		if len(r.history) > 0 {
-			present.Start = r.history[len(r.history)-1].At
+		present := explain.StoredState(key.Kind, f.read(key, k).stored)
+		if len(k.history) > 0 {
+			present.Start = k.history[len(k.history)-1].At()
 		}
-		refilled := *r
-		refilled.history = nil
+		k.history = nil
 		for _, state := range explain.History(past, present) {
-			refilled.history = append(refilled.history, transitionOf(state.Start, state.Health, state.Hold))
+			k.history = k.history.With(model.NewChange(state.Start, state.Health, state.Hold, ""), maxTransitions)
 		}
-		refilled.history = newest(refilled.history)
-		f.records[key] = &refilled
+		f.objects.Put(key, k)
 	}
 }

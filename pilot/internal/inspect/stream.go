@@ -81,7 +81,7 @@ func (f *Fleet) changes(w *watcher, sweep bool) update {
 	keys := w.touched
 	w.touched = map[model.Key]struct{}{}
 	if sweep {
-		for key := range f.records {
+		for key := range f.objects.All() {
 			keys[key] = struct{}{}
 		}
 	}
@@ -119,19 +119,16 @@ func (f *Fleet) server(loading bool) server {
 
 // serveStatus is what a hidden tab asks for in place of a stream, to keep its title true.
 func (f *Fleet) serveStatus(out http.ResponseWriter, _ *http.Request) {
-	var failing []*record
-	f.mu.RLock()
-	for _, r := range f.records {
-		if stateOf(r.stored.Health) == StateUnhealthy && !isService(r.key.Kind) {
-			failing = append(failing, r)
+	failing := 0
+	for r := range f.records(slices.DeleteFunc(kinds(), isService)...) {
+		if stateOf(r.stored.Health) == StateUnhealthy {
+			failing++
 		}
 	}
-	f.mu.RUnlock()
-	failing = slices.DeleteFunc(failing, func(r *record) bool { return !f.shows(r) })
 	reply(out, http.StatusOK, struct {
 		Server    server `json:"server"`
 		Unhealthy int    `json:"unhealthy"`
-	}{f.server(!f.options.Ready()), len(failing)})
+	}{f.server(!f.options.Ready()), failing})
 }
 
 // serveStream sends the fleet and then its changes, as server-sent events.

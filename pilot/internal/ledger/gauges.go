@@ -40,10 +40,10 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		holds[reason] = 0
 	}
 	g.ledger.mu.RLock()
-	for key, r := range g.ledger.records {
-		if r.own != nil {
-			targets[key.Kind][stateOf(r.own.decision.Health)]++
-			if reason := r.own.decision.Hold.Reason; reason.IsHold() {
+	for key, r := range g.ledger.records.All() {
+		if r.decision != nil {
+			targets[key.Kind][stateOf(r.decision.Health)]++
+			if reason := r.decision.Hold.Reason; reason.IsHold() {
 				holds[reason]++
 			}
 		}

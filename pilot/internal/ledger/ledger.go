@@ -5,7 +5,6 @@
 package ledger
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
@@ -16,56 +15,54 @@ const keptTransitions = 10
 // Ledger holds every target, those of other replicas too. It is safe for concurrent use.
 type Ledger struct {
 	mu      sync.RWMutex
-	records map[model.Key]*record
+	records model.Table[*record]
 }
 
 type record struct {
 	target *model.Target
-	// own is nil for a target that another replica looks after.
-	own *own
-}
-
-type own struct {
-	decision    model.Decision
-	transitions []model.Transition
+	// decision is nil for a target that another replica looks after.
+	decision    *model.Decision
+	transitions model.History
 }
 
 // New returns an empty Ledger.
-func New() *Ledger { return &Ledger{records: map[model.Key]*record{}} }
+func New() *Ledger { return &Ledger{} }
 
 // PutOther records a target that another replica looks after.
 func (l *Ledger) PutOther(target *model.Target) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.records[target.Key] = &record{target: target}
+	l.records.Put(target.Key, &record{target: target})
 }
 
 // PutOwn records a target that this replica looks after, with its decision and any
-// transitions that led to it.
-func (l *Ledger) PutOwn(target *model.Target, decision model.Decision, transitions ...model.Transition) {
+// transitions that led to it. The decision must not be modified afterwards.
+func (l *Ledger) PutOwn(target *model.Target, decision *model.Decision, transitions ...model.Transition) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r := l.records[target.Key]
-	if r == nil || r.own == nil {
-		r = &record{own: &own{}}
-		l.records[target.Key] = r
+	r := l.records.Get(target.Key)
+	if r == nil {
+		r = &record{}
+		l.records.Put(target.Key, r)
 	}
-	all := append(r.own.transitions, transitions...) //nolint:gocritic // It is cut to length on the next line.
-	r.target, r.own.decision, r.own.transitions = target, decision, slices.Delete(all, 0, max(len(all)-keptTransitions, 0))
+	r.target, r.decision = target, decision
+	for _, t := range transitions {
+		r.transitions = r.transitions.With(model.NewChange(t.At, t.Health, t.Hold, t.By), keptTransitions)
+	}
 }
 
 // Delete removes a target.
 func (l *Ledger) Delete(key model.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.records, key)
+	l.records.Delete(key)
 }
 
 // Lookup returns a target, whichever replica looks after it.
 func (l *Ledger) Lookup(key model.Key) (*model.Target, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if r := l.records[key]; r != nil {
+	if r := l.records.Get(key); r != nil {
 		return r.target, true
 	}
 	return nil, false
@@ -75,8 +72,8 @@ func (l *Ledger) Lookup(key model.Key) (*model.Target, bool) {
 func (l *Ledger) Decision(key model.Key) (model.Decision, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if r := l.records[key]; r != nil && r.own != nil {
-		return r.own.decision, true
+	if r := l.records.Get(key); r != nil && r.decision != nil {
+		return *r.decision, true
 	}
 	return model.Decision{}, false
 }
@@ -85,8 +82,8 @@ func (l *Ledger) Decision(key model.Key) (model.Decision, bool) {
 func (l *Ledger) Detail(key model.Key) (model.Detail, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if r := l.records[key]; r != nil && r.own != nil {
-		return model.Detail{Decision: r.own.decision, Transitions: slices.Clone(r.own.transitions)}, true
+	if r := l.records.Get(key); r != nil && r.decision != nil {
+		return model.Detail{Decision: *r.decision, Transitions: r.transitions}, true
 	}
 	return model.Detail{}, false
 }

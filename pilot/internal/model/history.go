@@ -1,7 +1,9 @@
 package model
 
 import (
+	"slices"
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,6 +25,47 @@ type Transition struct {
 	By Owner
 }
 
+// Change is a Transition as a History keeps it, in little space: every target has some.
+type Change struct {
+	unixMicro            int64
+	state                unique.Handle[changedTo]
+	message, holdMessage string
+}
+
+// changedTo is the part of a Change that has few different values.
+type changedTo struct {
+	status             health.Status
+	reason, holdReason health.Reason
+	by                 Owner
+}
+
+// NewChange returns the change to a verdict and a hold. The time and the owner may be zero, if they are not known.
+func NewChange(at time.Time, verdict health.Verdict, hold Hold, by Owner) Change {
+	return Change{at.UnixMicro(), unique.Make(changedTo{verdict.Status, verdict.Reason, hold.Reason, by}), verdict.Message, hold.Message}
+}
+
+// At returns the time of the change, in UTC.
+func (c Change) At() time.Time { return time.UnixMicro(c.unixMicro).UTC() }
+
+// Health returns the verdict after the change, without its time.
+func (c Change) Health() health.Verdict {
+	return health.Verdict{Status: c.state.Value().status, Reason: c.state.Value().reason, Message: c.message}
+}
+
+// Hold returns the hold after the change.
+func (c Change) Hold() Hold { return Hold{c.state.Value().holdReason, c.holdMessage} }
+
+// By returns who decided.
+func (c Change) By() Owner { return c.state.Value().by }
+
+// History is an object's latest changes, from oldest to newest. It is never modified.
+type History []Change
+
+// With returns the newest of the changes that there are after one more, up to a limit.
+func (h History) With(next Change, limit int) History {
+	return slices.Concat(h[max(len(h)+1-limit, 0):], History{next})
+}
+
 // Sample is one attempt, as kept for display.
 type Sample struct {
 	At      time.Time
@@ -34,10 +77,10 @@ type Sample struct {
 // are bounded, and run from oldest to newest.
 type Detail struct {
 	Decision Decision
-	// Last is the latest attempt, which may not have become a verdict.
+	// Last is the latest attempt, which may not have become a verdict. It lacks Silent and Role.
 	Last        health.Result
 	Samples     []Sample
-	Transitions []Transition
+	Transitions History
 	// AgentConnected is set while an agent's stream is open on this replica.
 	AgentConnected bool
 }

@@ -30,21 +30,34 @@ type Target struct {
 	Annotations map[string]string
 	Placement   Placement
 	Address     string
-	// Enforced is set when istiod routes by the result.
-	Enforced bool
-	// CheckedBy is the entry, or the service, whose OptIn makes it checked. It is zero for
-	// an entry that is not checked.
-	CheckedBy Key
-	// Enforce is set when CheckedBy is a service that wants the entry enforced.
-	Enforce bool
-	// Routable is set when the entry asks us to keep its Routable label, and Overridden
-	// while its metadata has that label as "false".
-	Routable, Overridden bool
-	Owner                Owner
-
 	// Probe is set when the Owner is OwnerProber and there is no Problem.
 	Probe   *probe.Check
 	Startup *probe.Check
+	// Checked is set for an entry that has opted in, by itself or through a service.
+	Checked bool
+	// Enforced is set when istiod routes by the result.
+	Enforced bool
+	// Routable is set when the entry asks us to keep its Routable label, and Overridden
+	// while its metadata has that label as "false".
+	Routable, Overridden bool
+	// WasServing is set when this process saw the entry go from unchecked to enforced,
+	// until health is stored on it.
+	WasServing bool
+	Stored     Stored
+
+	// Setup is never nil.
+	*Setup
+}
+
+// Setup is the part of a Target that is mostly the same for all members of a service, so
+// Targets share it.
+type Setup struct {
+	// OptedInBy is the service whose OptIn makes an entry checked. It is zero if the entry's own does.
+	OptedInBy Key
+	// Enforce is set when that service wants the entry enforced.
+	Enforce bool
+	Owner   Owner
+
 	// Source says in words where Probe came from.
 	Source string
 	// Implied is set when nobody wrote Probe: it is a connect to the entry's ports.
@@ -54,8 +67,7 @@ type Target struct {
 
 	// Group is the name of the entry's WorkloadGroup, if it has one.
 	Group string
-	// Services are the ServiceEntries, Services and WorkloadGroup of which the entry is a
-	// member. Targets may share the slice.
+	// Services are the ServiceEntries, Services and WorkloadGroup of which the entry is a member.
 	Services []Key
 	// Serves are the Services whose traffic the entry may get, which for some depends on its role.
 	Serves []Key
@@ -63,9 +75,6 @@ type Target struct {
 	// none does, all.
 	RoleServices []Key
 	Zone         Zone
-	// WasServing is set when this process saw the entry go from unchecked to enforced,
-	// until health is stored on it.
-	WasServing bool
 	// Drain is the message of a drain, and empty without one.
 	Drain string
 	// DrainOrder is the drain behind that message.
@@ -73,8 +82,15 @@ type Target struct {
 	Floors     []Floor
 	// Unbraked is set when an operator has said to believe probes even in a mass failure.
 	Unbraked bool
+}
 
-	Stored Stored
+// CheckedBy returns the entry, or the service, whose OptIn makes an entry checked. It is zero
+// for one that is not.
+func (t *Target) CheckedBy() Key {
+	if t.Checked && t.OptedInBy == (Key{}) {
+		return t.Key
+	}
+	return t.OptedInBy
 }
 
 // HasForeignHealth reports whether someone else wrote the stored health of an entry that was

@@ -18,7 +18,7 @@ type changing struct {
 
 func (c *changing) join() {
 	key := model.Key{Kind: model.KindEntry, Namespace: "shop", Name: fmt.Sprint(c.joined)}
-	c.members[key] = c.Join(&model.Target{Key: key, Services: []model.Key{c.service}})
+	c.members[key] = c.Join(&model.Target{Key: key, Setup: &model.Setup{Services: []model.Key{c.service}}})
 	c.joined++
 }
 

@@ -69,13 +69,15 @@ func inlineTarget(of *service, endpoint *networking.WorkloadEntry, address strin
 		UID:       of.Object.GetUID(),
 		Placement: model.Placement{Key: of.Key},
 		Address:   address,
-		Owner:     model.OwnerProber,
 		Probe:     resolved.Probe,
-		Source:    resolved.Source,
-		Implied:   resolved.Implied,
-		Problem:   resolved.Problem,
-		// Nothing is routed by the result, so there is nothing to guard.
-		Unbraked: true,
+		Setup: &model.Setup{
+			Owner:   model.OwnerProber,
+			Source:  resolved.Source,
+			Implied: resolved.Implied,
+			Problem: resolved.Problem,
+			// Nothing is routed by the result, so there is nothing to guard.
+			Unbraked: true,
+		},
 	}
 	if resolved.Owner != model.OwnerProber {
 		t.Problem = invalid(errors.New("only a WorkloadEntry can have an agent or another controller"))

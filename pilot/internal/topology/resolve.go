@@ -35,15 +35,17 @@ func (s *subject) target() *model.Target {
 		Annotations: entry.Annotations,
 		Address:     entry.Spec.GetAddress(),
 		Enforced:    model.Enforced(entry),
-		Owner:       s.owner(given.text),
-		Services:    s.keys(),
-		Zone:        model.Zone{Network: entry.Spec.GetNetwork(), Locality: entry.Spec.GetLocality()},
-		DrainOrder:  s.drain(time.Now()),
-		Floors:      s.floors(),
-		Unbraked:    s.unbraked(),
 		Routable:    model.WantsRoutable(entry),
 		Overridden:  entry.Labels[model.Routable] == "false",
 		Stored:      model.ReadIstio(entry.Status.GetConditions()),
+		Setup: &model.Setup{
+			Owner:      s.owner(given.text),
+			Services:   s.keys(),
+			Zone:       model.Zone{Network: entry.Spec.GetNetwork(), Locality: entry.Spec.GetLocality()},
+			DrainOrder: s.drain(time.Now()),
+			Floors:     s.floors(),
+			Unbraked:   s.unbraked(),
+		},
 	}
 	if s.group != nil {
 		t.Group = s.group.Key.Name
@@ -51,7 +53,7 @@ func (s *subject) target() *model.Target {
 	if t.DrainOrder != nil {
 		t.Drain = t.DrainOrder.String()
 	}
-	t.CheckedBy, t.Enforce = s.optIn()
+	t.Checked, t.OptedInBy, t.Enforce = s.optIn()
 	// Where another writes the health, we cannot vouch that it will go on.
 	t.Enforce = t.Enforce && (t.Owner == model.OwnerProber || t.Owner == model.OwnerAgent)
 	if t.Owner == model.OwnerProber {
@@ -64,6 +66,7 @@ func (s *subject) target() *model.Target {
 		}
 	}
 	t.Serves, t.RoleServices, t.Placement = s.servedKeys(t.Services), s.roleKeys(t.Services), s.placement(t)
+	t.Setup = s.shared.setup(t.Setup)
 	return t
 }
 
@@ -92,7 +95,7 @@ func (s *subject) keys() []model.Key {
 	for i, service := range all {
 		keys[i] = service.Key
 	}
-	return s.shared.list(keys)
+	return keys
 }
 
 // servedKeys leaves out the services that ask for a role which the entry lacks.
@@ -123,7 +126,7 @@ func (s *subject) roleKeys(all []model.Key) []model.Key {
 	if keys == nil {
 		return all
 	}
-	return s.shared.list(keys)
+	return keys
 }
 
 func (s *subject) workloadGroup() *istiov1.WorkloadGroup {
@@ -146,25 +149,22 @@ func (s *subject) annotation(name string) written {
 	return written{}
 }
 
-// optIn returns the object that makes the entry checked, and whether that is a service
-// that asks for enforcement. The entry's own value wins, and then a true one.
-func (s *subject) optIn() (by model.Key, enforce bool) {
+// optIn reports whether the entry is checked, by which service if not by itself, and whether
+// that service asks for enforcement. The entry's own value wins, and then a true one.
+func (s *subject) optIn() (checked bool, by model.Key, enforce bool) {
 	if model.Checked(s.entry) && !model.EnforcedForService(s.entry) {
-		return model.KeyOf(model.KindEntry, s.entry), false
+		return true, by, false
 	}
 	for _, service := range s.all() {
 		switch {
 		case service.Enforces():
-			return service.Key, true
-		case service.Checked() && by == model.Key{}:
-			by = service.Key
+			return true, service.Key, true
+		case service.Checked() && !checked:
+			checked, by = true, service.Key
 		}
 	}
 	// istiod routes by the entry's health until our annotation is gone.
-	if by == (model.Key{}) && model.Checked(s.entry) {
-		by = model.KeyOf(model.KindEntry, s.entry)
-	}
-	return by, false
+	return checked || model.Checked(s.entry), by, false
 }
 
 func (s *subject) owner(probe string) model.Owner {

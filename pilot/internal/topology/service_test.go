@@ -70,7 +70,7 @@ func TestWhoOptsAnEntryIn(t *testing.T) {
 		{enforce + ", " + model.EnforcedBy + ": Service/k", "", observe, "WorkloadEntry//e false"},
 	} {
 		target := world{metadata: "annotations: {" + c.entry + "}", groups: list(group("g", c.group, payLabels)), kube: list(kube("k", c.service, ""))}.resolve(t)
-		if got := fmt.Sprint(target.CheckedBy, " ", target.Enforce); got != c.want {
+		if got := fmt.Sprint(target.CheckedBy(), " ", target.Enforce); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

@@ -3,6 +3,7 @@ package topology
 import (
 	"fmt"
 	"hash/maphash"
+	"reflect"
 	"slices"
 
 	networking "istio.io/api/networking/v1alpha3"
@@ -17,17 +18,22 @@ type shared struct {
 	groups memo[*networking.ReadinessProbe]
 	ports  memo[string]
 
+	parser probe.Parser
+
 	seed maphash.Seed
-	// keys holds the last list of services of each hash.
-	keys [memoLimit][]model.Key
+	// setups holds the last Setup of each hash, so a miss costs only the saving.
+	setups map[uint64]*model.Setup
 }
 
 func newShared() *shared {
-	return &shared{texts: memo[string]{}, groups: memo[*networking.ReadinessProbe]{}, ports: memo[string]{}, seed: maphash.MakeSeed()}
+	return &shared{
+		texts: memo[string]{}, groups: memo[*networking.ReadinessProbe]{}, ports: memo[string]{}, seed: maphash.MakeSeed(),
+		setups: map[uint64]*model.Setup{},
+	}
 }
 
 func (s *shared) parse(text string) (*probe.Spec, error) {
-	return s.texts.get(text, func() (*probe.Spec, error) { return probe.Parse(text) })
+	return s.texts.get(text, func() (*probe.Spec, error) { return s.parser.Parse(text) })
 }
 
 func (s *shared) convert(given *networking.ReadinessProbe) (*probe.Spec, error) {
@@ -40,16 +46,21 @@ func (s *shared) connect(ports []uint32) (*probe.Spec, error) {
 	return s.ports.get(fmt.Sprint(ports), func() (*probe.Spec, error) { return probe.Connect(ports...) })
 }
 
-func (s *shared) list(keys []model.Key) []model.Key {
-	var sum uint64
-	for _, key := range keys {
+// setupLimit bounds the Setups that are remembered.
+const setupLimit = 8192
+
+// setup returns a Setup that equals the given one. Neither may be modified afterwards.
+func (s *shared) setup(given *model.Setup) *model.Setup {
+	sum := maphash.Comparable(s.seed, [...]string{
+		string(given.Owner), given.OptedInBy.Name, given.Source, given.Problem.Message, given.Zone.Network, given.Zone.Locality, given.Drain,
+	})
+	for _, key := range slices.Concat(given.Services, given.Serves) {
 		sum += maphash.Comparable(s.seed, key)
 	}
-	last := &s.keys[sum%memoLimit]
-	if !slices.Equal(*last, keys) {
-		*last = keys
+	if sum %= setupLimit; !reflect.DeepEqual(s.setups[sum], given) {
+		s.setups[sum] = given
 	}
-	return *last
+	return s.setups[sum]
 }
 
 // memoLimit bounds a memo. A full one starts over, which costs only parsing.

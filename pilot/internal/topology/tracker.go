@@ -225,7 +225,7 @@ func (t *Tracker) serviceChanged(key model.Key, current *service) {
 func (t *Tracker) updateLocked(m *member) {
 	m.stale = false
 	s, ours := t.mesh.subject(m.entry), t.options.Ours(m.entry)
-	if by, _ := s.optIn(); !ours || by == (model.Key{}) {
+	if checked, _, _ := s.optIn(); !ours || !checked {
 		t.unchecked.move(m, s.keys())
 		t.deleteLocked(m)
 		if ours {

@@ -168,7 +168,7 @@ func TestTrackingAgreesWithResolvingAfresh(t *testing.T) {
 			}
 			for name, entry := range f.entries {
 				want, got := afresh.Resolve(entry), f.target(name.Name)
-				if want.CheckedBy == (model.Key{}) {
+				if !want.Checked {
 					want = nil
 				} else if got != nil {
 					want.WasServing = got.WasServing

@@ -64,7 +64,7 @@ type Server struct {
 // consumer turns the core's decisions into status. Its methods are called on the core's
 // goroutine, and must not block.
 type consumer interface {
-	Decided(*model.Target, model.Decision)
+	Decided(*model.Target, *model.Decision)
 	Released(model.Key)
 }
 

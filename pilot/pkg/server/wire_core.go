@@ -51,7 +51,7 @@ func (s *Server) wireCore() error {
 		Brake:      health.Brake{Threshold: o.BrakeThreshold},
 		Unchecked:  func(service model.Key) bool { return s.tracker.Unchecked(service) },
 		Log:        s.log,
-		Decided:    func(t *model.Target, d model.Decision) { s.consumers[t.Key.Kind].Decided(t, d) },
+		Decided:    func(t *model.Target, d *model.Decision) { s.consumers[t.Key.Kind].Decided(t, d) },
 		Released:   func(key model.Key) { s.consumers[key.Kind].Released(key) },
 		Transition: s.transition,
 		Post:       s.share.Post,

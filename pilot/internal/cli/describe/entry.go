@@ -31,7 +31,7 @@ func (d *Describer) entry(o *fleet.Object, s *explain.Situation) {
 	d.Out.Field("Locality", spec.GetLocality())
 	d.Out.Field("Group", target.Group)
 	d.routes(s)
-	if by := target.CheckedBy; by != (model.Key{}) && by != o.Key {
+	if by := target.OptedInBy; by != (model.Key{}) {
 		d.Out.Field("Mode", s.Mode()+", opted in by "+string(by.Kind)+" "+by.Name)
 	} else {
 		d.Out.Field("Mode", s.Mode())

@@ -122,7 +122,7 @@ func (s *Surroundings) Complete(o *Object) *Object {
 
 func covered(entry *Object, target *model.Target) *Object {
 	copied := *entry
-	copied.Covered = target.CheckedBy != model.Key{}
+	copied.Covered = target.Checked
 	return &copied
 }
 

@@ -99,7 +99,7 @@ func (l *linter) checkAddress(o *object, seen map[[2]string]*object) {
 func (l *linter) checkTarget(o *object, target *model.Target) {
 	annotations, at := path{"metadata", "annotations"}, path{"spec"}
 	_, ownProbe := o.meta.Annotations[model.Probe]
-	checked := target.CheckedBy != model.Key{}
+	checked := target.Checked
 	if ownProbe {
 		at = annotations.to(model.Probe)
 	}

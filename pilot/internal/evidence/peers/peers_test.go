@@ -46,7 +46,7 @@ func exchange(now time.Time, replicas ...*replica) {
 }
 
 func target(namespace, name string) *model.Target {
-	return &model.Target{Key: model.Key{Kind: model.KindEntry, Namespace: namespace, Name: name}, UID: "1", Owner: model.OwnerProber}
+	return &model.Target{Key: model.Key{Kind: model.KindEntry, Namespace: namespace, Name: name}, UID: "1", Setup: &model.Setup{Owner: model.OwnerProber}}
 }
 
 func TestTwoPeersTryATargetOnceAndOnlyIfItIsTheSame(t *testing.T) {

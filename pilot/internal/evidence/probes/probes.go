@@ -38,7 +38,7 @@ type Source struct {
 	options Options
 
 	mu         sync.Mutex
-	jobs       map[model.Key]*Job
+	jobs       model.Table[*Job]
 	witnesses  map[model.Key]*Job
 	namespaces map[string]*timeouts
 }
@@ -50,6 +50,8 @@ type Job struct {
 	// witness is set for a single attempt, which has none of the other fields.
 	witness *witness
 	hasRole bool
+	// ended is set once the job has been stopped or replaced.
+	ended bool
 
 	results
 	history   history
@@ -61,7 +63,7 @@ func (j *Job) Target() model.Key { return j.key }
 
 // New returns a Source without targets.
 func New(options Options) *Source {
-	return &Source{options: options, jobs: map[model.Key]*Job{}, witnesses: map[model.Key]*Job{}, namespaces: map[string]*timeouts{}}
+	return &Source{options: options, witnesses: map[model.Key]*Job{}, namespaces: map[string]*timeouts{}}
 }
 
 // Start drops the evidence on a target, and probes it unless it is drained or has no probe.
@@ -81,13 +83,13 @@ func (s *Source) Start(t *model.Target, start model.Start) {
 		job.namespace = &timeouts{}
 		s.namespaces[t.Key.Namespace] = job.namespace
 	}
-	last := s.jobs[t.Key]
+	last := s.jobs.Get(t.Key)
 	if last == nil {
 		job.namespace.targets++
 	} else {
-		job.history = last.history
+		job.history, last.ended = last.history, true
 	}
-	s.jobs[t.Key] = job
+	s.jobs.Put(t.Key, job)
 	s.mu.Unlock()
 
 	if last != nil {
@@ -107,9 +109,10 @@ func scheduled(t *model.Target) monitor.Target {
 // Stop forgets a target.
 func (s *Source) Stop(key model.Key) {
 	s.mu.Lock()
-	job := s.jobs[key]
+	job := s.jobs.Get(key)
 	if job != nil {
-		delete(s.jobs, key)
+		s.jobs.Delete(key)
+		job.ended = true
 		if job.namespace.targets--; job.namespace.targets == 0 {
 			delete(s.namespaces, key.Namespace)
 		}
@@ -123,7 +126,7 @@ func (s *Source) Stop(key model.Key) {
 // Retry has a target probed now. The attempt counts towards no threshold.
 func (s *Source) Retry(key model.Key) {
 	s.mu.Lock()
-	job := s.jobs[key]
+	job := s.jobs.Get(key)
 	s.mu.Unlock()
 	if job != nil {
 		s.options.Scheduler.Witness(job)

@@ -38,7 +38,7 @@ func (s *Source) Report(report monitor.Report[*Job]) {
 		return
 	}
 	s.mu.Lock()
-	changed, current := false, s.jobs[job.key] == job
+	changed, current := false, !job.ended
 	if current {
 		job.history.add(report.Result)
 		job.namespace.count(job, report.Result)
@@ -112,7 +112,7 @@ func extend(run model.Failure, result health.Result) model.Failure {
 func (s *Source) Evidence(key model.Key) model.Evidence {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	job := s.jobs[key]
+	job := s.jobs.Get(key)
 	if job == nil {
 		return model.Evidence{}
 	}

@@ -5,6 +5,8 @@
 package entries
 
 import (
+	"time"
+
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -40,20 +42,29 @@ func (e *Entries) Put(target *model.Target) { e.withdrawals.Forget(target.Key.Na
 func (e *Entries) Delete(model.Key) {}
 
 // Decided stores a decision on its entry.
-func (e *Entries) Decided(target *model.Target, decision model.Decision) {
-	annotations, placement := target.Annotations, target.Placement
+func (e *Entries) Decided(target *model.Target, decision *model.Decision) {
 	// Putting an erased value back is as urgent as a flip, since istiod reads its absence as
 	// unhealthy. In ambient mode istiod erases it whenever it writes a condition of its own.
 	stored := target.Stored.Health.Status
 	e.health.Set(target.Key.NamespacedName(), status.Value{
 		UID:        target.UID,
 		Generation: target.Generation,
-		Merger:     decision.Conditions(model.KindEntry, target.Generation),
+		Merger:     conditions{decision, target.Generation},
 		Urgent:     decision.Health.Status != stored && (!decision.Inherited || stored == health.Undecided),
 		Allowed: func(entry metav1.Object) bool {
-			return cluster.SameAnnotations(annotations, entry.GetAnnotations()) && model.MayWrite(e.options.Share, placement)
+			return cluster.SameAnnotations(target.Annotations, entry.GetAnnotations()) && model.MayWrite(e.options.Share, target.Placement)
 		},
 	})
+}
+
+// conditions is a status.Merger. The queue holds one for every entry, so it only points to the decision.
+type conditions struct {
+	decision   *model.Decision
+	generation int64
+}
+
+func (c conditions) Merge(stored status.Fields, now time.Time) (status.Fields, error) {
+	return c.decision.Conditions(model.KindEntry, c.generation).Merge(stored, now)
 }
 
 // Released stops looking after an entry.
@@ -61,7 +72,7 @@ func (e *Entries) Released(key model.Key) { e.health.Forget(key.NamespacedName()
 
 // NotChecked removes what pilot-status stored on an entry.
 func (e *Entries) NotChecked(entry *istiov1.WorkloadEntry) {
-	conditions, left := model.ReadIstio(entry.Status.GetConditions()).Withdrawal(model.KindEntry)
+	removal, left := model.ReadIstio(entry.Status.GetConditions()).Withdrawal(model.KindEntry)
 	if !left {
 		e.withdrawals.Forget(model.NameOf(entry))
 		return
@@ -69,7 +80,7 @@ func (e *Entries) NotChecked(entry *istiov1.WorkloadEntry) {
 	placement, version := model.Placement{Key: model.KeyOf(model.KindEntry, entry)}, entry.ResourceVersion
 	e.withdrawals.Set(model.NameOf(entry), status.Value{
 		UID:    entry.UID,
-		Merger: conditions,
+		Merger: removal,
 		// On any other version, the condition may be another controller's.
 		Allowed: func(now metav1.Object) bool {
 			return now.GetResourceVersion() == version && model.MayWrite(e.options.Share, placement)

@@ -45,7 +45,7 @@ func (r rig) gateway(name, probeText string) *gateway {
 func (r rig) tell(address string, decision model.Decision) {
 	for _, target := range r.core {
 		if target.Address == address {
-			r.Decided(target, decision)
+			r.Decided(target, &decision)
 			return
 		}
 	}

@@ -55,8 +55,8 @@ func targetOf(r *instance, address string, spec *probe.Spec) (*model.Target, err
 		Key:     model.Key{Kind: model.KindGatewayPod, Namespace: r.namespace, Name: fmt.Sprintf("%s@%x", r.name, digest[:8])},
 		UID:     r.uid,
 		Address: address,
-		Owner:   model.OwnerProber,
 		Probe:   check,
+		Setup:   &model.Setup{Owner: model.OwnerProber},
 	}, nil
 }
 

@@ -62,8 +62,8 @@ func followGateways[T cluster.Object](r *Reporter, kind model.Kind, objects *clu
 }
 
 // Decided takes the core's decision about an instance. It does not block.
-func (r *Reporter) Decided(target *model.Target, decision model.Decision) {
-	r.probes.decided(target.Key, decision)
+func (r *Reporter) Decided(target *model.Target, decision *model.Decision) {
+	r.probes.decided(target.Key, *decision)
 	r.work.Touch(input{source: fromCore, name: target.Key.NamespacedName()})
 }
 

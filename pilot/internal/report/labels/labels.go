@@ -51,6 +51,7 @@ func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry) {
 	k.Put(&model.Target{
 		Key: key, UID: entry.UID, Annotations: entry.Annotations, Placement: model.Placement{Key: key},
 		Overridden: entry.Labels[model.Routable] == "false",
+		Setup:      &model.Setup{},
 	})
 }
 
@@ -81,7 +82,7 @@ func (k *Keeper) bound(t *model.Target, value *status.Value) *status.Value {
 func enforcement(t *model.Target) *status.Value {
 	by, marked := t.Annotations[model.EnforcedBy]
 	ours := model.EnforcedForService(&metav1.ObjectMeta{Annotations: t.Annotations})
-	wanted := map[string]*string{model.OptIn: new(model.EnforcedValue), model.EnforcedBy: new(model.EnforcedByValue(t.CheckedBy))}
+	wanted := map[string]*string{model.OptIn: new(model.EnforcedValue), model.EnforcedBy: new(model.EnforcedByValue(t.OptedInBy))}
 	switch {
 	case t.Enforce && ours && by != *wanted[model.EnforcedBy]:
 		return &status.Value{Annotations: wanted}

@@ -40,8 +40,9 @@ func passing(t *testing.T) *model.Target {
 		t.Fatal(err)
 	}
 	return &model.Target{
-		Generation: 1, Probe: check, Enforce: true, CheckedBy: model.Key{Kind: model.KindService, Name: "pay"},
+		Generation: 1, Probe: check,
 		Stored: model.Stored{Generation: 1, Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: check.String() + " succeeded"}},
+		Setup:  &model.Setup{Enforce: true, OptedInBy: model.Key{Kind: model.KindService, Name: "pay"}},
 	}
 }
 
@@ -90,7 +91,7 @@ func TestTheRoutableLabelFollowsStoredHealthOfEnforcedEntries(t *testing.T) {
 		{true, false, true, health.Unhealthy, in},
 		{false, true, false, health.Unhealthy, ""},
 	} {
-		target := &model.Target{Routable: c.routable, Enforced: c.enforced, Overridden: c.overridden, Stored: model.Stored{Health: health.Verdict{Status: c.stored}}}
+		target := &model.Target{Routable: c.routable, Enforced: c.enforced, Overridden: c.overridden, Stored: model.Stored{Health: health.Verdict{Status: c.stored}}, Setup: &model.Setup{}}
 		if got := describe(routability(target)); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}

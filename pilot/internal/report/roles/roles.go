@@ -117,7 +117,7 @@ func (k *Keeper) Delete(key model.Key) {
 // NotChecked takes an entry that is not checked. Its label stays, so it is routed as it was.
 func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry, services []model.Key) {
 	key := model.KeyOf(model.KindEntry, entry)
-	k.Put(&model.Target{Key: key, UID: entry.UID, Placement: model.Placement{Key: key}, RoleServices: services})
+	k.Put(&model.Target{Key: key, UID: entry.UID, Placement: model.Placement{Key: key}, Setup: &model.Setup{RoleServices: services}})
 }
 
 // leave forgets an entry, and removes the condition from it if it is given.

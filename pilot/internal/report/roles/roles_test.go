@@ -78,7 +78,7 @@ func (w *world) put(name, text string) {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	w.Put(&model.Target{Key: keyOf(name), Probe: check, RoleServices: []model.Key{{Name: name[:1]}}})
+	w.Put(&model.Target{Key: keyOf(name), Probe: check, Setup: &model.Setup{RoleServices: []model.Key{{Name: name[:1]}}}})
 }
 
 func (w *world) change(name string, edit func(*istiov1.WorkloadEntry)) {

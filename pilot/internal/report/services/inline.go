@@ -20,10 +20,10 @@ func (r *Reporter) Listed(serviceEntry model.Key, endpoints []model.Endpoint, pr
 }
 
 // Decided takes a decision about an inline endpoint.
-func (r *Reporter) Decided(target *model.Target, decision model.Decision) {
+func (r *Reporter) Decided(target *model.Target, decision *model.Decision) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.decisions[target.Key] = decision
+	r.decisions[target.Key] = *decision
 	r.work.Mark(target.Placement.Key)
 }
 

@@ -61,8 +61,9 @@ func (r *rig) service(kind model.Kind, name string, annotations map[string]strin
 
 func (r *rig) entry(name string, status health.Status, hold health.Reason, services ...model.Key) {
 	r.Put(&model.Target{
-		Key: model.Key{Name: name}, Serves: services, Enforced: true,
+		Key: model.Key{Name: name}, Enforced: true,
 		Stored: model.Stored{Health: health.Verdict{Status: status}, Hold: model.Hold{Reason: hold}},
+		Setup:  &model.Setup{Serves: services},
 	})
 }
 

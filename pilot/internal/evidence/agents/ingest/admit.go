@@ -69,5 +69,5 @@ func (in *Ingest) leftToOthers(entry *istiov1.WorkloadEntry) bool {
 // checked reports whether an entry has opted in, by itself or through a service.
 func (in *Ingest) checked(entry *istiov1.WorkloadEntry) bool {
 	target, ok := in.ledger.Lookup(model.KeyOf(model.KindEntry, entry))
-	return model.Checked(entry) || ok && target.UID == entry.UID && target.CheckedBy.Kind != model.KindEntry && target.CheckedBy != model.Key{}
+	return model.Checked(entry) || ok && target.UID == entry.UID && target.OptedInBy != model.Key{}
 }
