@@ -1,7 +1,6 @@
 package ads
 
 import (
-	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -10,12 +9,10 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/pilot-status/pilot-status/internal/meshcert"
+	"github.com/pilot-status/pilot-status/pilot/internal/grpcserver"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
@@ -36,8 +33,8 @@ func (e outdatedError) GRPCStatus() *status.Status {
 }
 
 // authenticate names the caller by its certificate, or failing that by its token.
-func (s *Server) authenticate(ctx context.Context) (model.Caller, error) {
-	chain, token := presented(ctx)
+func (s *Server) authenticate(stream *grpcserver.Stream) (model.Caller, error) {
+	chain, token := stream.Certificates(), bearerToken(stream.Authorization)
 	refusal := status.Error(codes.Unauthenticated, "no identity: send a service account token or a SPIFFE client certificate")
 	var outdated bool
 	if len(chain) > 0 {
@@ -53,25 +50,20 @@ func (s *Server) authenticate(ctx context.Context) (model.Caller, error) {
 	if token == "" {
 		return model.Caller{}, refusal
 	}
-	caller, err := s.tokens.authenticate(ctx, token)
+	caller, err := s.tokens.authenticate(stream.Context(), token)
 	if err != nil && outdated { // The token that obtained the certificate ran out long before it.
 		return model.Caller{}, refusal
 	}
 	return caller, err
 }
 
-func presented(ctx context.Context) (chain []*x509.Certificate, token string) {
-	if from, ok := peer.FromContext(ctx); ok {
-		if info, ok := from.AuthInfo.(credentials.TLSInfo); ok {
-			chain = info.State.PeerCertificates
-		}
-	}
-	for _, header := range metadata.ValueFromIncomingContext(ctx, "authorization") {
+func bearerToken(headers []string) string {
+	for _, header := range headers {
 		if scheme, value, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
-			return chain, strings.TrimSpace(value)
+			return strings.TrimSpace(value)
 		}
 	}
-	return chain, ""
+	return ""
 }
 
 // callerOfChain verifies a certificate whose key the handshake has shown the caller to hold.

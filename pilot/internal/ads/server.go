@@ -20,16 +20,13 @@ import (
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/atomic"
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/keepalive"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/grpcserver"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -48,9 +45,6 @@ const (
 	patience = 30 * time.Second
 	// refusedPatience is how long a refusal waits to learn which entry it is about.
 	refusedPatience = 2 * time.Second
-	// bufferBytes is small because each agent has a connection and says next to nothing.
-	bufferBytes = 4 << 10
-	windowBytes = 64 << 10
 )
 
 // Options configure a Server.
@@ -178,41 +172,19 @@ func (s *Server) listen(ctx context.Context, addr string, at port) error {
 }
 
 func (s *Server) serve(ctx context.Context, listener net.Listener, at port) error {
-	options := []grpc.ServerOption{
-		grpc.MaxRecvMsgSize(maxMessageBytes),
-		grpc.MaxHeaderListSize(maxHeaderBytes),
-		grpc.MaxConcurrentStreams(streamsPerConnection),
-		grpc.ConnectionTimeout(patience),
-		// A read buffer, or a table of past headers, would be kept for each connection.
-		grpc.ReadBufferSize(0),
-		grpc.HeaderTableSize(0),
-		grpc.WriteBufferSize(bufferBytes),
-		// A window that adapts costs a ping and its answer for every report.
-		grpc.StaticStreamWindowSize(windowBytes),
-		grpc.StaticConnWindowSize(windowBytes),
-		grpc.KeepaliveParams(keepalive.ServerParameters{
-			MaxConnectionIdle: patience,
-			Time:              s.options.Keepalive,
-			Timeout:           s.options.Keepalive,
-		}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		grpc.WaitForHandlers(true),
+	options := grpcserver.Options{
+		Handle:               func(stream *grpcserver.Stream) error { return s.handle(stream, at) },
+		StreamsPerConnection: streamsPerConnection,
+		MaxMessageBytes:      maxMessageBytes,
+		MaxHeaderBytes:       maxHeaderBytes,
+		Patience:             patience,
+		Keepalive:            s.options.Keepalive,
 	}
 	if at.secure {
-		options = append(options, grpc.Creds(credentials.NewTLS(s.keys.config())))
+		options.TLS = s.keys.config()
 	}
-	server := grpc.NewServer(options...)
-	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, &service{server: s, port: at})
-
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(netutil.LimitListener(listener, s.options.Limits.Streams+spareStreams)) }()
-	select {
-	case err := <-served:
-		server.Stop()
+	if err := grpcserver.Serve(ctx, netutil.LimitListener(listener, s.options.Limits.Streams+spareStreams), options); err != nil {
 		return fmt.Errorf("serve gRPC on %s: %w", listener.Addr(), err)
-	case <-ctx.Done():
-		server.Stop()
-		<-served
-		return nil
 	}
+	return nil
 }

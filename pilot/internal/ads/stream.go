@@ -2,81 +2,44 @@ package ads
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"io"
 	"strings"
 	"time"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
-	"golang.org/x/time/rate"
-	rpcstatus "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/grpcserver"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
-	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-const (
-	healthType = "type.googleapis.com/istio.v1.HealthInformation"
-	// unknownType is our own: its error detail says why the agent cannot tell.
-	unknownType = "pilot-status/HealthUnknown"
-	debugPrefix = "istio.io/debug"
-)
+const debugPrefix = "istio.io/debug"
 
-// request is what state-of-the-world and delta requests have in common.
-type request interface {
-	GetNode() *corev3.Node
-	GetTypeUrl() string
-	GetErrorDetail() *rpcstatus.Status
-}
-
-// stream is either kind of ADS stream.
-type stream struct {
-	receive func() (request, error)
-	// send is nil on a delta stream.
-	send func(*discoveryv3.DiscoveryResponse) error
-}
-
-// service is the ADS service of one listener.
-type service struct {
-	server *Server
-	port   port
-}
-
-func (v *service) StreamAggregatedResources(s discoveryv3.AggregatedDiscoveryService_StreamAggregatedResourcesServer) error {
-	return v.handle(s.Context(), stream{receive: func() (request, error) { return s.Recv() }, send: s.Send})
-}
-
-func (v *service) DeltaAggregatedResources(s discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer) error {
-	return v.handle(s.Context(), stream{receive: func() (request, error) { return s.Recv() }})
-}
-
-func (v *service) handle(ctx context.Context, st stream) error {
-	s := v.server
-	err := s.admit(ctx, st, v.port)
+func (s *Server) handle(stream *grpcserver.Stream, at port) error {
+	if newRequest(stream.Method) == nil {
+		return status.Errorf(codes.Unimplemented, "unknown method %.200q", stream.Method)
+	}
+	err := s.admit(stream, at)
 	code := status.Code(err)
 	s.ended.WithLabelValues(code.String()).Inc()
 	// Streams end with Canceled or Unavailable in the ordinary course of restarts.
 	if code != codes.OK && code != codes.Canceled && code != codes.Unavailable && s.complaints.Allow() {
-		from, _ := peer.FromContext(ctx)
-		s.options.Log.Warn("ended a stream", "peer", from.Addr.String(), "code", code.String(),
+		s.options.Log.Warn("ended a stream", "peer", stream.Peer().String(), "code", code.String(),
 			"cause", model.Clean(status.Convert(err).Message()))
 	}
 	return err
 }
 
-func (s *Server) admit(ctx context.Context, st stream, at port) error {
+func (s *Server) admit(stream *grpcserver.Stream, at port) error {
 	defer s.streams.Dec()
 	if s.streams.Inc() > int64(s.options.Limits.Streams+spareStreams) {
 		return s.quotas.full()
 	}
 	caller, refusal := model.Caller{Anonymous: true}, error(nil)
 	if at.secure {
-		caller, refusal = s.authenticate(ctx)
+		caller, refusal = s.authenticate(stream)
 		if outdated, ok := errors.AsType[outdatedError](refusal); ok {
 			caller = outdated.caller
 		} else if refusal != nil {
@@ -90,7 +53,7 @@ func (s *Server) admit(ctx context.Context, st stream, at port) error {
 		}
 	}
 
-	in, wait := listenTo(st), patience
+	in, wait := listenTo(stream), patience
 	if refusal != nil {
 		wait = refusedPatience
 	}
@@ -111,7 +74,7 @@ func (s *Server) admit(ctx context.Context, st stream, at port) error {
 		case !ok:
 			return in.err
 		case !isAgent:
-			return s.debug(ctx, caller, first, st, in)
+			return s.debug(stream, caller, first, in)
 		}
 		if err := s.options.Agent(caller, first.GetNode(), in.reports); err != nil {
 			return err
@@ -124,16 +87,20 @@ func (s *Server) admit(ctx context.Context, st stream, at port) error {
 
 // debug answers one request. It then leaves the closing to the caller, because istioctl
 // may take an end that follows its answer closely for a failure.
-func (s *Server) debug(ctx context.Context, caller model.Caller, first request, st stream, in *inbox) error {
+func (s *Server) debug(stream *grpcserver.Stream, caller model.Caller, first request, in *inbox) error {
 	asked, ok := first.(*discoveryv3.DiscoveryRequest)
 	if !ok {
 		return status.Error(codes.Unimplemented, "debug types are served on state-of-the-world streams only")
 	}
-	response, err := s.options.Debug(ctx, caller, asked)
+	response, err := s.options.Debug(stream.Context(), caller, asked)
 	if err != nil {
 		return err
 	}
-	if err := st.send(response); err != nil {
+	encoded, err := proto.Marshal(response)
+	if err != nil {
+		return status.Errorf(codes.Internal, "the answer cannot be encoded: %v", err)
+	}
+	if err := stream.Send(encoded); err != nil {
 		return err
 	}
 	select {
@@ -141,62 +108,4 @@ func (s *Server) debug(ctx context.Context, caller model.Caller, first request, 
 	case <-time.After(patience):
 	}
 	return nil
-}
-
-// inbox is what a stream has sent. Both channels are closed at its end.
-type inbox struct {
-	first   chan request
-	reports chan health.Verdict
-	// err is why the stream ended, or nil if the caller closed it. It may be read once
-	// either channel is closed.
-	err error
-}
-
-// listenTo reads a stream in a goroutine of its own, since only the handler's return
-// interrupts a read. The goroutine blocks on nothing else, so that return ends it.
-func listenTo(st stream) *inbox {
-	in := &inbox{first: make(chan request, 1), reports: make(chan health.Verdict, 1)}
-	go func() {
-		if err := in.fill(st); !errors.Is(err, io.EOF) {
-			in.err = err
-		}
-		close(in.first)
-		close(in.reports)
-	}()
-	return in
-}
-
-func (in *inbox) fill(st stream) error {
-	allowance := rate.NewLimiter(messageRate, messageBurst)
-	for opening := true; ; opening = false {
-		received, err := st.receive()
-		if err != nil {
-			return err
-		}
-		if !allowance.Allow() {
-			return status.Errorf(codes.ResourceExhausted, "the stream sent more than %d messages a second", messageRate)
-		}
-		if opening {
-			in.first <- received
-		}
-		if kind := received.GetTypeUrl(); kind == healthType || kind == unknownType {
-			select {
-			case <-in.reports:
-			default:
-			}
-			in.reports <- reportOf(kind, received.GetErrorDetail())
-		}
-	}
-}
-
-// reportOf reads a report as istiod does: any error detail, even an empty one, is a failure.
-func reportOf(kind string, detail *rpcstatus.Status) health.Verdict {
-	switch {
-	case kind == unknownType:
-		return health.Verdict{Message: detail.GetMessage()}
-	case detail == nil:
-		return health.Verdict{Status: health.Healthy}
-	default:
-		return health.Verdict{Status: health.Unhealthy, Message: detail.GetMessage()}
-	}
 }

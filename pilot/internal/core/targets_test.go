@@ -2,9 +2,9 @@ package core
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/http/httptest"
-	"maps"
 	"slices"
 	"strings"
 	"testing"

@@ -1,0 +1,186 @@
+package grpcserver
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+)
+
+// These are HTTP/2's defaults, which we never change.
+const (
+	windowBytes      = 1<<16 - 1
+	frameBytes       = 1 << 14
+	headerTableBytes = 1 << 12
+)
+
+// conn is one connection. Its locks are taken after a Stream's, and never together.
+type conn struct {
+	server *server
+	socket net.Conn
+	// link is the socket, or TLS on it.
+	link   net.Conn
+	frames *http2.Framer
+	// untie keeps the end of the server from closing the socket again.
+	untie func() bool
+	// idle runs while there is no stream.
+	idle *time.Timer
+
+	// writing is held while a frame is written.
+	writing sync.Mutex
+
+	mu sync.Mutex
+	// streams has those whose handlers run. It is nil once the connection is closed.
+	streams map[uint32]*Stream
+	// lastID is that of the latest stream that the peer has begun.
+	lastID uint32
+	room   room
+}
+
+func newConn(ctx context.Context, s *server, socket net.Conn) *conn {
+	c := &conn{server: s, socket: socket, link: socket, streams: map[uint32]*Stream{}, room: newRoom()}
+	if s.TLS != nil {
+		c.link = tls.Server(socket, s.TLS)
+	}
+	c.frames = http2.NewFramer(c.link, c)
+	c.frames.SetMaxReadFrameSize(frameBytes)
+	c.frames.ReadMetaHeaders, c.frames.MaxHeaderListSize = hpack.NewDecoder(headerTableBytes, nil), s.MaxHeaderBytes
+	c.untie = context.AfterFunc(ctx, c.drop)
+	return c
+}
+
+// greet makes the handshakes of TLS and HTTP/2.
+func (c *conn) greet() error {
+	deadline := time.Now().Add(c.server.Patience)
+	if err := c.socket.SetDeadline(deadline); err != nil {
+		return err
+	}
+	if secured, ok := c.link.(*tls.Conn); ok {
+		if err := secured.Handshake(); err != nil {
+			return err
+		}
+	}
+	err := c.frames.WriteSettings(
+		http2.Setting{ID: http2.SettingMaxConcurrentStreams, Val: c.server.StreamsPerConnection},
+		http2.Setting{ID: http2.SettingMaxHeaderListSize, Val: c.server.MaxHeaderBytes},
+		// A table of past headers would be kept for each connection.
+		http2.Setting{ID: http2.SettingHeaderTableSize, Val: 0},
+	)
+	if err != nil {
+		return err
+	}
+	preface := make([]byte, len(http2.ClientPreface))
+	if _, err := io.ReadFull(c.link, preface); err != nil {
+		return err
+	}
+	if string(preface) != http2.ClientPreface {
+		return errors.New("the peer does not speak HTTP/2")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = time.AfterFunc(time.Until(deadline), c.dismissIfIdle)
+	return nil
+}
+
+// Read reads from the peer, and pings it once if it is silent.
+func (c *conn) Read(into []byte) (int, error) {
+	for pinged := false; ; pinged = true {
+		_ = c.socket.SetReadDeadline(time.Now().Add(c.server.Keepalive)) // If it fails, so does the read.
+		n, err := c.link.Read(into)
+		if n > 0 || pinged || !os.IsTimeout(err) {
+			return n, err
+		}
+		c.write(func() error { return c.frames.WritePing(false, [8]byte{}) })
+	}
+}
+
+// write writes one frame. If that fails the connection is dropped, which is how its streams find out.
+func (c *conn) write(frame func() error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.socket.SetWriteDeadline(time.Now().Add(c.server.Keepalive)) != nil || frame() != nil {
+		c.drop()
+	}
+}
+
+func (c *conn) reset(id uint32, code http2.ErrCode) {
+	c.write(func() error { return c.frames.WriteRSTStream(id, code) })
+}
+
+// dismiss tells the peer why the connection ends, and which streams it may safely begin again.
+func (c *conn) dismiss(code http2.ErrCode) {
+	c.mu.Lock()
+	lastID := c.lastID
+	c.mu.Unlock()
+	c.write(func() error { return c.frames.WriteGoAway(lastID, code, nil) })
+	c.drop()
+}
+
+func (c *conn) dismissIfIdle() {
+	c.mu.Lock()
+	idle := len(c.streams) == 0
+	c.mu.Unlock()
+	if idle {
+		c.dismiss(http2.ErrCodeNo)
+	}
+}
+
+// drop ends the connection from any goroutine. Closing TLS itself could wait for the peer.
+func (c *conn) drop() { _ = c.socket.Close() }
+
+// close is the last that the reading goroutine does.
+func (c *conn) close() {
+	c.untie()
+	c.drop()
+	c.mu.Lock()
+	streams := c.streams
+	if c.streams = nil; c.idle != nil {
+		c.idle.Stop()
+	}
+	c.mu.Unlock()
+	for _, s := range streams {
+		s.abort()
+	}
+}
+
+// add reports whether there is room for a stream.
+func (c *conn) add(s *Stream) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.streams) >= int(c.server.StreamsPerConnection) {
+		return false
+	}
+	c.streams[s.id] = s
+	c.idle.Stop()
+	return true
+}
+
+func (c *conn) remove(s *Stream) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if delete(c.streams, s.id); c.streams != nil && len(c.streams) == 0 {
+		c.idle.Reset(c.server.Patience)
+	}
+}
+
+func (c *conn) find(id uint32) *Stream {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.streams[id]
+}
+
+// isNew reports whether the peer has not used a stream ID yet, and counts it as used.
+func (c *conn) isNew(id uint32) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	last := c.lastID
+	c.lastID = max(last, id)
+	return id > last
+}

@@ -1,0 +1,205 @@
+package grpcserver
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"golang.org/x/net/http2"
+)
+
+func TestABadRequestEndsOnlyItsStream(t *testing.T) {
+	for name, c := range map[string]struct {
+		send func(*peer)
+		want string
+	}{
+		"no gRPC":      {func(p *peer) { p.open(1, ":method", "GET") }, "status 3"},
+		"not POST":     {func(p *peer) { p.open(1, ":method", "PUT", "content-type", "application/grpc") }, "status 13"},
+		"a bad header": {func(p *peer) { p.open(1, "Upper", "case") }, "reset PROTOCOL_ERROR"},
+		"long headers": {func(p *peer) { p.open(1, "a", strings.Repeat("a", 3000), "b", strings.Repeat("a", 3000)) }, "status 8"},
+		"half a message": {func(p *peer) {
+			p.open(1)
+			must(p.t, p.WriteData(1, true, []byte{0, 0, 0, 0, 2, 7}))
+		}, "status 13"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, echo, func(_ *testing.T, port *port) {
+				p := port.peer()
+				c.send(p)
+				p.want(c.want)
+				p.works(3)
+			})
+		})
+	}
+}
+
+func TestABreachOfHTTP2EndsTheConnection(t *testing.T) {
+	for name, c := range map[string]struct {
+		send func(*peer)
+		want string
+	}{
+		"an even stream": {func(p *peer) { p.open(2) }, "PROTOCOL_ERROR"},
+		"a large frame":  {func(p *peer) { _ = p.WriteData(1, false, make([]byte, frameBytes+1)) }, "FRAME_SIZE_ERROR"},
+		"a bad setting":  {func(p *peer) { _ = p.WriteSettings(http2.Setting{ID: http2.SettingEnablePush, Val: 2}) }, "PROTOCOL_ERROR"},
+		"endless pings": {func(p *peer) {
+			for range frameBurst {
+				_ = p.WritePing(false, [8]byte{})
+			}
+		}, "ENHANCE_YOUR_CALM"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, echo, func(_ *testing.T, port *port) {
+				p := port.peer()
+				c.send(p)
+				p.want("away " + c.want)
+				p.want("closed")
+				port.peer().works(1)
+			})
+		})
+	}
+}
+
+func TestAHandlerKeepsItsPlaceAfterAReset(t *testing.T) {
+	slowEcho := func(s *Stream) error {
+		time.Sleep(time.Second)
+		return echo(s)
+	}
+	inBubble(t, slowEcho, func(t *testing.T, port *port) {
+		p := port.peer()
+		for _, id := range []uint32{1, 3, 5} {
+			p.open(id)
+			must(t, p.WriteRSTStream(id, http2.ErrCodeCancel))
+		}
+		p.open(7)
+		p.want("reset REFUSED_STREAM")
+		time.Sleep(2 * time.Second)
+		p.works(9)
+	})
+}
+
+func TestAStreamHoldsOneWindowUntilItsHandlerListens(t *testing.T) {
+	deaf := func(s *Stream) error {
+		<-s.Context().Done()
+		return nil
+	}
+	inBubble(t, deaf, func(t *testing.T, port *port) {
+		p := port.peer()
+		p.open(1)
+		for range 4 {
+			must(t, p.WriteData(1, false, make([]byte, frameBytes)))
+		}
+		p.want("reset FLOW_CONTROL_ERROR")
+	})
+}
+
+func TestPaddingIsGivenBackToThePeer(t *testing.T) {
+	inBubble(t, echo, func(t *testing.T, port *port) {
+		p := port.peer()
+		p.open(1)
+		synctest.Wait()
+		for range 1000 {
+			must(t, p.WriteDataPadded(1, false, []byte{0, 0, 0, 0, 0}, make([]byte, 250)))
+		}
+		given := map[uint32]int{}
+		for given[0] < 1000*256-windowBytes || given[1] < 1000*256-windowBytes {
+			frame, err := p.ReadFrame()
+			must(t, err)
+			if update, ok := frame.(*http2.WindowUpdateFrame); ok {
+				given[update.StreamID] += int(update.Increment)
+			}
+		}
+	})
+}
+
+func TestAnAnswerWaitsForRoomButNotForever(t *testing.T) {
+	inBubble(t, func(s *Stream) error { return s.Send(make([]byte, 95)) }, func(t *testing.T, port *port) {
+		p := port.peer(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 10})
+		p.open(1)
+		synctest.Wait()
+		must(t, errors.Join(p.WriteWindowUpdate(1, 20), p.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 50})))
+		start, received := time.Now(), 0
+		for ended := false; !ended; {
+			frame, err := p.ReadFrame()
+			must(t, err)
+			switch frame := frame.(type) {
+			case *http2.DataFrame:
+				received += len(frame.Data())
+			case *http2.PingFrame:
+				must(t, p.WritePing(true, frame.Data))
+			case *http2.MetaHeadersFrame:
+				ended = frame.StreamEnded()
+			}
+		}
+		if received != 70 || time.Since(start) != patience {
+			t.Errorf("%d bytes came, and the end after %v", received, time.Since(start))
+		}
+	})
+}
+
+func TestAPeerThatDoesNothingIsDropped(t *testing.T) {
+	for name, c := range map[string]struct {
+		act   func(*port) io.Reader
+		after time.Duration
+	}{
+		"no preface": {func(port *port) io.Reader {
+			conn, _ := port.listener.Dial()
+			return conn
+		}, patience},
+		"another protocol": {func(port *port) io.Reader {
+			conn, _ := port.listener.Dial()
+			_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: pilot-status\r\n\r\n")
+			return conn
+		}, 0},
+		"silence in a frame": {func(port *port) io.Reader {
+			p := port.peer()
+			p.open(1)
+			_, _ = p.conn.Write([]byte{0, 0})
+			return p.conn
+		}, 2 * keepalive},
+		"pings after its last stream": {func(port *port) io.Reader {
+			p := port.peer()
+			p.works(1)
+			go func() {
+				for p.WritePing(false, [8]byte{}) == nil {
+					select {
+					case <-time.After(7 * time.Second):
+					case <-port.t.Context().Done():
+						return
+					}
+				}
+			}()
+			return p.conn
+		}, patience},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, echo, func(t *testing.T, port *port) {
+				start := time.Now()
+				if _, _ = io.Copy(io.Discard, c.act(port)); time.Since(start) != c.after {
+					t.Errorf("dropped after %v, want %v", time.Since(start), c.after)
+				}
+			})
+		})
+	}
+}
+
+func TestAPeerThatStopsReadingIsDropped(t *testing.T) {
+	var failedAt time.Time
+	inBubble(t, func(s *Stream) error {
+		if s.Send(make([]byte, 4<<20)) == nil {
+			t.Error("a message that nobody read was sent")
+		}
+		failedAt = time.Now()
+		return nil
+	}, func(t *testing.T, port *port) {
+		p, start := port.peer(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30}), time.Now()
+		must(t, p.WriteWindowUpdate(0, 1<<30))
+		p.open(1)
+		time.Sleep(patience)
+		if synctest.Wait(); failedAt.Sub(start) != keepalive {
+			t.Errorf("sending failed after %v", failedAt.Sub(start))
+		}
+	})
+}
