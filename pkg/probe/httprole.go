@@ -15,10 +15,10 @@ func (a *attempt) withRole(ctx context.Context, h hop, f finding) finding {
 	if !a.spec.role || f.outcome != health.Passed {
 		return f
 	}
-	spec, check, second := *a.spec, *a.Check, *a
-	spec.expect = expectation{statuses: []statusRange{{200, 599}}}
-	check.spec, second.Check = &spec, &check
-	h.method, h.target, h.body, h.keep = http.MethodGet, spec.primaryPath, "", false
+	anyStatus, check, second := *a.spec.settings, *a.Check, *a
+	anyStatus.expect = expectation{statuses: []statusRange{{200, 599}}}
+	check.spec, second.Check = &Spec{settings: &anyStatus, action: a.spec.action, port: a.spec.port, digest: a.spec.digest}, &check
+	h.method, h.target, h.body, h.keep = http.MethodGet, a.spec.primaryPath, "", false
 	switch status := second.fetch(ctx, h).status; {
 	case status >= 200 && status < 300:
 		f.role = health.Primary

@@ -15,6 +15,7 @@ package probe
 import (
 	"crypto/sha256"
 	"fmt"
+	"sync"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -24,6 +25,9 @@ const MaxSpecBytes = 16 << 10
 
 // Spec is a valid probe definition. It is immutable.
 type Spec struct {
+	// A copy would share its settings, so this has go vet report one.
+	_ [0]sync.Mutex
+
 	*settings
 	action action
 	port   uint16
