@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+	"golang.org/x/time/rate"
 )
 
 // These are HTTP/2's defaults, which we never change.
@@ -21,13 +22,21 @@ const (
 	headerTableBytes = 1 << 12
 )
 
-// conn is one connection. Its locks are taken after a Stream's, and never together.
+// readRate is how often a connection is read each second, at most. A frame takes two reads, so a
+// proxy can reset and reopen a thousand streams within it.
+const readRate = 20_000
+
+// conn is one connection. Locks are taken in this order: a Stream's, writing, mu.
 type conn struct {
 	server *server
 	socket net.Conn
 	// link is the socket, or TLS on it.
 	link   net.Conn
 	frames *http2.Framer
+	// reads paces the reading goroutine. Only that uses lastID, the ID of the latest stream that
+	// the peer has begun, and unacknowledged, which counts the bytes of data that it has sent.
+	reads                  *rate.Limiter
+	lastID, unacknowledged uint32
 	// untie keeps the end of the server from closing the socket again.
 	untie func() bool
 	// idle runs while there is no stream.
@@ -39,13 +48,17 @@ type conn struct {
 	mu sync.Mutex
 	// streams has those whose handlers run. It is nil once the connection is closed.
 	streams map[uint32]*Stream
-	// lastID is that of the latest stream that the peer has begun.
-	lastID uint32
-	room   room
+	// servedID is that of the latest stream that got a handler. Once dismissed is set, no other does.
+	servedID  uint32
+	dismissed bool
+	windows   sendWindows
 }
 
 func newConn(ctx context.Context, s *server, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket, link: socket, streams: map[uint32]*Stream{}, room: newRoom()}
+	c := &conn{
+		server: s, socket: socket, link: socket, reads: rate.NewLimiter(readRate, readRate),
+		streams: map[uint32]*Stream{}, windows: sendWindows{connection: windowBytes, initial: windowBytes},
+	}
 	if s.TLS != nil {
 		c.link = tls.Server(socket, s.TLS)
 	}
@@ -91,6 +104,7 @@ func (c *conn) greet() error {
 
 // Read reads from the peer, and pings it once if it is silent.
 func (c *conn) Read(into []byte) (int, error) {
+	time.Sleep(c.reads.Reserve().Delay())
 	for pinged := false; ; pinged = true {
 		_ = c.socket.SetReadDeadline(time.Now().Add(c.server.Keepalive)) // If it fails, so does the read.
 		n, err := c.link.Read(into)
@@ -101,13 +115,16 @@ func (c *conn) Read(into []byte) (int, error) {
 	}
 }
 
-// write writes one frame. If that fails the connection is dropped, which is how its streams find out.
-func (c *conn) write(frame func() error) {
+// write writes frames, and reports whether it could. If not, it drops the connection, which ends its streams.
+func (c *conn) write(frames func() error) bool {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	if c.socket.SetWriteDeadline(time.Now().Add(c.server.Keepalive)) != nil || frame() != nil {
+	_ = c.socket.SetWriteDeadline(time.Now().Add(c.server.Keepalive)) // If it fails, so does the write.
+	if frames() != nil {
 		c.drop()
+		return false
 	}
+	return true
 }
 
 func (c *conn) reset(id uint32, code http2.ErrCode) {
@@ -117,15 +134,16 @@ func (c *conn) reset(id uint32, code http2.ErrCode) {
 // dismiss tells the peer why the connection ends, and which streams it may safely begin again.
 func (c *conn) dismiss(code http2.ErrCode) {
 	c.mu.Lock()
-	lastID := c.lastID
+	servedID := c.servedID
 	c.mu.Unlock()
-	c.write(func() error { return c.frames.WriteGoAway(lastID, code, nil) })
+	c.write(func() error { return c.frames.WriteGoAway(servedID, code, nil) })
 	c.drop()
 }
 
 func (c *conn) dismissIfIdle() {
 	c.mu.Lock()
 	idle := len(c.streams) == 0
+	c.dismissed = c.dismissed || idle
 	c.mu.Unlock()
 	if idle {
 		c.dismiss(http2.ErrCodeNo)
@@ -150,14 +168,14 @@ func (c *conn) close() {
 	}
 }
 
-// add reports whether there is room for a stream.
+// add reports whether a stream may get a handler.
 func (c *conn) add(s *Stream) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.streams) >= int(c.server.StreamsPerConnection) {
+	if c.dismissed || len(c.streams) >= int(c.server.StreamsPerConnection) {
 		return false
 	}
-	c.streams[s.id] = s
+	c.streams[s.id], c.servedID = s, s.id
 	c.idle.Stop()
 	return true
 }
@@ -174,13 +192,4 @@ func (c *conn) find(id uint32) *Stream {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.streams[id]
-}
-
-// isNew reports whether the peer has not used a stream ID yet, and counts it as used.
-func (c *conn) isNew(id uint32) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	last := c.lastID
-	c.lastID = max(last, id)
-	return id > last
 }

@@ -36,7 +36,7 @@ func TestABadRequestEndsOnlyItsStream(t *testing.T) {
 	}
 }
 
-func TestABreachOfHTTP2EndsTheConnection(t *testing.T) {
+func TestAFrameThatCannotBeTakenEndsTheConnection(t *testing.T) {
 	for name, c := range map[string]struct {
 		send func(*peer)
 		want string
@@ -44,11 +44,6 @@ func TestABreachOfHTTP2EndsTheConnection(t *testing.T) {
 		"an even stream": {func(p *peer) { p.open(2) }, "PROTOCOL_ERROR"},
 		"a large frame":  {func(p *peer) { _ = p.WriteData(1, false, make([]byte, frameBytes+1)) }, "FRAME_SIZE_ERROR"},
 		"a bad setting":  {func(p *peer) { _ = p.WriteSettings(http2.Setting{ID: http2.SettingEnablePush, Val: 2}) }, "PROTOCOL_ERROR"},
-		"endless pings": {func(p *peer) {
-			for range frameBurst {
-				_ = p.WritePing(false, [8]byte{})
-			}
-		}, "ENHANCE_YOUR_CALM"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, echo, func(_ *testing.T, port *port) {
@@ -59,6 +54,48 @@ func TestABreachOfHTTP2EndsTheConnection(t *testing.T) {
 				port.peer().works(1)
 			})
 		})
+	}
+}
+
+func TestAPeerThatSendsTooQuicklyIsSlowedDown(t *testing.T) {
+	inBubble(t, echo, func(t *testing.T, port *port) {
+		p, start := port.peer(), time.Now()
+		for range readRate {
+			must(t, p.WriteWindowUpdate(0, 1))
+		}
+		if p.works(1); time.Since(start).Round(time.Second) != time.Second {
+			t.Errorf("twice the reads of a second took %v", time.Since(start))
+		}
+	})
+}
+
+// This test has no bubble, since time in one stands still while a goroutine waits for a lock.
+func TestHandlersThatWaitToWriteKeepTheirPlaces(t *testing.T) {
+	listener, handled := newPipes(), make(chan struct{}, 4)
+	serve(t, listener, nil, time.Hour, func(*Stream) error {
+		handled <- struct{}{}
+		return nil
+	})
+	conn := listener.dial()
+	p := &peer{http2.NewFramer(conn, conn), t, conn}
+	_, err := p.ReadFrame()
+	must(t, err)
+	_, err = io.WriteString(conn, http2.ClientPreface)
+	must(t, err)
+	// Nothing is read from here on. One stream writes its status, and three more fill the places.
+	p.open(1)
+	<-handled
+	_, err = conn.Read(make([]byte, 1))
+	must(t, err)
+	for _, id := range []uint32{3, 5, 7} {
+		p.open(id)
+		<-handled
+	}
+	p.open(9)
+	select {
+	case <-handled:
+		t.Error("a fourth handler began while three waited")
+	case <-time.After(100 * time.Millisecond):
 	}
 }
 
@@ -95,7 +132,7 @@ func TestAStreamHoldsOneWindowUntilItsHandlerListens(t *testing.T) {
 	})
 }
 
-func TestPaddingIsGivenBackToThePeer(t *testing.T) {
+func TestPaddingIsAcknowledged(t *testing.T) {
 	inBubble(t, echo, func(t *testing.T, port *port) {
 		p := port.peer()
 		p.open(1)
@@ -114,7 +151,7 @@ func TestPaddingIsGivenBackToThePeer(t *testing.T) {
 	})
 }
 
-func TestAnAnswerWaitsForRoomButNotForever(t *testing.T) {
+func TestAnAnswerWaitsForItsWindowButNotForever(t *testing.T) {
 	inBubble(t, func(s *Stream) error { return s.Send(make([]byte, 95)) }, func(t *testing.T, port *port) {
 		p := port.peer(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 10})
 		p.open(1)

@@ -7,50 +7,48 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// room is how much data the peer lets us send. It is guarded by conn.mu, as is Stream.room.
-type room struct {
+// sendWindows say how much data the peer lets us send. They are guarded by conn.mu, as is Stream.sendBalance.
+type sendWindows struct {
 	connection int64
-	// first is what each stream starts with. The peer may change it for running streams too.
-	first int64
-	// changed is closed when there may be more, and is nil while nobody waits.
+	// initial is what each stream starts with. The peer may change it for running streams too.
+	initial int64
+	// changed is closed when a window changes, and is nil while nobody waits.
 	changed chan struct{}
 }
 
-func newRoom() room { return room{connection: windowBytes, first: windowBytes} }
-
-func (r *room) announce() {
-	if r.changed != nil {
-		close(r.changed)
-		r.changed = nil
+func (w *sendWindows) announce() {
+	if w.changed != nil {
+		close(w.changed)
+		w.changed = nil
 	}
 }
 
-// addRoom adds to a stream's room, or with ID 0 to the connection's.
-func (c *conn) addRoom(id, bytes uint32) {
+// widen adds to a stream's send window, or with ID 0 to the connection's.
+func (c *conn) widen(id, bytes uint32) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if id == 0 {
-		c.room.connection += int64(bytes)
+		c.windows.connection += int64(bytes)
 	} else if s := c.streams[id]; s != nil {
-		s.room += int64(bytes)
+		s.sendBalance += int64(bytes)
 	}
-	c.room.announce()
+	c.windows.announce()
 }
 
-func (c *conn) setFirstRoom(bytes uint32) {
+func (c *conn) setInitialWindow(bytes uint32) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.room.first = int64(bytes)
-	c.room.announce()
+	c.windows.initial = int64(bytes)
+	c.windows.announce()
 }
 
-// awaitRoom takes room for at least one byte of a stream, and at most for the wanted ones.
-func (c *conn) awaitRoom(s *Stream, wanted int) (int, error) {
+// reserve waits until a stream may send, and returns how many of the wanted bytes.
+func (c *conn) reserve(s *Stream, wanted int) (int, error) {
 	patience := time.After(c.server.Patience)
 	for s.ctx.Err() == nil {
-		taken, changed := c.takeRoom(s, wanted)
-		if taken > 0 {
-			return taken, nil
+		reserved, changed := c.reserveNow(s, wanted)
+		if reserved > 0 {
+			return reserved, nil
 		}
 		select {
 		case <-changed:
@@ -62,25 +60,26 @@ func (c *conn) awaitRoom(s *Stream, wanted int) (int, error) {
 	return 0, errGone
 }
 
-func (c *conn) takeRoom(s *Stream, wanted int) (taken int, changed <-chan struct{}) {
+func (c *conn) reserveNow(s *Stream, wanted int) (reserved int, changed <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if free := min(int64(wanted), c.room.connection, c.room.first+s.room); free > 0 {
-		c.room.connection -= free
-		s.room -= free
+	if free := min(int64(wanted), c.windows.connection, c.windows.initial+s.sendBalance); free > 0 {
+		c.windows.connection -= free
+		s.sendBalance -= free
 		return int(free), nil
 	}
-	if c.room.changed == nil {
-		c.room.changed = make(chan struct{})
+	if c.windows.changed == nil {
+		c.windows.changed = make(chan struct{})
 	}
-	return 0, c.room.changed
+	return 0, c.windows.changed
 }
 
-// giveBack counts more bytes that a stream has taken from the peer, or with ID 0 the connection,
-// and lets the peer send as many again once that is worth a frame.
-func (c *conn) giveBack(id uint32, taken *uint32, more uint32) {
-	if *taken += more; *taken >= windowBytes/4 {
-		c.write(func() error { return c.frames.WriteWindowUpdate(id, *taken) })
-		*taken = 0
+// acknowledge lets the peer send as many bytes again on a stream, or with ID 0 on the connection,
+// once that is worth a frame. It returns how many are still unacknowledged.
+func (c *conn) acknowledge(id, bytes uint32) uint32 {
+	if bytes < windowBytes/4 {
+		return bytes
 	}
+	c.write(func() error { return c.frames.WriteWindowUpdate(id, bytes) })
+	return 0
 }

@@ -4,85 +4,53 @@ import (
 	"errors"
 
 	"golang.org/x/net/http2"
-	"golang.org/x/time/rate"
 )
-
-// A connection may send frameRate frames a second that are neither data nor room for data, after
-// a burst of frameBurst. That lets a proxy reset and reopen a thousand streams at once.
-const (
-	frameRate  = 1000
-	frameBurst = 4000
-)
-
-// reader is the state that only a connection's reading goroutine uses.
-type reader struct {
-	*conn
-	allowance *rate.Limiter
-	// taken counts the bytes of data that the peer has not been given back yet.
-	taken uint32
-}
 
 // read acts on frames until the connection fails.
 func (c *conn) read() {
-	r := reader{conn: c, allowance: rate.NewLimiter(frameRate, frameBurst)}
 	for {
 		frame, err := c.frames.ReadFrame()
-		if !isFlow(frame) && !r.allowance.Allow() {
-			err = http2.ConnectionError(http2.ErrCodeEnhanceYourCalm)
-		}
 		if err == nil {
-			err = r.take(frame)
+			err = c.take(frame)
 		}
-		if err != nil && !r.survives(err) {
+		if err != nil && !c.survives(err) {
 			return
 		}
 	}
 }
 
-// isFlow reports whether a frame, which may be nil, is paced by flow control or needs no work.
-func isFlow(frame http2.Frame) bool {
-	switch frame := frame.(type) {
-	case *http2.DataFrame:
-		return len(frame.Data()) > 0
-	case *http2.WindowUpdateFrame:
-		return true
-	default:
-		return false
-	}
-}
-
 // survives tells the peer of an error that is its doing, and reports whether the connection can go on.
-func (r *reader) survives(err error) bool {
+func (c *conn) survives(err error) bool {
 	if broken, ok := errors.AsType[http2.StreamError](err); ok {
-		r.isNew(broken.StreamID)
-		r.abort(broken.StreamID)
-		r.reset(broken.StreamID, broken.Code)
+		c.lastID = max(c.lastID, broken.StreamID)
+		c.abort(broken.StreamID)
+		c.reset(broken.StreamID, broken.Code)
 		return true
 	}
 	if code, ok := errors.AsType[http2.ConnectionError](err); ok {
-		r.dismiss(http2.ErrCode(code))
+		c.dismiss(http2.ErrCode(code))
 	} else if errors.Is(err, http2.ErrFrameTooLarge) {
-		r.dismiss(http2.ErrCodeFrameSize)
+		c.dismiss(http2.ErrCodeFrameSize)
 	}
 	return false
 }
 
 // take ignores frames for streams that have ended, since they may have been on their way.
-func (r *reader) take(frame http2.Frame) error {
+func (c *conn) take(frame http2.Frame) error {
 	switch frame := frame.(type) {
 	case *http2.MetaHeadersFrame:
-		return r.takeHeaders(frame)
+		return c.takeHeaders(frame)
 	case *http2.DataFrame:
-		return r.takeData(frame)
+		return c.takeData(frame)
 	case *http2.RSTStreamFrame:
-		r.abort(frame.StreamID)
+		c.abort(frame.StreamID)
 	case *http2.WindowUpdateFrame:
-		r.addRoom(frame.StreamID, frame.Increment)
+		c.widen(frame.StreamID, frame.Increment)
 	case *http2.SettingsFrame:
-		return r.takeSettings(frame)
+		return c.takeSettings(frame)
 	case *http2.PingFrame:
 		if !frame.IsAck() {
-			r.write(func() error { return r.frames.WritePing(true, frame.Data) })
+			c.write(func() error { return c.frames.WritePing(true, frame.Data) })
 		}
 	case *http2.PushPromiseFrame:
 		return http2.ConnectionError(http2.ErrCodeProtocol)
@@ -90,57 +58,58 @@ func (r *reader) take(frame http2.Frame) error {
 	return nil
 }
 
-func (r *reader) takeHeaders(frame *http2.MetaHeadersFrame) error {
+func (c *conn) takeHeaders(frame *http2.MetaHeadersFrame) error {
 	id := frame.StreamID
 	if id%2 == 0 {
 		return http2.ConnectionError(http2.ErrCodeProtocol)
 	}
-	if r.isNew(id) {
+	if id > c.lastID {
+		c.lastID = id
 		if httpStatus, err := vet(frame); err != nil {
-			r.writeHeaders(id, true, append(opening(httpStatus), closing(err)...))
-			r.reset(id, http2.ErrCodeNo)
+			c.write(func() error {
+				return c.writeEndLocked(id, append(opening(httpStatus), closing(err)...), frame.StreamEnded())
+			})
 			return nil
 		}
-		s := newStream(r.conn, frame)
-		if !r.add(s) {
+		s := newStream(c, frame)
+		if !c.add(s) {
 			return http2.StreamError{StreamID: id, Code: http2.ErrCodeRefusedStream}
 		}
-		server := r.server
-		server.running.Go(func() { s.finish(server.Handle(s)) })
+		c.server.running.Go(func() { s.finish(c.server.Handle(s)) })
 	}
-	if s := r.find(id); s != nil && frame.StreamEnded() {
+	if s := c.find(id); s != nil && frame.StreamEnded() {
 		return s.receive(nil, 0, true)
 	}
 	return nil
 }
 
-func (r *reader) takeData(frame *http2.DataFrame) error {
+func (c *conn) takeData(frame *http2.DataFrame) error {
 	// Each stream has a limit of its own, so one that is full must not hold up the others.
-	r.giveBack(0, &r.taken, frame.Length)
-	if s := r.find(frame.StreamID); s != nil {
+	c.unacknowledged = c.acknowledge(0, c.unacknowledged+frame.Length)
+	if s := c.find(frame.StreamID); s != nil {
 		return s.receive(frame.Data(), frame.Length, frame.StreamEnded())
 	}
 	return nil
 }
 
-func (r *reader) takeSettings(frame *http2.SettingsFrame) error {
+func (c *conn) takeSettings(frame *http2.SettingsFrame) error {
 	if frame.IsAck() {
 		return nil
 	}
 	err := frame.ForeachSetting(func(setting http2.Setting) error {
 		if setting.ID == http2.SettingInitialWindowSize {
-			r.setFirstRoom(setting.Val)
+			c.setInitialWindow(setting.Val)
 		}
 		return setting.Valid()
 	})
 	if err == nil {
-		r.write(r.frames.WriteSettingsAck)
+		c.write(c.frames.WriteSettingsAck)
 	}
 	return err
 }
 
-func (r *reader) abort(id uint32) {
-	if s := r.find(id); s != nil {
+func (c *conn) abort(id uint32) {
+	if s := c.find(id); s != nil {
 		s.abort()
 	}
 }

@@ -58,7 +58,16 @@ func closing(err error) []hpack.HeaderField {
 	return []hpack.HeaderField{{Name: "grpc-status", Value: strconv.Itoa(int(result.Code()))}, {Name: "grpc-message", Value: url.PathEscape(message)}}
 }
 
-func (c *conn) writeHeaders(id uint32, last bool, fields []hpack.HeaderField) {
+// writeEndLocked ends a response, and tells a peer that has not sent its last to stop. It needs conn.writing.
+func (c *conn) writeEndLocked(id uint32, fields []hpack.HeaderField, complete bool) error {
+	if err := c.writeHeadersLocked(id, fields, true); err != nil || complete {
+		return err
+	}
+	return c.frames.WriteRSTStream(id, http2.ErrCodeNo)
+}
+
+// writeHeadersLocked needs conn.writing.
+func (c *conn) writeHeadersLocked(id uint32, fields []hpack.HeaderField, last bool) error {
 	// Without a table each block stands alone, so no encoder has to be kept.
 	var block bytes.Buffer
 	encoder := hpack.NewEncoder(&block)
@@ -66,7 +75,5 @@ func (c *conn) writeHeaders(id uint32, last bool, fields []hpack.HeaderField) {
 	for _, field := range fields {
 		_ = encoder.WriteField(field) // A Buffer cannot fail.
 	}
-	c.write(func() error {
-		return c.frames.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: last})
-	})
+	return c.frames.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: last})
 }

@@ -3,6 +3,7 @@ package grpcserver
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -37,15 +38,46 @@ type port struct {
 
 func inBubble(t *testing.T, handle func(*Stream) error, test func(*testing.T, *port)) {
 	synctest.Test(t, func(t *testing.T) {
-		p, served := &port{t, bufconn.Listen(1 << 20)}, make(chan error)
-		go func() {
-			served <- Serve(t.Context(), p.listener, Options{
-				Handle: handle, StreamsPerConnection: 3, MaxMessageBytes: 256 << 10, MaxHeaderBytes: 4 << 10, Patience: patience, Keepalive: keepalive,
-			})
-		}()
-		t.Cleanup(func() { must(t, <-served) })
+		p := &port{t, bufconn.Listen(1 << 20)}
+		serve(t, p.listener, nil, keepalive, handle)
 		test(t, p)
 	})
+}
+
+func serve(t *testing.T, listener net.Listener, config *tls.Config, keepalive time.Duration, handle func(*Stream) error) {
+	served := make(chan error)
+	go func() {
+		served <- Serve(t.Context(), listener, Options{
+			TLS: config, Handle: handle, StreamsPerConnection: 3, MaxMessageBytes: 256 << 10, MaxHeaderBytes: 4 << 10, Patience: patience, Keepalive: keepalive,
+		})
+	}()
+	t.Cleanup(func() { must(t, <-served) })
+}
+
+// pipes is a listener whose connections have no buffer, and time out as sockets do.
+type pipes struct {
+	net.Listener
+	dialled chan net.Conn
+}
+
+func newPipes() pipes { return pipes{dialled: make(chan net.Conn)} }
+
+func (p pipes) dial() net.Conn {
+	near, far := net.Pipe()
+	p.dialled <- far
+	return near
+}
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, open := <-p.dialled; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error {
+	close(p.dialled)
+	return nil
 }
 
 // client is grpc-go's.

@@ -8,10 +8,11 @@
 // It guarantees that:
 //
 //  1. No message reaches a handler before it listens, and until then a stream holds at most 64 KiB.
-//  2. A bad request or message ends only its own stream. A breach of HTTP/2 ends the connection.
-//  3. The handlers of one connection are bounded, also if their streams are reset, and so is the
-//     rate of frames that need work.
-//  4. A peer that goes silent, or stops reading, is dropped within two keepalive periods.
+//  2. A request that is not gRPC, or a message that cannot be taken, ends only its own stream. Frames
+//     that cannot be read end the connection, and so do headers far over the limit.
+//  3. The handlers of one connection are bounded, also if their streams are reset or the peer does not
+//     read. A peer that sends frames too quickly is slowed down.
+//  4. A peer is dropped after two keepalive periods of silence, or when a write has waited for one.
 package grpcserver
 
 import (
@@ -21,12 +22,13 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/net/http2"
 )
 
-// acceptPause is the wait after a failure to accept, as for lack of descriptors.
+// acceptPause is the wait after a failure to accept that may pass, such as a lack of descriptors.
 const acceptPause = 100 * time.Millisecond
 
 // Options configure Serve. All but TLS are required.
@@ -38,7 +40,7 @@ type Options struct {
 
 	StreamsPerConnection, MaxMessageBytes, MaxHeaderBytes uint32
 	// Patience is how long a connection may be without a stream, its handshake included, and
-	// how long a peer may leave no room for a message of ours.
+	// how long a peer may keep its window closed.
 	Patience time.Duration
 	// Keepalive is the silence after which a peer is pinged, and the time it has to answer.
 	Keepalive time.Duration
@@ -49,7 +51,7 @@ type server struct {
 	running sync.WaitGroup
 }
 
-// Serve serves until ctx ends or the listener is closed. It then drops every connection, closes
+// Serve serves until ctx ends or the listener fails. It then drops every connection, closes
 // the listener and waits for the handlers.
 func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	s := &server{Options: options}
@@ -64,15 +66,16 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 		_ = listener.Close()
 	})
 	for {
-		switch socket, err := listener.Accept(); {
+		socket, err := listener.Accept()
+		switch errno, _ := errors.AsType[syscall.Errno](err); {
 		case err == nil:
 			s.running.Go(func() { s.open(ctx, socket) })
 		case ctx.Err() != nil:
 			return nil
-		case errors.Is(err, net.ErrClosed):
-			return err
-		default:
+		case errno.Temporary():
 			time.Sleep(acceptPause)
+		default:
+			return err
 		}
 	}
 }

@@ -31,17 +31,17 @@ type Stream struct {
 	id     uint32
 	ctx    context.Context
 	cancel context.CancelFunc
-	// room is what has been added to the stream's first room, less what has been sent.
-	room int64
+	// sendBalance is what has been added to the stream's initial send window, less what has been sent.
+	sendBalance int64
 	// answered is set once the response has begun.
 	answered bool
 
 	mu       sync.Mutex
 	listener Listener
-	// unread holds what the listener has not been given, and taken counts the bytes that the peer
-	// has not been given back.
+	// unread holds what the listener has not been given.
 	unread []byte
-	taken  uint32
+	// unacknowledged counts the bytes that the peer may not send again yet.
+	unacknowledged uint32
 	// complete is set once the peer has sent its last, and over once the listener is to get no more.
 	complete, over bool
 }
@@ -86,22 +86,24 @@ func (s *Stream) Listen(listener Listener) {
 	s.deliverLocked()
 }
 
-// Send sends one message. It waits while the caller has no room for it.
+// Send sends one message. It waits while the caller's window is closed.
 func (s *Stream) Send(message []byte) error {
 	if s.ctx.Err() != nil {
 		return errGone
 	}
 	if !s.answered {
 		s.answered = true
-		s.conn.writeHeaders(s.id, false, opening(http.StatusOK))
+		s.conn.write(func() error { return s.conn.writeHeadersLocked(s.id, opening(http.StatusOK), false) })
 	}
 	data := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
 	for len(data) > 0 {
-		n, err := s.conn.awaitRoom(s, min(len(data), frameBytes))
+		n, err := s.conn.reserve(s, min(len(data), frameBytes))
 		if err != nil {
 			return err
 		}
-		s.conn.write(func() error { return s.conn.frames.WriteData(s.id, false, data[:n]) })
+		if !s.conn.write(func() error { return s.conn.frames.WriteData(s.id, false, data[:n]) }) {
+			return errGone
+		}
 		data = data[n:]
 	}
 	return nil
@@ -116,10 +118,10 @@ func (s *Stream) receive(data []byte, length uint32, last bool) error {
 		return http2.StreamError{StreamID: s.id, Code: http2.ErrCodeStreamClosed}
 	case s.over:
 		return nil
-	case s.taken+length > windowBytes:
+	case s.unacknowledged+length > windowBytes:
 		return http2.StreamError{StreamID: s.id, Code: http2.ErrCodeFlowControl}
 	}
-	s.unread, s.taken, s.complete = append(s.unread, data...), s.taken+length, last
+	s.unread, s.unacknowledged, s.complete = append(s.unread, data...), s.unacknowledged+length, last
 	if s.listener != nil {
 		s.deliverLocked()
 	}
@@ -135,7 +137,7 @@ func (s *Stream) deliverLocked() {
 	case !errors.Is(err, io.ErrShortBuffer):
 		s.endLocked(err)
 	case !s.complete:
-		if s.conn.giveBack(s.id, &s.taken, 0); len(s.unread) == 0 {
+		if s.unacknowledged = s.conn.acknowledge(s.id, s.unacknowledged); len(s.unread) == 0 {
 			s.unread = nil
 		}
 	case len(s.unread) > 0:
@@ -185,15 +187,15 @@ func (s *Stream) finish(err error) {
 	complete := s.complete
 	s.listener, s.unread, s.over = nil, nil, true
 	s.mu.Unlock()
-	// The peer may open another stream as soon as it has the status.
-	if s.conn.remove(s); s.ctx.Err() != nil {
-		return
-	}
 	fields := closing(err)
 	if !s.answered {
 		fields = append(opening(http.StatusOK), fields...)
 	}
-	if s.conn.writeHeaders(s.id, true, fields); !complete {
-		s.conn.reset(s.id, http2.ErrCodeNo)
-	}
+	s.conn.write(func() error {
+		// The stream counts for as long as it waits to write, but the peer may open another once it has the status.
+		if s.conn.remove(s); s.ctx.Err() != nil {
+			return nil
+		}
+		return s.conn.writeEndLocked(s.id, fields, complete)
+	})
 }

@@ -23,7 +23,7 @@ import (
 
 func TestMessagesOfAnySizeArriveWholeInBothDirections(t *testing.T) {
 	lateEcho := func(s *Stream) error {
-		time.Sleep(time.Second) // The caller runs out of room meanwhile.
+		time.Sleep(time.Second) // The caller fills its window meanwhile.
 		return echo(s)
 	}
 	inBubble(t, lateEcho, func(t *testing.T, p *port) {
