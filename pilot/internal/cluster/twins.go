@@ -42,6 +42,11 @@ func (t *twins) share(entry *istiov1.WorkloadEntry) *istiov1.WorkloadEntry {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	spec := &entry.Spec
+	// Entries that differ in one annotation still agree on the others.
+	for name, value := range entry.Annotations {
+		t.shareTexts(&name, &value)
+		entry.Annotations[name] = value
+	}
 	entry.Annotations, entry.Labels = twinMap(&t.maps, t.seed, entry.Annotations), twinMap(&t.maps, t.seed, entry.Labels)
 	spec.Labels, spec.Ports = twinMap(&t.maps, t.seed, spec.GetLabels()), twinMap(&t.ports, t.seed, spec.GetPorts())
 	if owners := entry.OwnerReferences; len(owners) > 0 {
@@ -64,7 +69,7 @@ func (t *twins) shareTexts(texts ...*string) {
 	}
 }
 
-// twinStamp pays because conditions are dated to the second.
+// twinStamp returns an equal timestamp that other entries have. Many are equal, since conditions are dated to the second.
 func (t *twins) twinStamp(stamp *timestamppb.Timestamp) *timestamppb.Timestamp {
 	if stamp == nil {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"testing"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 )
 
@@ -22,4 +23,15 @@ func TestTwinsShareEqualMapsAndChangeNone(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestTwinsShareEqualTimestampsAndChangeNone(t *testing.T) {
+	shared := newTwins()
+	first := shared.twinStamp(&timestamppb.Timestamp{Seconds: 7})
+	if shared.twinStamp(&timestamppb.Timestamp{Seconds: 7}) != first {
+		t.Error("an equal timestamp is kept twice")
+	}
+	if got := shared.twinStamp(&timestamppb.Timestamp{Seconds: 7, Nanos: 1}); got.GetNanos() != 1 {
+		t.Errorf("a later timestamp came back as %v", got)
+	}
 }

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -156,31 +155,22 @@ func (f *Fleet) find(key model.Key) *record {
 	return f.read(key, k)
 }
 
-// records gives this revision's objects of the given kinds, in no order.
-func (f *Fleet) records(kinds ...model.Kind) iter.Seq[*record] {
-	return func(yield func(*record) bool) {
-		var keys []model.Key
-		f.mu.RLock()
-		for key := range f.objects.All() {
-			if slices.Contains(kinds, key.Kind) {
-				keys = append(keys, key)
-			}
-		}
-		f.mu.RUnlock()
-		for _, key := range keys {
-			if r := f.find(key); r != nil && !yield(r) {
-				return
-			}
-		}
-	}
-}
-
 // summaries returns this revision's objects of the given kinds, in no order.
 func (f *Fleet) summaries(kinds ...model.Kind) []Summary {
+	var keys []model.Key
+	f.mu.RLock()
+	for key := range f.objects.All() {
+		if slices.Contains(kinds, key.Kind) {
+			keys = append(keys, key)
+		}
+	}
+	f.mu.RUnlock()
 	_, assign := f.options.Split()
-	summaries := []Summary{}
-	for r := range f.records(kinds...) {
-		summaries = append(summaries, f.summarize(r, assign))
+	summaries := make([]Summary, 0, len(keys))
+	for _, key := range keys {
+		if r := f.find(key); r != nil {
+			summaries = append(summaries, f.summarize(r, assign))
+		}
 	}
 	return summaries
 }

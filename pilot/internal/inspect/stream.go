@@ -119,16 +119,19 @@ func (f *Fleet) server(loading bool) server {
 
 // serveStatus is what a hidden tab asks for in place of a stream, to keep its title true.
 func (f *Fleet) serveStatus(out http.ResponseWriter, _ *http.Request) {
-	failing := 0
-	for r := range f.records(slices.DeleteFunc(kinds(), isService)...) {
-		if stateOf(r.stored.Health) == StateUnhealthy {
-			failing++
+	var failing []*record
+	f.mu.RLock()
+	for key, k := range f.objects.All() {
+		if stored, _ := f.sources[key.Kind].read(k.object); stateOf(stored.Health) == StateUnhealthy && !isService(key.Kind) {
+			failing = append(failing, &record{kept: k, key: key})
 		}
 	}
+	f.mu.RUnlock()
+	failing = slices.DeleteFunc(failing, func(r *record) bool { return !f.shows(r.key, r.object) })
 	reply(out, http.StatusOK, struct {
 		Server    server `json:"server"`
 		Unhealthy int    `json:"unhealthy"`
-	}{f.server(!f.options.Ready()), failing})
+	}{f.server(!f.options.Ready()), len(failing)})
 }
 
 // serveStream sends the fleet and then its changes, as server-sent events.

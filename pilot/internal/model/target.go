@@ -50,9 +50,10 @@ type Target struct {
 }
 
 // Setup is the part of a Target that is mostly the same for all members of a service, so
-// Targets share it.
+// Targets share it. It is never modified.
 type Setup struct {
-	// OptedInBy is the service whose OptIn makes an entry checked. It is zero if the entry's own does.
+	// OptedInBy is the service whose OptIn makes an entry checked. It is zero if the entry's own does,
+	// and if the entry is not checked.
 	OptedInBy Key
 	// Enforce is set when that service wants the entry enforced.
 	Enforce bool

@@ -226,7 +226,7 @@ func (t *Tracker) updateLocked(m *member) {
 	m.stale = false
 	s, ours := t.mesh.subject(m.entry), t.options.Ours(m.entry)
 	if checked, _, _ := s.optIn(); !ours || !checked {
-		t.unchecked.move(m, s.keys())
+		t.unchecked.move(m, t.mesh.shared.setup(&model.Setup{Services: s.keys()}).Services)
 		t.deleteLocked(m)
 		if ours {
 			t.options.NotChecked(m.entry, m.uncheckedIn)

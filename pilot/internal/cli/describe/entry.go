@@ -18,6 +18,7 @@ func (d *Describer) entry(o *fleet.Object, s *explain.Situation) {
 	target := around.Resolve(o)
 	if around.Incomplete != nil {
 		// The server may see a group that we cannot. Its verdict on the probe is the hold.
+		target.Setup = new(*target.Setup)
 		target.Problem = model.Hold{}
 	}
 	s.Target = target
