@@ -3,12 +3,12 @@ package cli
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
 )
 
-// The garbage that may pile up between collections is a third of the live heap, within these bounds.
+// The garbage that may pile up between collections is a quarter of the live heap, within these bounds.
 const (
 	leastSlack = 6 << 20
 	mostSlack  = 24 << 20
@@ -23,23 +23,21 @@ func trimHeap(ctx context.Context) {
 		return
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	ticks := time.NewTicker(time.Second)
-	defer ticks.Stop()
-	for current := gcPercent(0); ; {
+	for {
+		// The heap can double within a second of the start, so the pace is set after every collection.
+		collected := make(chan struct{})
+		runtime.AddCleanup(new(*int), func(done chan struct{}) { close(done) }, collected)
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticks.C:
+		case <-collected:
 		}
 		metrics.Read(live)
-		if wanted := gcPercent(live[0].Value.Uint64()); wanted != current {
-			current = wanted
-			debug.SetGCPercent(current)
-		}
+		debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
 	}
 }
 
 func gcPercent(liveBytes uint64) int {
-	slack := min(max(liveBytes/3, leastSlack), mostSlack)
+	slack := min(max(liveBytes/4, leastSlack), mostSlack)
 	return max(int(100*slack/max(liveBytes, slack)), leastGCPercent)
 }
