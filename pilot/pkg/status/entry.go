@@ -15,8 +15,10 @@ type entry struct {
 	kind *Kind
 	name types.NamespacedName
 
-	// urgent is read by the lanes, under the work queue's own lock.
+	// urgent and onlyReply are read by the lanes, under the work queue's own lock.
 	urgent [sections]atomic.Bool
+	// onlyReply is set while all that is left to do is to drop the reply, once the cache has caught up.
+	onlyReply atomic.Bool
 
 	// Guarded by Queue.mu.
 	values   []*Value        // by producer; replaced, never modified, so a worker may keep it
@@ -60,6 +62,7 @@ func (e *entry) setLocked(producer int, value *Value, now time.Time) {
 			p.storm = nil
 		}
 		p.news++
+		e.onlyReply.Store(false)
 		e.kind.queue.resumeLocked(contestKey{p, producer})
 		e.kind.queue.markPendingLocked(p, now)
 	}

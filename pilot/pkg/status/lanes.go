@@ -9,6 +9,9 @@ const ordinaryShare = 8
 // The work queue serialises all calls.
 type lanes struct {
 	urgent, ordinary list.List
+	// replies has the entries that have only a reply to drop. They go first, since that takes no
+	// request, and behind a long backlog their replies would pile up in memory.
+	replies list.List
 	// promotable finds the entries in the ordinary lane.
 	promotable map[*entry]*list.Element
 	turn       int
@@ -16,12 +19,15 @@ type lanes struct {
 
 func newLanes() *lanes { return &lanes{promotable: map[*entry]*list.Element{}} }
 
-func (l *lanes) Len() int { return l.urgent.Len() + l.ordinary.Len() }
+func (l *lanes) Len() int { return l.replies.Len() + l.urgent.Len() + l.ordinary.Len() }
 
 func (l *lanes) Push(e *entry) {
-	if e.isUrgent() {
+	switch {
+	case e.onlyReply.Load():
+		l.replies.PushBack(e)
+	case e.isUrgent():
 		l.urgent.PushBack(e)
-	} else {
+	default:
 		l.promotable[e] = l.ordinary.PushBack(e)
 	}
 }
@@ -35,6 +41,10 @@ func (l *lanes) Touch(e *entry) {
 }
 
 func (l *lanes) Pop() *entry {
+	if l.replies.Len() > 0 {
+		e, _ := l.replies.Remove(l.replies.Front()).(*entry)
+		return e
+	}
 	l.turn++
 	lane := &l.urgent
 	if l.ordinary.Len() > 0 && (l.urgent.Len() == 0 || l.turn%ordinaryShare == 0) {

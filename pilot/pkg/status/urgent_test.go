@@ -23,3 +23,26 @@ func TestAnErasedValueThatTurnsUrgentIsRepairedAheadOfOtherWork(t *testing.T) {
 		w.expect("erased", "Ours", "x")
 	})
 }
+
+func TestRepliesDoNotPileUpBehindABacklog(t *testing.T) {
+	inWorld(t, Options{QPS: 10}, func(t *testing.T, w *world, p *Producer) {
+		for i := range 300 {
+			name := fmt.Sprint("flip", i)
+			value := want(w.create(name), "Ours", "x")
+			value.Urgent = true
+			p.Set(nameOf(name), value)
+		}
+		after(10 * time.Second)
+		w.queue.mu.Lock()
+		defer w.queue.mu.Unlock()
+		kept := 0
+		for _, e := range w.kind.entries {
+			if e.ahead != nil {
+				kept++
+			}
+		}
+		if kept > 2 {
+			t.Errorf("%d replies are kept after %d writes", kept, len(w.written()))
+		}
+	})
+}
