@@ -78,7 +78,7 @@ func (m *Monitor[K]) conclude(w *worker[K], result health.Result) (Report[K], bo
 	if w.counts {
 		t.state = before.Step(rules, result)
 		// An attempt that outlasts its period is not the scheduler's lag.
-		t.next = later(now, m.nextLocked(&w.attempt, before, result, now))
+		t.next = later(now, m.nextLocked(&w.attempt, before, result, now)).Sub(m.epoch)
 	}
 	if t.once {
 		t.worker = nil // The attempt is over, so there is nothing to end.

@@ -88,6 +88,8 @@ type Monitor[K comparable] struct {
 	metrics *metrics
 	wake    chan struct{}
 	workers sync.WaitGroup
+	// epoch is what the schedule counts from, since a Duration is smaller than a Time and quicker to compare.
+	epoch time.Time
 
 	mu      sync.Mutex
 	targets map[K]*target[K]
@@ -111,6 +113,7 @@ type Monitor[K comparable] struct {
 func New[K comparable](options Options[K]) *Monitor[K] {
 	m := &Monitor[K]{
 		options:  options,
+		epoch:    time.Now(),
 		wake:     make(chan struct{}, 1),
 		targets:  map[K]*target[K]{},
 		tenants:  map[string]*tenant{},
@@ -157,7 +160,7 @@ func (m *Monitor[K]) Put(key K, given Target) {
 	t.tenant.users++
 	m.deleteLocked(key)
 	m.targets[key] = t
-	t.next = m.firstLocked(t, given, now)
+	t.next = m.firstLocked(t, given, now).Sub(m.epoch)
 	m.scheduleLocked(t)
 }
 
@@ -212,13 +215,13 @@ func (m *Monitor[K]) rescheduleLocked(t *target[K]) {
 
 func (m *Monitor[K]) scheduleLocked(t *target[K]) {
 	if t.changed {
-		t.next = earlier(t.next, time.Now())
+		t.next = min(t.next, time.Since(m.epoch))
 	}
 	if t.due = t.next; t.witness {
-		t.due = earlier(t.next, time.Now())
+		t.due = min(t.next, time.Since(m.epoch))
 	}
 	heap.Push(&m.scheduled, t)
-	if t.due.Before(m.clock.alarm) {
+	if m.epoch.Add(t.due).Before(m.clock.alarm) {
 		m.wakeScheduler()
 	}
 }

@@ -3,33 +3,38 @@ package monitor
 import "time"
 
 // queue is a heap of targets, the soonest due on top. A target is in at most one.
-type queue[K comparable] []*target[K]
+type queue[K comparable] []queued[K]
+
+// queued holds the order beside the target, so that comparing two reads no other memory.
+type queued[K comparable] struct {
+	// due is the target's, as the time since Monitor.epoch.
+	due    time.Duration
+	target *target[K]
+}
 
 func (q queue[K]) Len() int           { return len(q) }
-func (q queue[K]) Less(i, j int) bool { return q[i].due.Before(q[j].due) }
+func (q queue[K]) Less(i, j int) bool { return q[i].due < q[j].due }
 
 func (q queue[K]) Swap(i, j int) {
 	q[i], q[j] = q[j], q[i]
-	q[i].index, q[j].index = i, j
+	q[i].target.index, q[j].target.index = i, j
 }
 
 func (q *queue[K]) Push(item any) {
 	t, _ := item.(*target[K])
 	t.queue, t.index = q, len(*q)
-	*q = append(*q, t)
+	*q = append(*q, queued[K]{t.due, t})
 }
 
 func (q *queue[K]) Pop() any {
 	last := len(*q) - 1
-	t := (*q)[last]
-	(*q)[last], *q, t.queue = nil, (*q)[:last], nil
+	t := (*q)[last].target
+	(*q)[last], *q, t.queue = queued[K]{}, (*q)[:last], nil
 	return t
 }
 
-// dueBy returns the top target if it is due by the given time.
-func (q queue[K]) dueBy(when time.Time) *target[K] {
-	if len(q) == 0 || q[0].due.After(when) {
-		return nil
-	}
-	return q[0]
-}
+// top returns the target that is due soonest. There must be one.
+func (q queue[K]) top() *target[K] { return q[0].target }
+
+// hasDueBy reports whether any target is due by the given time.
+func (q queue[K]) hasDueBy(when time.Duration) bool { return len(q) > 0 && q[0].due <= when }

@@ -61,7 +61,8 @@ func (m *Monitor[K]) take(ctx context.Context, batch []*worker[K]) ([]*worker[K]
 		m.markLongLocked(now)
 		m.firsts.forget(now)
 	}
-	for t := m.scheduled.dueBy(now); t != nil; t = m.scheduled.dueBy(now) {
+	for elapsed := now.Sub(m.epoch); m.scheduled.hasDueBy(elapsed); {
+		t := m.scheduled.top()
 		heap.Pop(&m.scheduled)
 		m.waitLocked(t, flow{tenant: t.tenant, lane: t.lane()})
 	}
@@ -70,8 +71,8 @@ func (m *Monitor[K]) take(ctx context.Context, batch []*worker[K]) ([]*worker[K]
 	batch = append(batch, m.running[before:]...)
 
 	alarm := now.Add(time.Hour)
-	if t := m.scheduled.dueBy(alarm); t != nil {
-		alarm = t.due
+	if m.scheduled.hasDueBy(alarm.Sub(m.epoch)) {
+		alarm = m.epoch.Add(m.scheduled.top().due)
 	}
 	if len(m.turns) > 0 {
 		m.preemptLocked()
@@ -116,7 +117,7 @@ func (m *Monitor[K]) takeTurnsLocked(ctx context.Context, now time.Time) {
 // startNextLocked starts a backlog's next attempt, if the limits allow one.
 func (m *Monitor[K]) startNextLocked(ctx context.Context, b *backlog[K], now time.Time) bool {
 	for len(b.targets) > 0 && m.started[b.lane] < burst {
-		t := b.targets[0]
+		t := b.targets.top()
 		a := attempt[K]{target: t, check: t.check(), flow: t.flow(b.lane), sockets: m.socketsOf(t)}
 		switch busy := !m.limits.hostHasRoom(a.flow); {
 		case busy && b.flow != a.flow:
@@ -129,7 +130,7 @@ func (m *Monitor[K]) startNextLocked(ctx context.Context, b *backlog[K], now tim
 			a.obstacle = noSockets
 		}
 		if a.obstacle != "" {
-			if now.Sub(t.due) < patience {
+			if now.Sub(m.epoch)-t.due < patience {
 				return false
 			}
 			a.flow.host, a.sockets = "", 0
@@ -165,7 +166,7 @@ func (m *Monitor[K]) preemptLocked() {
 	// wanted is what the poorest tenant that is short of sockets would have with its next attempt.
 	wanted := m.limits.maxSockets
 	for _, b := range m.turns {
-		if sockets := m.socketsOf(b.targets[0]); !m.limits.hasSockets(b.flow, sockets) {
+		if sockets := m.socketsOf(b.targets.top()); !m.limits.hasSockets(b.flow, sockets) {
 			wanted = min(wanted, b.tenant.sockets+sockets)
 		}
 	}

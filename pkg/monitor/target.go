@@ -15,8 +15,9 @@ type target[K comparable] struct {
 	tenant         *tenant
 	state          health.State
 	hash           uint64
-	// next is when the next regular attempt is due; due may be sooner, for a witness.
-	next, due time.Time
+	// next is when the next regular attempt is due; due may be sooner, for a witness. Both are
+	// times since Monitor.epoch.
+	next, due time.Duration
 	// failingSince is the start of the first of the latest failures in a row. It stays
 	// zero while wasOut says that they began before the target was put.
 	failingSince time.Time

@@ -39,7 +39,7 @@ func (m *Monitor[K]) assignLocked(ctx context.Context, a attempt[K], now time.Ti
 		w = m.newWorker(ctx)
 	}
 	t := a.target
-	a.began, a.due, a.stalled, a.counts = now, t.due, m.clock.read(now), !t.next.After(now)
+	a.began, a.due, a.stalled, a.counts = now, m.epoch.Add(t.due), m.clock.read(now), t.next <= now.Sub(m.epoch)
 	// A witness has to show that a new connection gets through, which an old one does not.
 	if a.counts && !t.state.Starting() {
 		a.kept = t.kept
@@ -58,7 +58,7 @@ func (m *Monitor[K]) assignLocked(ctx context.Context, a attempt[K], now time.Ti
 func (m *Monitor[K]) newWorker(ctx context.Context) *worker[K] {
 	own, cancel := context.WithCancel(ctx)
 	w := &worker[K]{start: make(chan struct{}, 1), cancel: cancel}
-	own = sockets.WithLimit(own, func(n int) bool { return m.grant(w, n) })
+	own = sockets.Reusable(sockets.WithLimit(own, func(n int) bool { return m.grant(w, n) }))
 	m.workers.Go(func() {
 		defer cancel()
 		for range w.start {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/internal/sockets"
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/socket"
 )
 
@@ -151,7 +152,7 @@ func (a *attempt) reuse(ctx context.Context) (f finding, passed bool) {
 	}
 	again := false
 	if conn.endWatch() && time.Now().Before(conn.renewAt) && conn.secrets == a.secretsSum && conn.socket.SetDeadline(a.deadline) == nil {
-		untie := context.AfterFunc(ctx, func() { _ = conn.socket.Close() })
+		untie := sockets.AfterFunc(ctx, func() { _ = conn.socket.Close() })
 		f, again = conn.probe(ctx, a)
 		passed, again = f.outcome == health.Passed, untie() && again
 	}

@@ -1,5 +1,6 @@
-// Package sockets lets an attempt ask whoever started it for more sockets than it began
-// with. How many addresses a name has is known only once the attempt is running.
+// Package sockets connects an attempt's sockets to whoever started it. The attempt can ask for
+// more than it began with, since it learns only as it runs how many addresses a name has, and it
+// can have them closed when it is ended.
 package sockets
 
 import "context"

@@ -11,6 +11,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/pilot-status/pilot-status/pkg/internal/sockets"
 )
 
 // maxIdle bounds the unconnected sockets that are kept, for each IP family.
@@ -40,7 +42,7 @@ func (d *dialer) dial(ctx context.Context, to netip.AddrPort, deadline time.Time
 	}
 	c.to, c.connecting, c.untie = to, false, nil
 	if ctx.Done() != nil {
-		c.untie = context.AfterFunc(ctx, c.abort)
+		c.untie = sockets.AfterFunc(ctx, c.abort)
 	}
 	// The first send is also the test of whether the connection is up.
 	if _, err := c.Write(first); err != nil {
@@ -71,6 +73,10 @@ func (d *dialer) take(ipv6, shared bool) (*conn, error) {
 	}
 	skipTimeWait(fd)
 	setOption(fd, syscall.TCP_NODELAY, 1)
+	if shared {
+		// On a client, this makes the request carry the handshake's last ACK, which saves a packet.
+		setOption(fd, syscall.TCP_DEFER_ACCEPT, 1)
+	}
 	c := &conn{File: os.NewFile(fd, "probe"), idle: idle}
 	c.raw, _ = c.SyscallConn() // fails only for a nil File
 	c.read.step, c.write.step, c.disconnect = c.tryRead, c.tryWrite, c.tryDisconnect
@@ -164,7 +170,7 @@ func (c *conn) loosen() bool { return c.untie == nil || c.untie() }
 // release keeps the socket if it is certain to be as good as new.
 func (c *conn) release() {
 	// If untie comes too late, abort is running and will close the socket.
-	if c.loosen() && c.raw.Control(c.disconnect) == nil && c.clean && c.SetDeadline(time.Time{}) == nil {
+	if c.loosen() && c.raw.Control(c.disconnect) == nil && c.clean {
 		c.untie = nil
 		select {
 		case c.idle <- c:
