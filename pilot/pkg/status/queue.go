@@ -25,6 +25,9 @@ const (
 	workers      = 64
 	flushTimeout = 5 * time.Second
 	resyncPeriod = time.Minute
+	// A resync takes its objects in batches, so that a large one does not keep the processors from other work.
+	resyncBatch = 128
+	resyncPause = 20 * time.Millisecond
 )
 
 // Options configure a Queue. The zero value is usable.
@@ -149,8 +152,15 @@ func (q *Queue) resync(ctx context.Context) {
 			entries = slices.AppendSeq(entries, maps.Values(kind.entries))
 		}
 		q.mu.Unlock()
-		for _, e := range entries {
-			q.work.Add(e)
+		for batch := range slices.Chunk(entries, resyncBatch) {
+			for _, e := range batch {
+				q.work.Add(e)
+			}
+			select {
+			case <-time.After(resyncPause):
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
 }
