@@ -5,12 +5,12 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// damping lets a flapping target back in if it passes, and one of its services has no other
+// damping lets a damped target back in if it passes, and one of its services has no other
 // member that does. It is not in the list, which is about targets that are in.
 func damping(s *Subject) Ruling {
 	var all Ruling
 	e := s.Evidence
-	if e.Damped.Status == health.Undecided || e.Verdict.Status != health.Healthy || e.Pass.Status != health.Healthy || s.believed() {
+	if e.Verdict.Status != health.Healthy || e.Pass.Status != health.Healthy || s.believed() {
 		return all
 	}
 	for _, service := range s.Target.Services {

@@ -77,23 +77,22 @@ const patience = 5 * time.Second
 // Check asks the guards in turn, until one holds.
 func Check(list []Guard, s Subject) Ruling {
 	switch kind := s.Evidence.Failure.Kind; {
-	case !s.In:
-		return damping(&s)
-	case kind == model.NotFailing, kind == model.Reported:
+	case !s.In && s.Evidence.Damped.Status != health.Undecided:
+		return damping(new(s))
+	case !s.In, kind == model.NotFailing, kind == model.Reported:
 		return Ruling{}
 	default:
-		return askEach(list, s)
+		return askEach(list, new(s))
 	}
 }
 
-// askEach stands apart from Check because the guards make its Subject escape to the heap, and most
-// subjects never reach them.
-func askEach(list []Guard, s Subject) Ruling {
+// askEach needs a Subject on the heap, which Check spares those that no guard is asked about.
+func askEach(list []Guard, s *Subject) Ruling {
 	for _, guard := range list {
 		if guard.Doubts && s.believed() {
 			continue
 		}
-		ruling := guard.Rule(&s)
+		ruling := guard.Rule(s)
 		if s.earlier = s.earlier.then(ruling); ruling.Action == Hold {
 			break
 		}
