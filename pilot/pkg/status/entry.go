@@ -17,8 +17,8 @@ type entry struct {
 
 	// urgent and onlyReply are read by the lanes, under the work queue's own lock.
 	urgent [sections]atomic.Bool
-	// onlyReply is set while all that is left to do is to drop the reply, once the cache has caught up.
-	onlyReply atomic.Bool
+	// onlyReply is the reply that is ahead of the cache, from when nothing else is pending until the next turn.
+	onlyReply atomic.Pointer[reply]
 
 	// Guarded by Queue.mu.
 	values   []*Value        // by producer; replaced, never modified, so a worker may keep it
@@ -32,6 +32,13 @@ type entry struct {
 
 func (e *entry) isUrgent() bool {
 	return e.urgent[statusSection].Load() || e.urgent[metadataSection].Load()
+}
+
+// awaitsCache reports whether the entry's next turn should only have to drop a reply. Once that has
+// expired, the turn takes a request.
+func (e *entry) awaitsCache() bool {
+	r := e.onlyReply.Load()
+	return r != nil && time.Since(r.at) < replyLifetime
 }
 
 // setLocked stores a value, and marks the parts to which it is news as pending.
@@ -62,7 +69,7 @@ func (e *entry) setLocked(producer int, value *Value, now time.Time) {
 			p.storm = nil
 		}
 		p.news++
-		e.onlyReply.Store(false)
+		e.onlyReply.Store(nil)
 		e.kind.queue.resumeLocked(contestKey{p, producer})
 		e.kind.queue.markPendingLocked(p, now)
 	}

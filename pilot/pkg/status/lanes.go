@@ -9,7 +9,7 @@ const ordinaryShare = 8
 // The work queue serialises all calls.
 type lanes struct {
 	urgent, ordinary list.List
-	// replies has the entries that have only a reply to drop. They go first, since that takes no
+	// replies has the entries that await the cache. They go first, since as a rule that takes no
 	// request, and behind a long backlog their replies would pile up in memory.
 	replies list.List
 	// promotable finds the entries in the ordinary lane.
@@ -23,7 +23,7 @@ func (l *lanes) Len() int { return l.replies.Len() + l.urgent.Len() + l.ordinary
 
 func (l *lanes) Push(e *entry) {
 	switch {
-	case e.onlyReply.Load():
+	case e.awaitsCache():
 		l.replies.PushBack(e)
 	case e.isUrgent():
 		l.urgent.PushBack(e)

@@ -50,7 +50,7 @@ func (q *Queue) begin(e *entry) []attempt {
 		e.forgetRightLocked()
 	}
 	e.observed = false
-	e.onlyReply.Store(false)
+	e.onlyReply.Store(nil)
 	var attempts []attempt
 	for _, p := range e.parts {
 		if p == nil {
@@ -225,7 +225,9 @@ func (a *attempt) settle(p plan) error {
 		a.markPendingLocked(part, time.Now()).parked = true
 	default:
 		a.finishLocked(part)
-		e.onlyReply.Store(e.ahead != nil && a.pending[e.parts[statusSection]] == nil && a.pending[e.parts[metadataSection]] == nil)
+		if a.pending[e.parts[statusSection]] == nil && a.pending[e.parts[metadataSection]] == nil {
+			e.onlyReply.Store(e.ahead)
+		}
 	}
 	return nil
 }

@@ -41,8 +41,29 @@ func TestRepliesDoNotPileUpBehindABacklog(t *testing.T) {
 				kept++
 			}
 		}
-		if kept > 2 {
+		if kept > 2 || len(w.written()) < 90 {
 			t.Errorf("%d replies are kept after %d writes", kept, len(w.written()))
 		}
+	})
+}
+
+func TestRereadingBehindAFrozenCacheDelaysNoUrgentWrite(t *testing.T) {
+	inWorld(t, Options{}, func(_ *testing.T, w *world, p *Producer) {
+		urgent := want(w.create("urgent"), "Ours", "x")
+		urgent.Urgent = true
+		values := map[string]Value{}
+		for i := range 500 {
+			values[fmt.Sprint("stored", i)] = want(w.create(fmt.Sprint("stored", i)), "Ours", "x")
+		}
+		w.with(func() { w.lagging = true })
+		for name, value := range values {
+			p.Set(nameOf(name), value)
+		}
+		after(5 * time.Second)
+		w.with(func() { w.latency = time.Second })
+		after(replyLifetime - 4*time.Second)
+		p.Set(nameOf("urgent"), urgent)
+		after(4 * time.Second)
+		w.expect("urgent", "Ours", "x")
 	})
 }
