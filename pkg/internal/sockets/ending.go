@@ -24,7 +24,7 @@ func Reusable(ctx context.Context) context.Context {
 	return r
 }
 
-// AfterFunc is context.AfterFunc, which would cost a thirtieth of a probe.
+// AfterFunc is like context.AfterFunc, but cheaper on a Reusable context.
 func AfterFunc(ctx context.Context, f func()) (stop func() bool) {
 	r, ok := ctx.(*reusable)
 	if !ok {
@@ -40,7 +40,7 @@ func AfterFunc(ctx context.Context, f func()) (stop func() bool) {
 	return func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		waiting := r.uses == use && r.atEnd != nil
+		waiting := r.uses == use && r.atEnd != nil && r.Err() == nil
 		if waiting {
 			r.atEnd = nil
 		}

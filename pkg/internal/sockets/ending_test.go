@@ -26,7 +26,6 @@ func outcomes(t *testing.T, steps []int, wrap func(context.Context) context.Cont
 			default:
 				said = append(said, stops[step%len(stops)]())
 			}
-			synctest.Wait()
 		}
 		cancel()
 		synctest.Wait()

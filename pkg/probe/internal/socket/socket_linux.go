@@ -73,10 +73,6 @@ func (d *dialer) take(ipv6, shared bool) (*conn, error) {
 	}
 	skipTimeWait(fd)
 	setOption(fd, syscall.TCP_NODELAY, 1)
-	if shared {
-		// On a client, this makes the request carry the handshake's last ACK, which saves a packet.
-		setOption(fd, syscall.TCP_DEFER_ACCEPT, 1)
-	}
 	c := &conn{File: os.NewFile(fd, "probe"), idle: idle}
 	c.raw, _ = c.SyscallConn() // fails only for a nil File
 	c.read.step, c.write.step, c.disconnect = c.tryRead, c.tryWrite, c.tryDisconnect
