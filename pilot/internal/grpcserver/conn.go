@@ -22,9 +22,12 @@ const (
 	headerTableBytes = 1 << 12
 )
 
-// readRate is how often a connection is read each second, at most. A frame takes two reads, so a
-// proxy can reset and reopen a thousand streams within it.
-const readRate = 20_000
+const (
+	// readRate is how often a connection is read each second, at most. A frame takes two reads.
+	readRate = 20_000
+	// readsPerStream is what a new stream counts as, since its handler authenticates it.
+	readsPerStream = 40
+)
 
 // conn is one connection. Locks are taken in this order: a Stream's, writing, mu.
 type conn struct {
@@ -34,7 +37,7 @@ type conn struct {
 	link   net.Conn
 	frames *http2.Framer
 	// reads paces the reading goroutine. Only that uses lastID, the ID of the latest stream that
-	// the peer has begun, and unacknowledged, which counts the bytes of data that it has sent.
+	// the peer has begun, and unacknowledged, which counts the bytes that it may not send again yet.
 	reads                  *rate.Limiter
 	lastID, unacknowledged uint32
 	// untie keeps the end of the server from closing the socket again.
@@ -102,9 +105,11 @@ func (c *conn) greet() error {
 	return nil
 }
 
+func (c *conn) pace(reads int) { time.Sleep(c.reads.ReserveN(time.Now(), reads).Delay()) }
+
 // Read reads from the peer, and pings it once if it is silent.
 func (c *conn) Read(into []byte) (int, error) {
-	time.Sleep(c.reads.Reserve().Delay())
+	c.pace(1)
 	for pinged := false; ; pinged = true {
 		_ = c.socket.SetReadDeadline(time.Now().Add(c.server.Keepalive)) // If it fails, so does the read.
 		n, err := c.link.Read(into)

@@ -66,6 +66,13 @@ func TestAPeerThatSendsTooQuicklyIsSlowedDown(t *testing.T) {
 		if p.works(1); time.Since(start).Round(time.Second) != time.Second {
 			t.Errorf("twice the reads of a second took %v", time.Since(start))
 		}
+		start = time.Now()
+		for i := range uint32(1000) {
+			p.works(3 + 2*i)
+		}
+		if time.Since(start).Round(time.Second) != 2*time.Second {
+			t.Errorf("a thousand streams took %v", time.Since(start))
+		}
 	})
 }
 

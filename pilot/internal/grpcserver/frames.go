@@ -65,6 +65,7 @@ func (c *conn) takeHeaders(frame *http2.MetaHeadersFrame) error {
 	}
 	if id > c.lastID {
 		c.lastID = id
+		c.pace(readsPerStream)
 		if httpStatus, err := vet(frame); err != nil {
 			c.write(func() error {
 				return c.writeEndLocked(id, append(opening(httpStatus), closing(err)...), frame.StreamEnded())

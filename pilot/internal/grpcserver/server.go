@@ -67,17 +67,23 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	})
 	for {
 		socket, err := listener.Accept()
-		switch errno, _ := errors.AsType[syscall.Errno](err); {
+		switch {
 		case err == nil:
 			s.running.Go(func() { s.open(ctx, socket) })
 		case ctx.Err() != nil:
 			return nil
-		case errno.Temporary():
+		case mayPass(err):
 			time.Sleep(acceptPause)
 		default:
 			return err
 		}
 	}
+}
+
+// mayPass reports whether a failure to accept is the kernel's, and leaves the listener sound.
+func mayPass(err error) bool {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	return ok && errno != syscall.EBADF && errno != syscall.EINVAL && errno != syscall.ENOTSOCK
 }
 
 func (s *server) open(ctx context.Context, socket net.Conn) {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,4 +63,25 @@ func TestOnlyTheCipherSuitesOfHTTP2AreOffered(t *testing.T) {
 			}
 		})
 	}
+}
+
+// failing is a listener that fails in each of some ways in turn.
+type failing struct {
+	pipes
+	errs []error
+}
+
+func (f *failing) Accept() (net.Conn, error) {
+	err := f.errs[0]
+	f.errs = f.errs[1:]
+	return nil, &net.OpError{Op: "accept", Err: err}
+}
+
+func TestOnlyABrokenListenerEndsTheServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener := &failing{newPipes(), []error{syscall.EMFILE, syscall.ENOBUFS, syscall.EPROTO, net.ErrClosed}}
+		if err := Serve(t.Context(), listener, Options{}); !errors.Is(err, net.ErrClosed) {
+			t.Errorf("Serve returned %v", err)
+		}
+	})
 }
