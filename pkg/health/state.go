@@ -10,19 +10,15 @@ type State struct {
 	// verdict is what the thresholds say, before damping.
 	verdict Verdict
 	penalty penalty
-	// rival is what the latest results say against the verdict, run times in a row.
-	rival rival
-	run   int32
+	// The rival fields are what the latest results say against the verdict, run times in a row.
+	// They are not a Verdict, to keep a State small.
+	rivalReason  Reason
+	rivalMessage string
+	run          int32
+	rivalStatus  Status
 	// own is set once a result has made or confirmed the verdict.
 	own      bool
 	starting bool
-}
-
-// rival is a Verdict without its time, since there is a State for every target.
-type rival struct {
-	status  Status
-	reason  Reason
-	message string
 }
 
 // Resume returns the State of a target whose stored health is given. Such a target
@@ -70,7 +66,7 @@ func (s State) Undamped() Verdict {
 // period will do.
 func (s State) Gap(rules Rules) time.Duration {
 	switch {
-	case s.run == 0 || s.rival.status == s.verdict.Status:
+	case s.run == 0 || s.rivalStatus == s.verdict.Status:
 		return 0
 	case s.verdict.Status == Healthy && rules.Recheck > 0:
 		return min(rules.Recheck, rules.Period)
@@ -100,7 +96,7 @@ func (s State) Step(rules Rules, result Result) State {
 	} else {
 		s.run = 1
 	}
-	s.rival = rival{said.Status, said.Reason, said.Message}
+	s.rivalStatus, s.rivalReason, s.rivalMessage = said.Status, said.Reason, said.Message
 	if int(s.run) < s.threshold(rules, said) {
 		return s
 	}
@@ -113,9 +109,9 @@ func (s State) Step(rules Rules, result Result) State {
 // continues reports whether said adds to the run against the verdict.
 func (s State) continues(said Verdict) bool {
 	if said.Status == s.verdict.Status {
-		return s.rival == rival{said.Status, said.Reason, said.Message}
+		return said.Same(Verdict{Status: s.rivalStatus, Reason: s.rivalReason, Message: s.rivalMessage})
 	}
-	return said.Status == s.rival.status
+	return said.Status == s.rivalStatus
 }
 
 // threshold returns how many results like said, in a row, make it the verdict.

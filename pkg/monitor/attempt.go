@@ -75,6 +75,9 @@ func (m *Monitor[K]) conclude(w *worker[K], result health.Result) (Report[K], bo
 		t.slow, t.silent = w.long || result.Reason == health.Timeout, result.Silent
 	}
 	before := t.state
+	if known := before.Undamped().Message; result.Message == known {
+		result.Message = known // A failure that repeats then keeps one copy of its text.
+	}
 	if w.counts {
 		t.state = before.Step(rules, result)
 		// An attempt that outlasts its period is not the scheduler's lag.

@@ -192,7 +192,7 @@ func (m *Monitor[K]) deleteLocked(key K) {
 	t.closeKept()
 	m.releaseLocked(t.tenant)
 	if t.queue != nil {
-		heap.Remove(t.queue, t.index)
+		heap.Remove(t.queue, int(t.index))
 	}
 	if t.worker != nil {
 		t.worker.end()
@@ -208,7 +208,7 @@ func (m *Monitor[K]) releaseLocked(t *tenant) {
 // rescheduleLocked moves a target that waits. One that runs is scheduled afterwards.
 func (m *Monitor[K]) rescheduleLocked(t *target[K]) {
 	if t.queue != nil {
-		heap.Remove(t.queue, t.index)
+		heap.Remove(t.queue, int(t.index))
 		m.scheduleLocked(t)
 	}
 }

@@ -17,12 +17,12 @@ func (q queue[K]) Less(i, j int) bool { return q[i].due < q[j].due }
 
 func (q queue[K]) Swap(i, j int) {
 	q[i], q[j] = q[j], q[i]
-	q[i].target.index, q[j].target.index = i, j
+	q[i].target.index, q[j].target.index = int32(i), int32(j)
 }
 
 func (q *queue[K]) Push(item any) {
 	t, _ := item.(*target[K])
-	t.queue, t.index = q, len(*q)
+	t.queue, t.index = q, int32(len(*q))
 	*q = append(*q, queued[K]{t.due, t})
 }
 

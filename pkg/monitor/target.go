@@ -15,13 +15,13 @@ type target[K comparable] struct {
 	tenant         *tenant
 	state          health.State
 	hash           uint64
-	// next is when the next regular attempt is due; due may be sooner, for a witness. Both are
-	// times since Monitor.epoch.
+	// next is when the next regular attempt is due; due may be sooner, for a witness. These and
+	// failingSince are times since Monitor.epoch.
 	next, due time.Duration
-	// failingSince is the start of the first of the latest failures in a row. It stays
-	// zero while wasOut says that they began before the target was put.
-	failingSince time.Time
-	wasOut       bool
+	// failingSince is the start of the first of the latest failures in a row, if failing is set.
+	// That stays unset while wasOut says that they began before the target was put.
+	failingSince    time.Duration
+	failing, wasOut bool
 	// voids counts the latest attempts in a row that proved nothing.
 	voids uint8
 	// slow and silent describe the last attempt.
@@ -31,13 +31,14 @@ type target[K comparable] struct {
 	// quick rechecks that may still follow, and rechecking is set while one is due.
 	changed, rechecking bool
 	quick               uint8
-	// kept is nil unless the probe keeps its connection.
-	kept Kept
 
 	// A target either waits at an index of a queue, or has a worker.
+	index  int32
 	queue  *queue[K]
-	index  int
 	worker *worker[K]
+
+	// kept is nil unless the probe keeps its connection.
+	kept Kept
 }
 
 func (t *target[K]) check() *probe.Check {

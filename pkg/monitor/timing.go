@@ -59,9 +59,9 @@ func (m *Monitor[K]) nextLocked(a *attempt[K], before health.State, result healt
 	t.voids = 0
 	switch {
 	case result.Outcome != health.Failed:
-		t.failingSince = time.Time{}
-	case t.failingSince.IsZero() && !t.wasOut:
-		t.failingSince = result.Start
+		t.failing = false
+	case !t.failing && !t.wasOut:
+		t.failing, t.failingSince = true, result.Start.Sub(m.epoch)
 	}
 	t.wasOut = t.wasOut && result.Outcome != health.Passed
 
@@ -72,9 +72,9 @@ func (m *Monitor[K]) nextLocked(a *attempt[K], before health.State, result healt
 	if gap > 0 {
 		return start.Add(gap)
 	}
-	if rules.Recheck > 0 && !t.failingSince.IsZero() {
+	if rules.Recheck > 0 && t.failing {
 		// Most outages are short, so a recovery is looked for sooner while one is young.
-		gap = max(result.Start.Sub(t.failingSince)/2, minRetry).Truncate(slot)
+		gap = max((result.Start.Sub(m.epoch)-t.failingSince)/2, minRetry).Truncate(slot)
 		if gap < rules.Period && t.tenant.retries.AllowN(now, 1) && m.retries.AllowN(now, 1) {
 			return start.Add(gap)
 		}

@@ -11,9 +11,9 @@ import (
 // The garbage that may pile up between collections is a quarter of the live heap, within these bounds.
 const (
 	leastSlack = 6 << 20
-	mostSlack  = 24 << 20
+	mostSlack  = 16 << 20
 	// leastGCPercent outweighs mostSlack, to keep collections of a very large heap from coming too close together.
-	leastGCPercent = 10
+	leastGCPercent = 7
 )
 
 // trimHeap tunes the garbage collector until ctx ends, unless GOGC does. Go lets a heap

@@ -164,7 +164,7 @@ func TestBlipsOfQuickTargetsDoNotShieldASlowOneThatIsDead(t *testing.T) {
 }
 
 func under(floors ...model.Floor) func(*model.Target) {
-	return func(t *model.Target) { t.Floors, t.Placement.Key = floors, model.Key{Namespace: t.Key.Namespace} }
+	return func(t *model.Target) { t.Floors, t.Placed.Key = floors, model.Key{Namespace: t.Key.Namespace} }
 }
 
 func TestAFloorKeepsTheLastMembersUntilOthersReturn(t *testing.T) {

@@ -27,7 +27,7 @@ func TestADeadMemberIsOutWithin13SecondsForOneWrite(t *testing.T) {
 
 func TestAPeerThatDoesNotAnswerAbstains(t *testing.T) {
 	onReplicas(t, []int{2}, func(s scenario) {
-		pay := s.add(3, "shop", defaults, of("pay"), func(t *model.Target) { t.Placement.Replica = "replica-0" })
+		pay := s.add(3, "shop", defaults, of("pay"), func(t *model.Target) { t.Placed.Replica = "replica-0" })
 		s.run(time.Minute)
 		s.replicas[1].running = false // Its Lease lives on.
 		s.set(pay[:1], refusing)
@@ -154,7 +154,7 @@ func TestACutOffReplicaGivesItsShareUpOnceAndTakesItBack(t *testing.T) {
 		onReplicas(t, []int{2}, func(s scenario) {
 			pay, cut := s.add(30, "shop", defaults, of("pay"), func(t *model.Target) {
 				if emptyShare { // As under a floor, one replica has them all.
-					t.Placement.Key = t.Services[0]
+					t.Placed.Key = t.Services[0]
 				}
 			}), s.replicas[0]
 			s.run(time.Second)

@@ -51,7 +51,7 @@ func (s scenario) tick() {
 
 // add spreads the entries over the replicas, unless a change says otherwise.
 func (s scenario) add(count int, namespace, probeText string, changes ...func(*model.Target)) []*entry {
-	spread := func(t *model.Target) { t.Placement.Key = t.Key }
+	spread := func(t *model.Target) { t.Placed.Key = t.Key }
 	return s.world.add(count, namespace, probeText, append([]func(*model.Target){spread}, changes...)...)
 }
 

@@ -79,7 +79,7 @@ func (s *simulation) build() {
 		zones := 1 + s.random.IntN(2)
 		for _, e := range s.add(count, namespace, text) {
 			t := &e.target
-			e.delay, t.Services, t.Placement.Key, t.Zone.Locality = delay, services, t.Key, fmt.Sprint(s.random.IntN(zones))
+			e.delay, t.Services, t.Placed.Key, t.Zone.Locality = delay, services, t.Key, fmt.Sprint(s.random.IntN(zones))
 			if agents {
 				byAgent(t)
 				withAgents = append(withAgents, e)

@@ -91,7 +91,7 @@ func (c *Core) reshare() {
 }
 
 func (c *Core) owns(target *model.Target) bool {
-	return c.options.Share.Has(target.Placement)
+	return c.options.Share.Has(target.Placement())
 }
 
 // update gives a target its new version and its new owner, and keeps what evidence still applies.

@@ -238,7 +238,7 @@ func (w *world) want(r *replica, e *entry, decision model.Decision) {
 }
 
 func (w *world) store(e *entry) {
-	if e.writing = false; e.writer == nil || !e.writer.running || !model.MayWrite(e.writer, e.target.Placement) {
+	if e.writing = false; e.writer == nil || !e.writer.running || !model.MayWrite(e.writer, e.target.Placement()) {
 		return
 	}
 	last, d := e.target.Stored, e.wanted

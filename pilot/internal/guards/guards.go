@@ -74,7 +74,7 @@ type Subject struct {
 // patience is how long a verdict waits for the guards before a hold says so.
 const patience = 5 * time.Second
 
-// Check asks the guards in turn, until one holds.
+// Check asks the guards in turn, until one holds. It copies the Subject to the heap only if a guard will see it.
 func Check(list []Guard, s Subject) Ruling {
 	switch kind := s.Evidence.Failure.Kind; {
 	case !s.In && s.Evidence.Damped.Status != health.Undecided:
@@ -86,7 +86,6 @@ func Check(list []Guard, s Subject) Ruling {
 	}
 }
 
-// askEach needs a Subject on the heap, which Check spares those that no guard is asked about.
 func askEach(list []Guard, s *Subject) Ruling {
 	for _, guard := range list {
 		if guard.Doubts && s.believed() {

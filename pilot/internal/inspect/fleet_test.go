@@ -96,7 +96,7 @@ func TestAFirstStateIsDatedOnlyIfItWasSeenToBegin(t *testing.T) {
 
 func TestAnyReplicaHasABoundedHistoryOfStoredValues(t *testing.T) {
 	w, key := newWorld(), entry("shop", "vm")
-	w.targets[key] = &model.Target{Placement: model.Placement{Replica: "b"}, Setup: &model.Setup{Owner: model.OwnerProber}}
+	w.targets[key] = &model.Target{Setup: &model.Setup{Placed: model.Placement{Replica: "b"}, Owner: model.OwnerProber}}
 	w.details[key] = model.Detail{Samples: []model.Sample{{Outcome: health.Failed}}}
 	w.store(key, passing())
 	w.store(key, storedAs(health.Healthy, health.ProbeSucceeded, "another message"))

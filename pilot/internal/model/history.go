@@ -27,21 +27,22 @@ type Transition struct {
 
 // Change is a Transition as a History keeps it, in little space: every target has some.
 type Change struct {
-	unixMicro            int64
-	state                unique.Handle[changedTo]
-	message, holdMessage string
+	unixMicro int64
+	state     unique.Handle[changedTo]
+	message   string
 }
 
-// changedTo is the part of a Change that has few different values.
+// changedTo is the part of a Change that many have in common.
 type changedTo struct {
-	status             health.Status
-	reason, holdReason health.Reason
-	by                 Owner
+	status health.Status
+	reason health.Reason
+	hold   Hold
+	by     Owner
 }
 
 // NewChange returns the change to a verdict and a hold. The time and the owner may be zero, if they are not known.
 func NewChange(at time.Time, verdict health.Verdict, hold Hold, by Owner) Change {
-	return Change{at.UnixMicro(), unique.Make(changedTo{verdict.Status, verdict.Reason, hold.Reason, by}), verdict.Message, hold.Message}
+	return Change{at.UnixMicro(), unique.Make(changedTo{verdict.Status, verdict.Reason, hold, by}), verdict.Message}
 }
 
 // At returns the time of the change, in UTC.
@@ -53,7 +54,7 @@ func (c Change) Health() health.Verdict {
 }
 
 // Hold returns the hold after the change.
-func (c Change) Hold() Hold { return Hold{c.state.Value().holdReason, c.holdMessage} }
+func (c Change) Hold() Hold { return c.state.Value().hold }
 
 // By returns who decided.
 func (c Change) By() Owner { return c.state.Value().by }

@@ -28,7 +28,6 @@ type Target struct {
 	// Annotations are those that the Target was made from. They shape it but do not
 	// move the generation, so a write is bound to them as well.
 	Annotations map[string]string
-	Placement   Placement
 	Address     string
 	// Probe is set when the Owner is OwnerProber and there is no Problem.
 	Probe   *probe.Check
@@ -58,6 +57,9 @@ type Setup struct {
 	// Enforce is set when that service wants the entry enforced.
 	Enforce bool
 	Owner   Owner
+	// Placed is the Placement, but for its Key if ByOwnKey is set.
+	Placed   Placement
+	ByOwnKey bool
 
 	// Source says in words where Probe came from.
 	Source string
@@ -83,6 +85,14 @@ type Setup struct {
 	Floors     []Floor
 	// Unbraked is set when an operator has said to believe probes even in a mass failure.
 	Unbraked bool
+}
+
+// Placement says which replica looks after the target.
+func (t *Target) Placement() Placement {
+	if t.ByOwnKey {
+		return Placement{Key: t.Key, Replica: t.Placed.Replica}
+	}
+	return t.Placed
 }
 
 // CheckedBy returns the entry, or the service, whose OptIn makes an entry checked. It is zero

@@ -65,12 +65,12 @@ func inlineTarget(of *service, endpoint *networking.WorkloadEntry, address strin
 	}
 	resolved := (&subject{entry: entry, shared: shared, services: []*service{of}}).target()
 	t := &model.Target{
-		Key:       model.Key{Kind: model.KindEndpoint, Namespace: of.Key.Namespace, Name: of.Key.Name + "/" + address},
-		UID:       of.Object.GetUID(),
-		Placement: model.Placement{Key: of.Key},
-		Address:   address,
-		Probe:     resolved.Probe,
+		Key:     model.Key{Kind: model.KindEndpoint, Namespace: of.Key.Namespace, Name: of.Key.Name + "/" + address},
+		UID:     of.Object.GetUID(),
+		Address: address,
+		Probe:   resolved.Probe,
 		Setup: &model.Setup{
+			Placed:  model.Placement{Key: of.Key},
 			Owner:   model.OwnerProber,
 			Source:  resolved.Source,
 			Implied: resolved.Implied,

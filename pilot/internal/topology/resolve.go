@@ -65,7 +65,8 @@ func (s *subject) target() *model.Target {
 			t.Problem = invalid(err)
 		}
 	}
-	t.Serves, t.RoleServices, t.Placement = s.servedKeys(t.Services), s.roleKeys(t.Services), s.placement(t)
+	t.Serves, t.RoleServices = s.servedKeys(t.Services), s.roleKeys(t.Services)
+	t.Placed, t.ByOwnKey = s.placement(t)
 	t.Setup = s.shared.setup(t.Setup)
 	return t
 }
@@ -214,17 +215,17 @@ func (s *subject) floors() []model.Floor {
 // them without asking another. Groups never overlap, but other services overlap groups
 // and each other, so with a floor on one of those the unit is the namespace. So it is for
 // servers that compete for a role.
-func (s *subject) placement(t *model.Target) model.Placement {
+func (s *subject) placement(t *model.Target) (placed model.Placement, byOwnKey bool) {
 	switch {
 	case t.Owner == model.OwnerIstiod:
-		return model.Placement{Key: t.Key, Replica: t.Annotations[model.IstioController]}
+		return model.Placement{Replica: t.Annotations[model.IstioController]}, true
 	case t.Probe.HasRole():
-		return model.Placement{Key: model.Key{Namespace: t.Key.Namespace}}
+		return model.Placement{Key: model.Key{Namespace: t.Key.Namespace}}, false
 	case t.Owner != model.OwnerProber || len(t.Floors) == 0:
-		return model.Placement{Key: t.Key, Replica: t.Annotations[model.AgentReplica]}
+		return model.Placement{Replica: t.Annotations[model.AgentReplica]}, true
 	case s.serviceFloors:
-		return model.Placement{Key: model.Key{Namespace: t.Key.Namespace}}
+		return model.Placement{Key: model.Key{Namespace: t.Key.Namespace}}, false
 	default:
-		return model.Placement{Key: s.group.Key}
+		return model.Placement{Key: s.group.Key}, false
 	}
 }

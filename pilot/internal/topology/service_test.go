@@ -78,7 +78,7 @@ func TestWhoOptsAnEntryIn(t *testing.T) {
 
 func TestAServicesGuardsReachItsMembers(t *testing.T) {
 	w := world{kube: list(kube("k", "pilot-status/brake: 'off', pilot-status/min-healthy: '1'", "ports: [{port: 80}]"))}
-	if target := w.resolve(t); !target.Unbraked || len(target.Floors) != 1 || target.Placement.Key != (model.Key{}) {
+	if target := w.resolve(t); !target.Unbraked || len(target.Floors) != 1 || target.Placement().Key != (model.Key{}) {
 		t.Errorf("got %+v, want no brake, one floor and the namespace's placement", target)
 	}
 	if w.metadata = "annotations: {pilot-status/brake: 'on'}"; w.resolve(t).Unbraked {

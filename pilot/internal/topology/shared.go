@@ -52,7 +52,7 @@ const setupLimit = 8192
 // setup returns a Setup that equals the given one. Neither may be modified afterwards.
 func (s *shared) setup(given *model.Setup) *model.Setup {
 	sum := maphash.Comparable(s.seed, [...]string{
-		string(given.Owner), given.OptedInBy.Name, given.Source, given.Problem.Message, given.Zone.Network, given.Zone.Locality, given.Drain,
+		string(given.Owner), given.Placed.Replica, given.OptedInBy.Name, given.Source, given.Problem.Message, given.Zone.Network, given.Zone.Locality, given.Drain,
 	})
 	for _, key := range slices.Concat(given.Services, given.Serves) {
 		sum += maphash.Comparable(s.seed, key)

@@ -8,7 +8,6 @@ import (
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
@@ -42,7 +41,7 @@ type Tracker struct {
 	// loading holds the kinds of services whose caches may lack objects.
 	loading  map[model.Kind]bool
 	mesh     *Mesh
-	members  map[types.NamespacedName]*member
+	members  model.Table[*member]
 	byLabel  index[*member]
 	backlogs map[string]*backlog
 	// drainEnds holds a timer for each entry whose drain has an end.
@@ -78,7 +77,6 @@ func newTracker(options Options, pods func() podFinder) *Tracker {
 		wake:      make(chan struct{}, 1),
 		loading:   map[model.Kind]bool{},
 		mesh:      NewMesh(nil, nil, nil),
-		members:   map[types.NamespacedName]*member{},
 		byLabel:   index[*member]{},
 		backlogs:  map[string]*backlog{},
 		drainEnds: map[*member]*time.Timer{},
@@ -125,7 +123,7 @@ func (t *Tracker) resyncLocked() {
 		return
 	}
 	clear(t.backlogs)
-	for _, m := range t.members {
+	for _, m := range t.members.All() {
 		t.updateLocked(m)
 	}
 	for key := range t.mesh.services {
@@ -144,18 +142,18 @@ func (t *Tracker) handOnLocked(key model.Key) {
 func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	name := model.NameOf(cluster.Either(old, current))
+	key := model.KeyOf(model.KindEntry, cluster.Either(old, current))
 	if old == nil {
-		t.members[name] = &member{}
+		t.members.Put(key, &member{})
 	}
-	m := t.members[name]
+	m := t.members.Get(key)
 	m.entry = current
 	statusOnly := old != nil && current != nil && sameIntent(old, current) && maps.Equal(old.Labels, current.Labels) && namedGroup(old) == namedGroup(current)
 	if !statusOnly {
 		t.reindexLocked(m, old, current)
 	}
 	if current == nil {
-		delete(t.members, name)
+		t.members.Delete(key)
 		t.unchecked.move(m, nil)
 		t.deleteLocked(m)
 		return

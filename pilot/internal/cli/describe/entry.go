@@ -63,10 +63,10 @@ func (d *Describer) owner(s *explain.Situation) {
 	case !s.Checked():
 	case owner == model.OwnerAgent:
 		d.Out.Field("Owner", "the agent on its host")
-		d.replica(s, s.Target.Placement)
+		d.replica(s, s.Target.Placement())
 	default:
 		d.Out.Field("Owner", string(owner))
-		d.replica(s, s.Target.Placement)
+		d.replica(s, s.Target.Placement())
 	}
 }
 

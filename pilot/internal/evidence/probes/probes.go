@@ -49,9 +49,6 @@ type Job struct {
 	key model.Key
 	// witness is set for a single attempt, which has none of the other fields.
 	witness *witness
-	hasRole bool
-	// ended is set once the job has been stopped or replaced.
-	ended bool
 
 	results
 	history   history
@@ -68,7 +65,7 @@ func New(options Options) *Source {
 
 // Start drops the evidence on a target, and probes it unless it is drained or has no probe.
 func (s *Source) Start(t *model.Target, start model.Start) {
-	job := &Job{key: t.Key, hasRole: t.Probe.HasRole(), results: results{mark: start.Mark, unproven: start.Unproven}}
+	job := &Job{key: t.Key, results: results{hasRole: t.Probe.HasRole(), mark: start.Mark, unproven: start.Unproven}}
 	for _, check := range [...]*probe.Check{t.Probe, t.Startup} {
 		if check == nil {
 			continue

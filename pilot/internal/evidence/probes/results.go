@@ -12,20 +12,24 @@ import (
 const overloadedAfter = 10 * time.Second
 
 // results is what one Job's results add up to. There is one for every target, so what only
-// a target in trouble needs is behind a pointer.
+// some need is behind pointers.
 type results struct {
-	mark     string
-	unproven bool
+	mark              string
+	unproven, hasRole bool
+	// ended is set once the job has been stopped or replaced, so that no more count.
+	ended bool
 	// passing is set while the latest result that proved anything is a pass.
 	passing bool
 	verdict health.Verdict
+	// failure is set while that result is a failure.
+	failure *model.Failure
 	unusual *unusual
 }
 
+// unusual is what a target needs that neither simply passes nor simply fails.
 type unusual struct {
 	// pass is the latest pass, while the verdict does not stand for it.
 	pass, damped health.Verdict
-	failure      model.Failure
 	trouble      model.Hold
 	voidSince    time.Time
 }
@@ -59,24 +63,27 @@ func (r *results) take(report monitor.Report[*Job]) (changed bool) {
 	pass := health.Verdict{Status: health.Healthy, Reason: result.Reason, Message: result.Message, ProbedAt: result.Start}
 	if result.Outcome == health.Passed && pass.Same(report.Verdict) {
 		changed = !r.passing || r.unusual != nil || !pass.Same(r.verdict)
-		r.unproven, r.passing, r.verdict, r.unusual = false, true, pass, nil
+		r.unproven, r.passing, r.verdict, r.failure, r.unusual = false, true, pass, nil, nil
 		return changed
 	}
 
-	if r.unusual == nil {
-		r.unusual = &unusual{pass: r.verdict}
+	u := unusual{pass: r.verdict}
+	if r.unusual != nil {
+		u = *r.unusual
 	}
-	u := r.unusual
 	if r.verdict, u.damped = report.Undamped, (health.Verdict{}); !report.Verdict.Same(report.Undamped) {
 		u.damped = report.Verdict
 	}
 	switch result.Outcome {
 	case health.Passed:
-		r.unproven, r.passing = false, true
-		*u = unusual{pass: pass, damped: u.damped}
+		r.unproven, r.passing, r.failure = false, true, nil
+		u = unusual{pass: pass, damped: u.damped}
 	case health.Failed:
-		r.passing = false
-		*u = unusual{failure: extend(u.failure, result), damped: u.damped}
+		if r.failure == nil {
+			r.failure = &model.Failure{}
+		}
+		r.passing, *r.failure = false, extend(*r.failure, result)
+		u = unusual{damped: u.damped}
 	case health.Barred:
 		u.trouble = model.Hold{Reason: result.Reason, Message: result.Message}
 	case health.Void:
@@ -87,6 +94,9 @@ func (r *results) take(report monitor.Report[*Job]) (changed bool) {
 		if result.End().Sub(u.voidSince) >= overloadedAfter && u.trouble.Reason != health.ProberOverloaded {
 			u.trouble = model.Hold{Reason: result.Reason, Message: result.Message}
 		}
+	}
+	if r.unusual = nil; u != (unusual{}) {
+		r.unusual = new(u)
 	}
 	return true
 }
@@ -126,7 +136,10 @@ func (s *Source) Evidence(key model.Key) model.Evidence {
 func (r *results) evidence() model.Evidence {
 	e := model.Evidence{Verdict: r.verdict, Pass: r.verdict}
 	if u := r.unusual; u != nil {
-		e.Pass, e.Damped, e.Failure, e.Trouble = u.pass, u.damped, u.failure, u.trouble
+		e.Pass, e.Damped, e.Trouble = u.pass, u.damped, u.trouble
+	}
+	if r.failure != nil {
+		e.Failure = *r.failure
 		e.Failure.Unproven = r.unproven
 	}
 	if !r.passing {

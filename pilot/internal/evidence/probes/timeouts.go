@@ -35,8 +35,8 @@ type firstTimeout struct {
 // count notes a result before the job has taken it.
 func (t *timeouts) count(job *Job, result health.Result) {
 	var run int
-	if u := job.unusual; u != nil && u.failure.TimedOut {
-		run = u.failure.Attempts
+	if f := job.failure; f != nil && f.TimedOut {
+		run = f.Attempts
 	}
 	switch {
 	case result.Outcome == health.Passed:

@@ -52,7 +52,7 @@ func (e *Entries) Decided(target *model.Target, decision *model.Decision) {
 		Merger:     conditions{decision, target.Generation},
 		Urgent:     decision.Health.Status != stored && (!decision.Inherited || stored == health.Undecided),
 		Allowed: func(entry metav1.Object) bool {
-			return cluster.SameAnnotations(target.Annotations, entry.GetAnnotations()) && model.MayWrite(e.options.Share, target.Placement)
+			return cluster.SameAnnotations(target.Annotations, entry.GetAnnotations()) && model.MayWrite(e.options.Share, target.Placement())
 		},
 	})
 }

@@ -49,9 +49,8 @@ func (k *Keeper) Delete(key model.Key) {
 func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry) {
 	key := model.KeyOf(model.KindEntry, entry)
 	k.Put(&model.Target{
-		Key: key, UID: entry.UID, Annotations: entry.Annotations, Placement: model.Placement{Key: key},
-		Overridden: entry.Labels[model.Routable] == "false",
-		Setup:      &model.Setup{},
+		Key: key, UID: entry.UID, Annotations: entry.Annotations, Overridden: entry.Labels[model.Routable] == "false",
+		Setup: &model.Setup{Placed: model.Placement{Key: key}},
 	})
 }
 
@@ -70,7 +69,7 @@ func (k *Keeper) bound(t *model.Target, value *status.Value) *status.Value {
 		return nil
 	}
 	optIn, annotated := t.Annotations[model.OptIn]
-	placement := t.Placement
+	placement := t.Placement()
 	value.UID, value.Generation = t.UID, t.Generation
 	value.Allowed = func(entry metav1.Object) bool {
 		return model.Checked(entry) == annotated && entry.GetAnnotations()[model.OptIn] == optIn && model.MayWrite(k.Share, placement)

@@ -117,7 +117,7 @@ func (k *Keeper) Delete(key model.Key) {
 // NotChecked takes an entry that is not checked. Its label stays, so it is routed as it was.
 func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry, services []model.Key) {
 	key := model.KeyOf(model.KindEntry, entry)
-	k.Put(&model.Target{Key: key, UID: entry.UID, Placement: model.Placement{Key: key}, Setup: &model.Setup{RoleServices: services}})
+	k.Put(&model.Target{Key: key, UID: entry.UID, Setup: &model.Setup{Placed: model.Placement{Key: key}, RoleServices: services}})
 }
 
 // leave forgets an entry, and removes the condition from it if it is given.
@@ -212,7 +212,7 @@ func (k *Keeper) reconcileLocked(namespace string) {
 			continue
 		}
 		s := &server{name: name, services: m.target.RoleServices, health: healthOf(entry), label: labelOf(entry)}
-		if s.managed = m.target.Probe.HasRole() && k.options.Share.Has(m.target.Placement); !s.managed {
+		if s.managed = m.target.Probe.HasRole() && k.options.Share.Has(m.target.Placement()); !s.managed {
 			m.claim, m.promotion = claim{}, nil
 		}
 		if s.label == health.Primary {
