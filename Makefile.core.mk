@@ -78,7 +78,7 @@ manifests: ## Render manifests/pilot-status.yaml and the sidecar's RBAC from the
 .PHONY: bench
 bench: build ## Run the benchmarks whose names match BENCH
 	@tools/install.sh kube-apiserver helm || true
-	PILOT_STATUS_BIN='$(OUT)' go test -C tools -count=1 -timeout 60m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./bench
+	PILOT_STATUS_BIN='$(OUT)' go test -C tools -count=1 -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./bench
 
 .PHONY: soak
 soak: ## Run the soak test; SOAK holds its arguments
