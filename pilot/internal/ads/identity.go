@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pilot-status/pilot-status/internal/meshcert"
-	"github.com/pilot-status/pilot-status/pilot/internal/grpcserver"
+	"github.com/pilot-status/pilot-status/pilot/internal/ads/grpcserver"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 

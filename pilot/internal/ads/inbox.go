@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/grpcserver"
+	"github.com/pilot-status/pilot-status/pilot/internal/ads/grpcserver"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 

@@ -26,7 +26,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/grpcserver"
+	"github.com/pilot-status/pilot-status/pilot/internal/ads/grpcserver"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -179,6 +179,7 @@ func (s *Server) serve(ctx context.Context, listener net.Listener, at port) erro
 		MaxHeaderBytes:       maxHeaderBytes,
 		Patience:             patience,
 		Keepalive:            s.options.Keepalive,
+		Log:                  s.options.Log,
 	}
 	if at.secure {
 		options.TLS = s.keys.config()

@@ -8,7 +8,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -80,8 +82,10 @@ func (f *failing) Accept() (net.Conn, error) {
 func TestOnlyABrokenListenerEndsTheServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		listener := &failing{newPipes(), []error{syscall.EMFILE, syscall.ENOBUFS, syscall.EPROTO, net.ErrClosed}}
-		if err := Serve(t.Context(), listener, Options{}); !errors.Is(err, net.ErrClosed) {
-			t.Errorf("Serve returned %v", err)
+		var log strings.Builder
+		err := Serve(t.Context(), listener, Options{Log: slog.New(slog.NewTextHandler(&log, nil))})
+		if !errors.Is(err, net.ErrClosed) || strings.Count(log.String(), "cannot accept") != 1 {
+			t.Errorf("Serve returned %v, and logged %q", err, log.String())
 		}
 	})
 }

@@ -25,7 +25,8 @@ const (
 const (
 	// readRate is how often a connection is read each second, at most. A frame takes two reads.
 	readRate = 20_000
-	// readsPerStream is what a new stream counts as, since its handler authenticates it.
+	// readsPerStream is what a new stream counts as, since its handler authenticates it. Past
+	// 500 new streams a second, the connection's other frames wait too.
 	readsPerStream = 40
 )
 

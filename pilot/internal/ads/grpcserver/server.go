@@ -19,6 +19,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"log/slog"
 	"net"
 	"strings"
 	"sync"
@@ -26,6 +27,7 @@ import (
 	"time"
 
 	"golang.org/x/net/http2"
+	"golang.org/x/time/rate"
 )
 
 // acceptPause is the wait after a failure to accept that may pass, such as a lack of descriptors.
@@ -44,6 +46,7 @@ type Options struct {
 	Patience time.Duration
 	// Keepalive is the silence after which a peer is pinged, and the time it has to answer.
 	Keepalive time.Duration
+	Log       *slog.Logger
 }
 
 type server struct {
@@ -65,6 +68,7 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 		<-ctx.Done()
 		_ = listener.Close()
 	})
+	warnings := rate.Sometimes{Interval: time.Minute}
 	for {
 		socket, err := listener.Accept()
 		switch {
@@ -73,6 +77,7 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 		case ctx.Err() != nil:
 			return nil
 		case mayPass(err):
+			warnings.Do(func() { s.Log.Warn("cannot accept gRPC connections; retrying", "error", err) })
 			time.Sleep(acceptPause)
 		default:
 			return err
