@@ -76,7 +76,7 @@ func (m *Monitor[K]) conclude(w *worker[K], result health.Result) (Report[K], bo
 	}
 	before := t.state
 	if known := before.Undamped().Message; result.Message == known {
-		result.Message = known // A failure that repeats then keeps one copy of its text.
+		result.Message = known // The text is equal, and this lets the new copy be freed.
 	}
 	if w.counts {
 		t.state = before.Step(rules, result)

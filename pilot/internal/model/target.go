@@ -57,7 +57,7 @@ type Setup struct {
 	// Enforce is set when that service wants the entry enforced.
 	Enforce bool
 	Owner   Owner
-	// Placed is the Placement, but for its Key if ByOwnKey is set.
+	// Read these two through Target.Placement. With ByOwnKey, the target's own Key stands for Placed.Key.
 	Placed   Placement
 	ByOwnKey bool
 

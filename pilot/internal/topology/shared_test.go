@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 func TestMembersShareASetupUnlessTheyDiffer(t *testing.T) {
@@ -16,5 +18,14 @@ func TestMembersShareASetupUnlessTheyDiffer(t *testing.T) {
 	a, b, c := mesh.Resolve(entries[0]), mesh.Resolve(entries[1]), mesh.Resolve(entries[2])
 	if a.Setup != b.Setup || a.Unbraked || !c.Unbraked {
 		t.Errorf("got %p %+[1]v, %p %+[2]v and %+v", a.Setup, b.Setup, c.Setup)
+	}
+}
+
+func TestAnEntryIsPlacedByItsOwnKeyAndItsAgentsReplica(t *testing.T) {
+	for annotations, replica := range map[string]string{"": "", "pilot-status/agent-replica: a": "a", "istio.io/workloadController: b": "b"} {
+		target := world{metadata: "annotations: {" + annotations + "}", spec: "ports: {http: 80}"}.resolve(t)
+		if got, want := target.Placement(), (model.Placement{Key: target.Key, Replica: replica}); got != want {
+			t.Errorf("%q is placed by %v, want %v", annotations, got, want)
+		}
 	}
 }

@@ -16,7 +16,7 @@ const overloadedAfter = 10 * time.Second
 type results struct {
 	mark              string
 	unproven, hasRole bool
-	// ended is set once the job has been stopped or replaced, so that no more count.
+	// ended is set once the job has been stopped or replaced, so that later results are ignored.
 	ended bool
 	// passing is set while the latest result that proved anything is a pass.
 	passing bool
@@ -95,7 +95,8 @@ func (r *results) take(report monitor.Report[*Job]) (changed bool) {
 			u.trouble = model.Hold{Reason: result.Reason, Message: result.Message}
 		}
 	}
-	if r.unusual = nil; u != (unusual{}) {
+	r.unusual = nil
+	if u != (unusual{}) {
 		r.unusual = new(u)
 	}
 	return true
