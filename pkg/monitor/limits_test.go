@@ -159,6 +159,19 @@ func TestALoneNewTargetIsProbedAtOnceWhileOthersArriveTogether(t *testing.T) {
 	})
 }
 
+func TestNewTargetsOnManyHostsDoNotAllStartAtOnce(t *testing.T) {
+	withRig(t, 0, func(t *testing.T, r *rig) {
+		r.add("a", 1, 2000, "{tcpSocket: {port: 80}, periodSeconds: 3600}", "*", asNew)
+		r.add("b", 0, 1, defaults, "10.1.0.1", asNew)
+		if others, started := len(r.after(0, 0)), r.count(1, 2000, changed); others != 1 || started > 200 {
+			t.Errorf("%d attempts at once and %d for another tenant, want about 128 and 1", started, others)
+		}
+		if r.after(2*time.Second, 0); r.count(1, 2000, changed) != 2000 {
+			t.Errorf("%d of 2000 had a first attempt within 2 s", r.count(1, 2000, changed))
+		}
+	})
+}
+
 func TestPathsThatHangDoNotStarveTheRestOfTheirHost(t *testing.T) {
 	for _, c := range []struct {
 		text, tenant string

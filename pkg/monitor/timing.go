@@ -17,11 +17,14 @@ const (
 	retryRate       = 500
 	tenantRetryRate = 50
 
-	// A tenant's first attempts against one host start firstGap apart, once firstBurst
-	// have started together. None waits longer than its period, or than maxFirstWait.
-	firstBurst   = 8
-	firstGap     = slot / 2
-	maxFirstWait = 10 * time.Second
+	// A tenant's first attempts against one host start firstGap apart, once firstBurst have started
+	// together. So do all of its first attempts, by the two tenant figures, since thousands at once
+	// would only wait for the processors. None waits longer than its period, or than maxFirstWait.
+	firstBurst       = 8
+	firstGap         = slot / 2
+	tenantFirstBurst = 128
+	tenantFirstGap   = time.Millisecond
+	maxFirstWait     = 10 * time.Second
 )
 
 // firstLocked returns when a target's first attempt is due.
@@ -87,21 +90,29 @@ func (m *Monitor[K]) nextLocked(a *attempt[K], before health.State, result healt
 // firstAttempts paces the first attempts of each flow, so that targets which arrive
 // together do not reach their host together, while a lone one waits for nothing.
 type firstAttempts struct {
-	// busyUntil is when a flow's reservations will have been used at one for each firstGap.
+	// busyUntil is when a flow's reservations will have been used at one for each gap. Two flows
+	// without a host count a tenant's: the slow lane those that wait for their host, and the prompt
+	// lane the others, so that a crowd on one host delays no other.
 	busyUntil map[flow]time.Time
 	latest    time.Time
 }
 
 func (p *firstAttempts) reserve(f flow, hash uint64, period time.Duration, now time.Time) time.Time {
-	busyUntil := later(p.busyUntil[f], now).Add(firstGap)
-	at := later(busyUntil.Add(-firstBurst*firstGap), now)
+	hostBusy := later(p.busyUntil[f], now).Add(firstGap)
+	at, all := hostBusy.Add(-firstBurst*firstGap), flow{tenant: f.tenant, lane: slowLane}
+	if !at.After(now) {
+		at, all.lane = now, promptLane
+	}
+	tenantBusy := later(p.busyUntil[all], now).Add(tenantFirstGap)
+	// Attempts that start in one slot share their wake-ups.
+	at = later(at, slotOf(tenantBusy.Add(-tenantFirstBurst*tenantFirstGap)))
 	if window := min(period, maxFirstWait); at.Sub(now) > window {
 		return onPhase(hash, window, now)
 	}
 	if p.busyUntil == nil {
 		p.busyUntil = map[flow]time.Time{}
 	}
-	p.busyUntil[f], p.latest = busyUntil, later(p.latest, busyUntil)
+	p.busyUntil[f], p.busyUntil[all], p.latest = hostBusy, tenantBusy, later(p.latest, later(hostBusy, tenantBusy))
 	return at
 }
 
