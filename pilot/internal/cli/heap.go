@@ -8,9 +8,9 @@ import (
 	"runtime/metrics"
 )
 
-// The garbage that may pile up between collections is a quarter of the live heap, within these bounds.
+// The garbage that may pile up between collections is a sixth of the live heap, within these bounds.
 const (
-	leastSlack = 6 << 20
+	leastSlack = 4 << 20
 	mostSlack  = 16 << 20
 	// leastGCPercent outweighs mostSlack, to keep collections of a very large heap from coming too close together.
 	leastGCPercent = 7
@@ -38,6 +38,6 @@ func trimHeap(ctx context.Context) {
 }
 
 func gcPercent(liveBytes uint64) int {
-	slack := min(max(liveBytes/4, leastSlack), mostSlack)
+	slack := min(max(liveBytes/6, leastSlack), mostSlack)
 	return max(int(100*slack/max(liveBytes, slack)), leastGCPercent)
 }
