@@ -19,11 +19,10 @@ RAPID_SEED ?= 1
 export TESTFLAGS RAPID_SEED
 export PATH := $(PATH):$(OUT)/tools/bin
 
-# The agent goes onto hosts of any age, so it never depends on their C library.
+# Like the released programs, these do without a C library, since the agent goes onto hosts of any age.
 .PHONY: build
 build: ## Build out/pilot-status and out/pilot-status-agent
-	go build $(BUILD) -o '$(OUT)/' ./pilot/cmd/pilot-status
-	CGO_ENABLED=0 go build $(BUILD) -o '$(OUT)/' ./pilot/cmd/pilot-status-agent
+	CGO_ENABLED=0 go build $(BUILD) -o '$(OUT)/' ./pilot/cmd/...
 
 .PHONY: run
 run: build ## Run a small demo mesh on loopback and watch its health; needs only Go
