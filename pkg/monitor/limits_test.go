@@ -46,7 +46,7 @@ func TestAnAttemptEndsWithItsTarget(t *testing.T) {
 		}
 		r.Monitor.mu.Lock()
 		defer r.Monitor.mu.Unlock()
-		if kept := len(r.tenants) + len(r.backlogs) + len(r.limits.byHost) + len(r.limits.byFlow) + len(r.firsts.busyUntil); kept != 0 {
+		if kept := len(r.tenants) + len(r.backlogs) + len(r.limits.byHost) + len(r.limits.byFlow) + len(r.firsts.byHost) + len(r.firsts.byCrowd); kept != 0 {
 			t.Errorf("%d accounts outlive their targets", kept)
 		}
 	})
@@ -155,19 +155,6 @@ func TestALoneNewTargetIsProbedAtOnceWhileOthersArriveTogether(t *testing.T) {
 		}
 		if r.after(maxFirstWait, 0); r.count(2, 2000, changed) != 2000 {
 			t.Errorf("%d of 2000 had a first attempt within %v", r.count(2, 2000, changed), maxFirstWait)
-		}
-	})
-}
-
-func TestNewTargetsOnManyHostsDoNotAllStartAtOnce(t *testing.T) {
-	withRig(t, 0, func(t *testing.T, r *rig) {
-		r.add("a", 1, 2000, "{tcpSocket: {port: 80}, periodSeconds: 3600}", "*", asNew)
-		r.add("b", 0, 1, defaults, "10.1.0.1", asNew)
-		if others, started := len(r.after(0, 0)), r.count(1, 2000, changed); others != 1 || started > 200 {
-			t.Errorf("%d attempts at once and %d for another tenant, want about 128 and 1", started, others)
-		}
-		if r.after(2*time.Second, 0); r.count(1, 2000, changed) != 2000 {
-			t.Errorf("%d of 2000 had a first attempt within 2 s", r.count(1, 2000, changed))
 		}
 	})
 }

@@ -50,7 +50,7 @@ type Target struct {
 	// Startup, if not nil, must pass once before Probe runs.
 	Startup *probe.Check
 	// Stored is the health to start from. With none, the first attempt is made as soon
-	// as the initial delay is over, unless many arrive together for one host.
+	// as the initial delay is over, unless many arrive together for one host or one tenant.
 	Stored health.Verdict
 	// Within, if not zero, brings the first attempt on a target with stored health
 	// forward to within that time. Otherwise it waits for the target's phase.

@@ -16,15 +16,6 @@ const (
 	// targets that are out before their period is over. Two seconds' worth can be saved up.
 	retryRate       = 500
 	tenantRetryRate = 50
-
-	// A tenant's first attempts against one host start firstGap apart, once firstBurst have started
-	// together. So do all of its first attempts, by the two tenant figures, since thousands at once
-	// would only wait for the processors. None waits longer than its period, or than maxFirstWait.
-	firstBurst       = 8
-	firstGap         = slot / 2
-	tenantFirstBurst = 128
-	tenantFirstGap   = time.Millisecond
-	maxFirstWait     = 10 * time.Second
 )
 
 // firstLocked returns when a target's first attempt is due.
@@ -34,9 +25,9 @@ func (m *Monitor[K]) firstLocked(t *target[K], given Target, now time.Time) time
 	case given.Once:
 		return now
 	case given.Stored.Status == health.Undecided:
-		return m.firsts.reserve(t.flow(promptLane), t.hash, rules.Period, now).Add(rules.InitialDelay)
+		return m.firsts.reserve(t.flow(promptLane), newTargets, t.hash, rules.Period, now).Add(rules.InitialDelay)
 	case given.AtOnce:
-		return m.firsts.reserve(t.flow(promptLane), t.hash, rules.Period, now)
+		return m.firsts.reserve(t.flow(promptLane), servingTargets, t.hash, rules.Period, now)
 	case given.Within > 0:
 		return onPhase(t.hash, min(given.Within, rules.Period), now)
 	default:
@@ -85,40 +76,4 @@ func (m *Monitor[K]) nextLocked(a *attempt[K], before health.State, result healt
 	// Counting from the next slot keeps a wall clock that is a little behind the
 	// monotonic one from giving the same phase twice.
 	return onPhase(t.hash, rules.Period, result.Start.Add(slot/2))
-}
-
-// firstAttempts paces the first attempts of each flow, so that targets which arrive
-// together do not reach their host together, while a lone one waits for nothing.
-type firstAttempts struct {
-	// busyUntil is when a flow's reservations will have been used at one for each gap. Two flows
-	// without a host count a tenant's: the slow lane those that wait for their host, and the prompt
-	// lane the others, so that a crowd on one host delays no other.
-	busyUntil map[flow]time.Time
-	latest    time.Time
-}
-
-func (p *firstAttempts) reserve(f flow, hash uint64, period time.Duration, now time.Time) time.Time {
-	hostBusy := later(p.busyUntil[f], now).Add(firstGap)
-	at, all := hostBusy.Add(-firstBurst*firstGap), flow{tenant: f.tenant, lane: slowLane}
-	if !at.After(now) {
-		at, all.lane = now, promptLane
-	}
-	tenantBusy := later(p.busyUntil[all], now).Add(tenantFirstGap)
-	// Attempts that start in one slot share their wake-ups.
-	at = later(at, slotOf(tenantBusy.Add(-tenantFirstBurst*tenantFirstGap)))
-	if window := min(period, maxFirstWait); at.Sub(now) > window {
-		return onPhase(hash, window, now)
-	}
-	if p.busyUntil == nil {
-		p.busyUntil = map[flow]time.Time{}
-	}
-	p.busyUntil[f], p.busyUntil[all], p.latest = hostBusy, tenantBusy, later(p.latest, later(hostBusy, tenantBusy))
-	return at
-}
-
-// forget drops the reservations once they are all over.
-func (p *firstAttempts) forget(now time.Time) {
-	if now.After(p.latest) {
-		p.busyUntil = nil
-	}
 }

@@ -63,7 +63,7 @@ func (f Failure) Active() bool { return f.Kind != NotFailing }
 type Start struct {
 	// From is the health in force.
 	From health.Verdict
-	// Within, if not zero, is how soon the first attempt is due. AtOnce makes it now.
+	// Within, if not zero, is how soon the first attempt is due. AtOnce makes it now, unless many ask together.
 	Within time.Duration
 	AtOnce bool
 	// Unproven is set unless the target's probe is known to have passed on it.

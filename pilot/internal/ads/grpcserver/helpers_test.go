@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -49,6 +50,7 @@ func serve(t *testing.T, listener net.Listener, config *tls.Config, keepalive ti
 	go func() {
 		served <- Serve(t.Context(), listener, Options{
 			TLS: config, Handle: handle, StreamsPerConnection: 3, MaxMessageBytes: 256 << 10, MaxHeaderBytes: 4 << 10, Patience: patience, Keepalive: keepalive,
+			Log: slog.New(slog.DiscardHandler),
 		})
 	}()
 	t.Cleanup(func() { must(t, <-served) })
