@@ -16,6 +16,7 @@ linters:
     - errname
     - errorlint
     - exhaustive
+    - forbidigo
     - gocheckcompilerdirectives
     - gochecknoglobals
     - gochecknoinits
@@ -56,6 +57,10 @@ linters:
       default-signifies-exhaustive: false
       # Only this project's sets are closed. The pattern matches every type whose path does not start with github.com/pi.
       ignore-enum-types: '^([^g]|g[^i]|github\.com/([^p]|p[^i]))'
+    forbidigo:
+      forbid:
+        - pattern: ^synctest\.Test$
+          msg: it can crash the race detector; use internal/faketime
     nolintlint:
       require-explanation: true
       require-specific: true

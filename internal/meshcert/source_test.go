@@ -17,6 +17,7 @@ import (
 
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/internal/meshcert/meshcerttest"
 )
 
@@ -34,7 +35,7 @@ type host struct {
 }
 
 func onHost(t *testing.T, test func(*host)) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		h := &host{T: t, listener: bufconn.Listen(1 << 16), logFile: filepath.Join(dir, "log"), stop: func() {}}
 		log, err := os.Create(h.logFile)

@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/monitor"
 	"github.com/pilot-status/pilot-status/pkg/probe"
@@ -51,7 +51,7 @@ func TestAWorkloadWhoseHostCannotProbeItDoesNotLookHealthy(t *testing.T) {
 		"from the start": {[]phase{starved}, []string{cannot}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			faketime.Test(t, func(t *testing.T) {
 				var got []string
 				began := time.Now()
 				client, _ := connect(t)
@@ -78,7 +78,7 @@ func TestAWorkloadWhoseHostCannotProbeItDoesNotLookHealthy(t *testing.T) {
 
 func TestOnlyARestartLeavesWithoutAFailure(t *testing.T) {
 	for cause, want := range map[error][]string{nil: {"the agent was stopped"}, ErrRestart: nil} {
-		synctest.Test(t, func(t *testing.T) {
+		faketime.Test(t, func(t *testing.T) {
 			client, server := connect(t)
 			a := scripted(t, client, client.Report, func() health.Outcome { return health.Passed })
 			ctx, cancel := context.WithCancelCause(t.Context())

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -129,7 +130,7 @@ func failing(message string) health.Verdict {
 }
 
 func TestANewStreamRepeatsItsReportTwiceAndThenFallsSilent(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		c, server := connect(t)
 		start(t, c)
 		server.wantHeard(t, "open")
@@ -143,7 +144,7 @@ func TestANewStreamRepeatsItsReportTwiceAndThenFallsSilent(t *testing.T) {
 }
 
 func TestOnlyTheLatestReportFollowsAnOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		c, server := connect(t)
 		server.refuse(status.Error(codes.NotFound, "no such entry"))
 		start(t, c)
@@ -165,7 +166,7 @@ func TestOnlyTheLatestReportFollowsAnOutage(t *testing.T) {
 }
 
 func TestADisplacedAgentDoesNotHurryBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		c, server := connect(t)
 		server.refuse(status.Error(codes.Aborted, "a newer stream"))
 		start(t, c)
@@ -177,7 +178,7 @@ func TestADisplacedAgentDoesNotHurryBack(t *testing.T) {
 }
 
 func TestTheLastReportIsDeliveredOnANewStreamIfNeedBe(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		c, server := connect(t)
 		server.refuse(status.Error(codes.Unavailable, "starting"))
 		stop := start(t, c)
@@ -191,7 +192,7 @@ func TestTheLastReportIsDeliveredOnANewStreamIfNeedBe(t *testing.T) {
 }
 
 func TestAServerThatHangsDelaysTheStopByThreeSeconds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		c, _ := connect(t)
 		c.dial = func(ctx context.Context, _ string) (net.Conn, error) {
 			<-ctx.Done()
@@ -208,7 +209,7 @@ func TestAServerThatHangsDelaysTheStopByThreeSeconds(t *testing.T) {
 }
 
 func TestAnyMessageCanBeSent(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		c, server := connect(t)
 		c.Report(failing("\xff" + strings.Repeat("é", 1<<20)))
 		start(t, c)

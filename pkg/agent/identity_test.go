@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -23,6 +22,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 func must(t *testing.T, err error) {
@@ -86,7 +87,7 @@ func TestOnlyTheExpectedServerGetsTheToken(t *testing.T) {
 		{chart, "named", false},
 	} {
 		t.Run(c.certified+" as "+c.expected, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			faketime.Test(t, func(t *testing.T) {
 				client, server := connectTLS(t, c.certified, c.expected)
 				start(t, client)
 				if c.trusted {
@@ -100,7 +101,7 @@ func TestOnlyTheExpectedServerGetsTheToken(t *testing.T) {
 }
 
 func TestANewTokenIsPresentedAndABadOneCostsNoStream(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		client, server := connectTLS(t, "memory", "")
 		start(t, client)
 		server.wantHeard(t, "good", "open")

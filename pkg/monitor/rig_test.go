@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/internal/sockets"
 	"github.com/pilot-status/pilot-status/pkg/probe"
@@ -35,7 +36,7 @@ type rig struct {
 
 func withRig(t *testing.T, concurrency int, test func(t *testing.T, r *rig)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		r := &rig{t: t, reports: map[int][]Report[int]{}}
 		r.Monitor = New(Options[int]{Probe: r.probe, Keep: r.keep, Concurrency: concurrency, Report: r.record})
 		go func() { _ = r.Run(t.Context()) }()

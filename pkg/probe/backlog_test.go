@@ -4,9 +4,9 @@ import (
 	"io"
 	"net"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -28,7 +28,7 @@ func TestAServerThatNeverAnswersGetsFewConnections(t *testing.T) {
 		span        time.Duration
 		first, most int
 	}{{passed("delayed"), 2 * time.Hour, 1, 9}, {failed(health.Timeout, ""), time.Hour, 3, 18}} {
-		synctest.Test(t, func(t *testing.T) {
+		faketime.Test(t, func(t *testing.T) {
 			var b backlogs
 			for start := time.Now(); time.Since(start) < c.span; time.Sleep(time.Second) {
 				if f, waiting := b.standing(visit{}, health.DefaultRules()); !waiting {

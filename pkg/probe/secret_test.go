@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"go.uber.org/atomic"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -148,7 +148,7 @@ func TestAFileIsReadForEveryAttemptAsEditorsSaveIt(t *testing.T) {
 }
 
 func TestARefusedLoginIsRetriedSlowlyOrWhenTheSecretChanges(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		var (
 			r      refusals
 			tried  []time.Duration

@@ -11,8 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 type signed struct {
@@ -93,7 +94,7 @@ func TestOnlyASoundSPIFFECertificateNamesItsCaller(t *testing.T) {
 }
 
 func TestKeysFollowTheirFilesAndOutlastABrokenOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		options, dir := testOptions(), t.TempDir()
 		options.CertFile, options.KeyFile = filepath.Join(dir, "cert"), filepath.Join(dir, "key")
 		options.ClientCAFile = options.CertFile

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -46,7 +47,7 @@ func testOptions() Options {
 }
 
 func inBubble(t *testing.T, adjust func(*Options), test func(*testing.T, *fixture)) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		f := &fixture{t: t, reports: make(chan health.Verdict, 1000)}
 		options := testOptions()
 		options.Agent = func(_ model.Caller, _ *corev3.Node, reports <-chan health.Verdict) error {

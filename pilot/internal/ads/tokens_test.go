@@ -8,13 +8,14 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"go.uber.org/atomic"
 	"google.golang.org/grpc/codes"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 // reviewer stands in for the API server.
@@ -42,7 +43,7 @@ func tokenFor(life time.Duration) string {
 }
 
 func TestAReconnectingFleetCostsFewReviews(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		r, tokens := newReviewer()
 		token := tokenFor(time.Hour)
 		var fleet sync.WaitGroup
@@ -61,7 +62,7 @@ func TestAReconnectingFleetCostsFewReviews(t *testing.T) {
 }
 
 func TestAKnownTokenOutlastsAnOutageButNotItsExpiry(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		r, tokens := newReviewer()
 		token := tokenFor(time.Hour)
 		_, err := tokens.authenticate(t.Context(), token)
@@ -81,7 +82,7 @@ func TestAKnownTokenOutlastsAnOutageButNotItsExpiry(t *testing.T) {
 }
 
 func TestARevokedTokenIsRefusedEvenInALaterOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		r, tokens := newReviewer()
 		token := tokenFor(time.Hour)
 		_, err := tokens.authenticate(t.Context(), token)
@@ -105,7 +106,7 @@ func TestARevokedTokenIsRefusedEvenInALaterOutage(t *testing.T) {
 }
 
 func TestATokenForAnotherAudienceIsRefused(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		r, tokens := newReviewer()
 		r.answer.Audiences = []string{"https://kubernetes.default.svc"}
 		_, err := tokens.authenticate(t.Context(), "opaque")

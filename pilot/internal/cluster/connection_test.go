@@ -8,12 +8,13 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc/test/bufconn"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 // lossyConn loses what is written to it once lost is set.
@@ -30,7 +31,7 @@ func (c *lossyConn) Write(data []byte) (int, error) {
 }
 
 func TestAConnectionThatLeadsNowhereIsReplacedWithinTenSeconds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		listener := bufconn.Listen(1 << 16)
 		server := &httptest.Server{Listener: listener, EnableHTTP2: true, Config: &http.Server{
 			Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), ReadHeaderTimeout: time.Minute,

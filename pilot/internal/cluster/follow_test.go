@@ -27,6 +27,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 type thing = corev1.ConfigMap
@@ -92,7 +94,7 @@ func watchThings(t *testing.T, prepare func(*things)) *things {
 func eachServer(t *testing.T, test func(*testing.T, *things)) {
 	for _, streams := range []bool{true, false} {
 		t.Run(fmt.Sprint("streams=", streams), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { test(t, watchThings(t, func(th *things) { th.streams = streams })) })
+			faketime.Test(t, func(t *testing.T) { test(t, watchThings(t, func(th *things) { th.streams = streams })) })
 		})
 	}
 }
@@ -206,7 +208,7 @@ func (th *things) fail(listErr, watchErr error) {
 }
 
 func TestAResourceThatComesOnAndCannotBeListedIsStale(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		th := watchThings(t, func(th *things) {
 			th.listErr, th.discovered = apierrors.NewNotFound(schema.GroupResource{}, ""), "others"
 		})
@@ -386,7 +388,7 @@ func TestACacheCatchesUpWithinSecondsOfAnyTrouble(t *testing.T) {
 }
 
 func TestAListOfManyPagesIsWhole(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		var names []string
 		for i := range 2*pageSize + 1 {
 			names = append(names, strconv.Itoa(1000+i))
@@ -422,7 +424,7 @@ func TestANotFoundAtTheStartIsBelievedOnlyOfAReadyServerThatDoesNotListTheResour
 		"only entries are served": {"workloadentries", http.StatusOK, Loading, Off},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			faketime.Test(t, func(t *testing.T) {
 				th := watchThings(t, func(th *things) { th.discovered, th.readyz, th.listErr = test.discovered, test.readyz, errMissing })
 				th.after(0, test.first)
 				th.after(goneAfter-time.Second, test.first)

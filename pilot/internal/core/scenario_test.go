@@ -3,9 +3,9 @@ package core
 import (
 	"maps"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
@@ -30,7 +30,7 @@ type scenario struct {
 // onReplicas runs a scenario once for each number of replicas.
 func onReplicas(t *testing.T, counts []int, play func(s scenario)) {
 	for _, count := range counts {
-		synctest.Test(t, func(t *testing.T) {
+		faketime.Test(t, func(t *testing.T) {
 			s := scenario{newWorld(uint64(count), map[string]*probe.Spec{}), t}
 			s.startReplicas(count)
 			s.tick()

@@ -36,7 +36,7 @@ type simulation struct {
 }
 
 func simulate(t *testing.T, seed uint64, specs map[string]*probe.Spec, sabotage func(*world)) (s *simulation) {
-	synctest.Test(t, func(*testing.T) {
+	synctest.Test(t, func(*testing.T) { //nolint:forbidigo // Seeds run in parallel, and never with -race.
 		w := newWorld(seed, specs)
 		w.keepsConnections = seed%3 == 0
 		sabotage(w)

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -236,7 +237,7 @@ func TestGaugesCountOwnTargetsAndDeletingLeavesNothing(t *testing.T) {
 }
 
 func TestACoreThatIsStuckSaysForHowLong(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		c, unblock := New(Options{}), make(chan struct{})
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { _ = c.Run(ctx) }()

@@ -20,6 +20,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -78,7 +79,7 @@ type bench struct {
 
 func onBench(t *testing.T, test func(*testing.T, *bench)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		b := &bench{answer: func(*corev1.Event) error { return nil }}
 		create := func(_ context.Context, event *corev1.Event) (err error) {
 			b.with(func() { b.requests, err = append(b.requests, event), b.answer(event) })

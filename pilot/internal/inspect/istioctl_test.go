@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -19,6 +18,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -172,7 +172,7 @@ func TestACallerSeesOnlyWhatItMayList(t *testing.T) {
 }
 
 func TestPermissionsAreRememberedBrieflyAndFailClosed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		authorizer := &grants{rules: []string{"ann workloadentries.networking.istio.io shop"}}
 		i := NewIstioctl(tenants().Fleet, authorizer)
 		expect := func(when string, want codes.Code) {

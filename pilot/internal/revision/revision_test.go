@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
 )
 
@@ -38,7 +39,7 @@ type mesh struct {
 
 func inMesh(t *testing.T, test func(*mesh)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		api := fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), map[schema.GroupVersionResource]string{
 			core("namespaces"): "NamespaceList", core("services"): "ServiceList", admission(mutating): "MList", admission(validating): "VList",
 		})

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"go.uber.org/atomic"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
@@ -135,7 +135,7 @@ func TestPeersLearnOfUnwrittenClaimsHoweverMany(t *testing.T) {
 }
 
 func TestAStalledReplicaLosesItsShareAndRejoins(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		var stalled atomic.Bool
 		s := newStore()
 		a, b := s.start(t, "a", func(o *Options, _ *link) { o.Stalled = stalled.Load }), s.start(t, "b")

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
@@ -25,7 +25,7 @@ func forbidden() error { return apierrors.NewForbidden(leaseResource(), "", erro
 
 func withThree(t *testing.T, test func(t *testing.T, s *store, a, b, c *replica)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		s := newStore()
 		a, b, c := s.start(t, "a"), s.start(t, "b"), s.start(t, "c")
 		wantMembers(t, "a,b,c", a, b, c)
@@ -56,7 +56,7 @@ func wantOneWriter(t *testing.T, replicas ...*replica) {
 }
 
 func TestNothingIsOursUntilTheMembersAreKnown(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		a := newStore().start(t, "a", failing(errRefused))
 		pass(time.Minute)
 		if a.Ready() || !a.Fenced() || a.Has(entry(0)) || a.timesLogged("cannot renew") != 1 {
@@ -170,7 +170,7 @@ func TestARenewalAloneDoesNotLiftTheFence(t *testing.T) {
 }
 
 func TestTheFenceNeedsNoGoroutine(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		s := &Shard{}
 		s.view.Store(&view{sureUntil: time.Now().Add(fenceAfter)})
 		before := s.Fenced()
@@ -203,7 +203,7 @@ func TestAnOutageKillsNobody(t *testing.T) {
 }
 
 func TestClocksNeedNotAgree(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		s := newStore()
 		a := s.start(t, "a")
 		s.start(t, "behind", func(_ *Options, l *link) { l.skew = -time.Hour })
@@ -293,7 +293,7 @@ func TestABlindReplicaGivesItsShareUpWhileAnyCauseHolds(t *testing.T) {
 }
 
 func TestOnlyTheSameRevisionAndScopeShareWork(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		s := newStore()
 		in := func(revision string, scope ...string) func(*Options, *link) {
 			return func(o *Options, _ *link) { o.Revision, o.Scope = revision, scope }
@@ -322,7 +322,7 @@ func TestPoolsThatCoverTheSameObjectsAreReported(t *testing.T) {
 		{Options{Revision: "blue", Scope: []string{"web"}}, 0},
 		{Options{Revision: "blue", Scope: []string{"shop"}}, 0},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		faketime.Test(t, func(t *testing.T) {
 			s := newStore()
 			a := s.start(t, "a", func(o *Options, _ *link) { o.Revision, o.Scope = "blue", []string{"shop"} })
 			b := s.start(t, "b", func(o *Options, _ *link) { o.Revision, o.Scope = c.other.Revision, c.other.Scope })
@@ -335,7 +335,7 @@ func TestPoolsThatCoverTheSameObjectsAreReported(t *testing.T) {
 }
 
 func TestWithoutLeasesItRunsAloneUntilTheyAppear(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		s := newStore()
 		b := s.start(t, "b")
 		a := s.start(t, "a", failing(apierrors.NewNotFound(schema.GroupResource{}, "")))
@@ -360,7 +360,7 @@ func TestARefusalAtTheStartIsFatalAndSaysWhy(t *testing.T) {
 		{failing(forbidden(), "create"), `Leases in namespace "istio-system"`},
 		{failing(noNamespace, "create"), `"istio-system", which is to hold the replicas' Leases, does not exist`},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		faketime.Test(t, func(t *testing.T) {
 			a := newStore().start(t, "a", c.fault)
 			if err := a.stop(); err == nil || !strings.Contains(err.Error(), c.want) || a.timesLogged("\n") > 0 {
 				t.Errorf("got %v, want %q and no log:\n%s", err, c.want, &a.logged)
@@ -370,7 +370,7 @@ func TestARefusalAtTheStartIsFatalAndSaysWhy(t *testing.T) {
 }
 
 func TestItWorksWithoutWatchAndDelete(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		s := newStore()
 		a, b := s.start(t, "a", failing(forbidden(), "watch", "delete")), s.start(t, "b")
 		pass(renewEvery)

@@ -3,14 +3,14 @@ package topology
 import (
 	"fmt"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 func TestEachDrainEndsAtItsOwnTimeWithNoChangeOfAnObject(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		drain := func(hours int) string {
 			return fmt.Sprintf("%s: work, %s: '%s'", model.Drain, model.DrainUntil, time.Now().Add(time.Duration(hours)*time.Hour).UTC().Format(time.RFC3339))
 		}

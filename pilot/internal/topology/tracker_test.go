@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -16,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
@@ -93,7 +93,7 @@ func (f *fleet) group(manifest string) {
 }
 
 func TestWorkIsInProportionToTheChange(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		const entries, services = 1000, 200
 		f := newFleet(t).run()
 		for i := range entries {
@@ -127,7 +127,7 @@ func TestWorkIsInProportionToTheChange(t *testing.T) {
 }
 
 func TestOneNamespacesBacklogDelaysNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		f := newFleet(t)
 		for i := range 10 * batch {
 			f.entry("{metadata: {name: e%d, namespace: big, %s}, spec: {labels: {app: pay}}}", i, optedIn)
@@ -144,7 +144,7 @@ func TestOneNamespacesBacklogDelaysNoOther(t *testing.T) {
 }
 
 func TestTrackingAgreesWithResolvingAfresh(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		random, f := rand.New(rand.NewPCG(1, 2)), newFleet(t).run()
 		pick := func(options ...string) string { return options[random.IntN(len(options))] }
 		labels := func() string { return "labels: {" + pick("", "a: x", "a: z", "b: x", "a: x, b: x") + "}" }

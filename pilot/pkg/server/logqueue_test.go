@@ -9,10 +9,12 @@ import (
 	"testing/synctest"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 func TestALogThatBlocksCostsOnlyTheLinesPastTheBacklog(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		unread, output := io.Pipe()
 		queue := newLogQueue()
 		log := slog.New(queued{slog.NewTextHandler(output, nil), queue}).With("replica", "a")

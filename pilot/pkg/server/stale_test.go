@@ -5,10 +5,12 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 func TestAStaleReplicaGivesItsShareUpUnlessItIsCatchingUpAfterAnOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		var stale, fenced, blind atomic.Bool
 		go reportStale(t.Context(), stale.Load, fenced.Load, blind.Store)
 		for i, step := range []struct {
@@ -33,7 +35,7 @@ func TestAStaleReplicaGivesItsShareUpUnlessItIsCatchingUpAfterAnOutage(t *testin
 }
 
 func TestAResyncRunsWithoutItsSignalToo(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		s := &Server{loaded: make(chan struct{})}
 		close(s.loaded)
 		var runs atomic.Int64

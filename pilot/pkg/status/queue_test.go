@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
@@ -18,13 +17,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 var errAway = errors.New("connection refused")
 
 func inWorld(t *testing.T, options Options, test func(t *testing.T, w *world, p *Producer)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		w := newWorld(t, options)
 		defer w.stop()
 		test(t, w, w.kind.NewProducer())

@@ -7,12 +7,14 @@ import (
 	"testing/synctest"
 
 	"pgregory.net/rapid"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 // outcomes plays steps on a context: 0 adds a function, 1 ends the context, and any other stops a function.
 // It returns what each stop said, and then whether each function ran.
 func outcomes(t *testing.T, steps []int, wrap func(context.Context) context.Context) (said []bool) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		ctx = wrap(ctx)
 		var stops []func() bool

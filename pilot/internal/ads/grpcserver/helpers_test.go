@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"golang.org/x/net/http2"
@@ -17,6 +16,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 const (
@@ -38,7 +39,7 @@ type port struct {
 }
 
 func inBubble(t *testing.T, handle func(*Stream) error, test func(*testing.T, *port)) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := &port{t, bufconn.Listen(1 << 20)}
 		serve(t, p.listener, nil, keepalive, handle)
 		test(t, p)

@@ -13,12 +13,13 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 // selfSigned returns a configuration for either side.
@@ -33,7 +34,7 @@ func selfSigned(t *testing.T) *tls.Config {
 }
 
 func TestAQuietCallerOverTLSStaysAndIsKnownByItsCertificate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		listener := newPipes()
 		serve(t, listener, selfSigned(t), keepalive, func(s *Stream) error {
 			if chain := s.Certificates(); len(chain) != 1 || chain[0].DNSNames[0] != "vm.test" {
@@ -56,7 +57,7 @@ func TestAQuietCallerOverTLSStaysAndIsKnownByItsCertificate(t *testing.T) {
 
 func TestOnlyTheCipherSuitesOfHTTP2AreOffered(t *testing.T) {
 	for suite, allowed := range map[uint16]bool{tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256: true, tls.TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA: false} {
-		synctest.Test(t, func(t *testing.T) {
+		faketime.Test(t, func(t *testing.T) {
 			listener, config := newPipes(), selfSigned(t)
 			serve(t, listener, selfSigned(t), keepalive, echo)
 			config.MaxVersion, config.CipherSuites = tls.VersionTLS12, []uint16{suite}
@@ -80,7 +81,7 @@ func (f *failing) Accept() (net.Conn, error) {
 }
 
 func TestOnlyABrokenListenerEndsTheServer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		listener := &failing{newPipes(), []error{syscall.EMFILE, syscall.ENOBUFS, syscall.EPROTO, net.ErrClosed}}
 		var log strings.Builder
 		err := Serve(t.Context(), listener, Options{Log: slog.New(slog.NewTextHandler(&log, nil))})

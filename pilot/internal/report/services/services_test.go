@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pilot-status/pilot-status/internal/faketime"
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -84,7 +84,7 @@ func ours() model.Stored {
 func optedIn() map[string]string { return map[string]string{model.OptIn: "true"} }
 
 func TestOnlyACountWaitsForTheMembersFirstResults(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		g := r.service(model.KindGroup, "g", nil, ours())
 		r.entry("late", health.Undecided, "", g)

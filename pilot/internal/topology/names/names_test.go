@@ -8,8 +8,9 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/pilot-status/pilot-status/internal/faketime"
 )
 
 // zone answers from its maps. Its hosts are keyed by family and name, as in "ip4 a.test".
@@ -50,7 +51,7 @@ func block(first, count int) string {
 }
 
 func TestTroubleKeepsTheLastSetAndAnAddressLingers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		refused := errors.New("refused")
 		permit := func(ip netip.Addr) error {
 			if ip.IsLoopback() {
