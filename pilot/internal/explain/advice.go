@@ -70,7 +70,7 @@ func (s Situation) nextForHealth() []string {
 	case s.Target != nil && s.Target.Enforce && !model.Enforced(s):
 		return []string{
 			"It passes, and its service wants it enforced. pilot-status does that if it runs with --manage-entries. Otherwise:",
-			"$ {program} enable " + Ref(s.Target.CheckedBy()) + " {ns}",
+			"$ {program} enable " + Ref(s.Target.OptedInBy) + " {ns}",
 		}
 	case s.Target != nil && !model.Enforced(s):
 		return []string{"It passes. To let istiod route by its health:", "$ {program} enable {it} {ns}"}

@@ -95,15 +95,6 @@ func (t *Target) Placement() Placement {
 	return t.Placed
 }
 
-// CheckedBy returns the entry, or the service, whose OptIn makes an entry checked. It is zero
-// for one that is not.
-func (t *Target) CheckedBy() Key {
-	if t.Checked && t.OptedInBy == (Key{}) {
-		return t.Key
-	}
-	return t.OptedInBy
-}
-
 // HasForeignHealth reports whether someone else wrote the stored health of an entry that was
 // never given a probe. That health is theirs until it is handed over.
 func (t *Target) HasForeignHealth() bool {

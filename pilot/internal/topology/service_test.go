@@ -60,17 +60,17 @@ func TestWhoOptsAnEntryIn(t *testing.T) {
 	const observe, enforce = model.OptIn + ": observe", model.OptIn + ": 'true'"
 	const ours = model.OptIn + ": 'True', " + model.EnforcedBy + ": Service/k"
 	for _, c := range []struct{ entry, group, service, want string }{
-		{"", "", "", "// false"},
-		{"", observe, "", "WorkloadGroup//g false"},
-		{"", observe, enforce, "Service//k true"},
-		{observe, "", enforce, "WorkloadEntry//e false"},
-		{ours, "", enforce, "Service//k true"},
-		{ours, "", observe, "Service//k false"},
-		{ours, "", "", "WorkloadEntry//e false"},
-		{enforce + ", " + model.EnforcedBy + ": Service/k", "", observe, "WorkloadEntry//e false"},
+		{"", "", "", "false // false"},
+		{"", observe, "", "true WorkloadGroup//g false"},
+		{"", observe, enforce, "true Service//k true"},
+		{observe, "", enforce, "true // false"},
+		{ours, "", enforce, "true Service//k true"},
+		{ours, "", observe, "true Service//k false"},
+		{ours, "", "", "true // false"},
+		{enforce + ", " + model.EnforcedBy + ": Service/k", "", observe, "true // false"},
 	} {
 		target := world{metadata: "annotations: {" + c.entry + "}", groups: list(group("g", c.group, payLabels)), kube: list(kube("k", c.service, ""))}.resolve(t)
-		if got := fmt.Sprint(target.CheckedBy(), " ", target.Enforce); got != c.want {
+		if got := fmt.Sprint(target.Checked, " ", target.OptedInBy, " ", target.Enforce); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

@@ -93,8 +93,7 @@ func (p OptIn) EnableMember(around *fleet.Surroundings, _, now *fleet.Object) Mo
 	if p.ObserveOnly || !target.Enforce {
 		return say(Done, "is %s", now.Mode())
 	}
-	by := string(target.CheckedBy().Kind) + "/" + target.CheckedBy().Name
-	return enforce(around, now, changes{model.OptIn: new(model.EnforcedValue), model.EnforcedBy: &by})
+	return enforce(around, now, changes{model.OptIn: new(model.EnforcedValue), model.EnforcedBy: new(model.EnforcedByValue(target.OptedInBy))})
 }
 
 // refusal returns the last move for an entry that cannot be enabled.
@@ -187,7 +186,7 @@ func (p OptIn) disableEntry(around *fleet.Surroundings, start, now *fleet.Object
 	// A service that opts the entry in goes on checking it, and only a value of the entry's
 	// own keeps that service from enforcing it again.
 	target := around.Resolve(now.With(own(nil)))
-	goal, checkedBy := "unchecked", target.CheckedBy()
+	goal, checkedBy := "unchecked", target.OptedInBy
 	if p.ObserveOnly || checkedBy != (model.Key{}) {
 		goal = "observe-only"
 	}
@@ -212,7 +211,7 @@ func (p OptIn) DisableMember(around *fleet.Surroundings, start, now *fleet.Objec
 	case model.Checked(now) && !model.EnforcedForService(now):
 		return say(Done, "stays %s, since its own %s wins", now.Mode(), model.OptIn)
 	case target.Enforce:
-		return say(Done, "stays %s, since %s opts it in too", now.Mode(), named(target.CheckedBy()))
+		return say(Done, "stays %s, since %s opts it in too", now.Mode(), named(target.OptedInBy))
 	case model.EnforcedForService(now):
 		return annotate(own(nil), "")
 	default:
