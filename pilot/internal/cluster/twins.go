@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/recent"
 )
 
 // twins lets cached entries share equal values. The members of a fleet mostly carry the same
@@ -16,26 +18,19 @@ import (
 type twins struct {
 	mu     sync.Mutex
 	seed   maphash.Seed
-	texts  recent[string]
-	maps   recent[map[string]string]
-	ports  recent[map[string]uint32]
-	stamps recent[*timestamppb.Timestamp]
-	owners recent[[]metav1.OwnerReference]
+	texts  recent.Values[string]
+	maps   recent.Values[map[string]string]
+	ports  recent.Values[map[string]uint32]
+	stamps recent.Values[*timestamppb.Timestamp]
+	owners recent.Values[[]metav1.OwnerReference]
 }
 
-// recent holds the last value of each hash, so a miss costs only the saving.
-type recent[T any] [1024]T
-
-// of returns a value that equals v. Neither may be modified afterwards.
-func (r *recent[T]) of(v T, hash uint64, equal func(a, b T) bool) T {
-	twin := &r[hash%uint64(len(r))]
-	if !equal(*twin, v) {
-		*twin = v
-	}
-	return *twin
+func newTwins() *twins {
+	const limit = 1024
+	t := &twins{seed: maphash.MakeSeed()}
+	t.texts.Limit, t.maps.Limit, t.ports.Limit, t.stamps.Limit, t.owners.Limit = limit, limit, limit, limit, limit
+	return t
 }
-
-func newTwins() *twins { return &twins{seed: maphash.MakeSeed()} }
 
 // share replaces an entry's values with equal ones that other entries have.
 func (t *twins) share(entry *istiov1.WorkloadEntry) *istiov1.WorkloadEntry {
@@ -51,7 +46,7 @@ func (t *twins) share(entry *istiov1.WorkloadEntry) *istiov1.WorkloadEntry {
 	spec.Labels, spec.Ports = twinMap(&t.maps, t.seed, spec.GetLabels()), twinMap(&t.ports, t.seed, spec.GetPorts())
 	if owners := entry.OwnerReferences; len(owners) > 0 {
 		equal := func(a, b []metav1.OwnerReference) bool { return reflect.DeepEqual(a, b) }
-		entry.OwnerReferences = t.owners.of(owners, maphash.Comparable(t.seed, owners[0].UID), equal)
+		entry.OwnerReferences = t.owners.Share(owners, maphash.Comparable(t.seed, owners[0].UID), equal)
 	}
 	t.shareTexts(&entry.Namespace, &spec.Network, &spec.Locality, &spec.ServiceAccount)
 	for _, c := range entry.Status.GetConditions() {
@@ -65,7 +60,7 @@ func (t *twins) share(entry *istiov1.WorkloadEntry) *istiov1.WorkloadEntry {
 
 func (t *twins) shareTexts(texts ...*string) {
 	for _, text := range texts {
-		*text = t.texts.of(*text, maphash.String(t.seed, *text), func(a, b string) bool { return a == b })
+		*text = t.texts.Share(*text, maphash.String(t.seed, *text), func(a, b string) bool { return a == b })
 	}
 }
 
@@ -74,10 +69,10 @@ func (t *twins) twinStamp(stamp *timestamppb.Timestamp) *timestamppb.Timestamp {
 	if stamp == nil {
 		return nil
 	}
-	return t.stamps.of(stamp, uint64(stamp.GetSeconds()), func(a, b *timestamppb.Timestamp) bool { return a != nil && a.AsTime().Equal(b.AsTime()) })
+	return t.stamps.Share(stamp, uint64(stamp.GetSeconds()), func(a, b *timestamppb.Timestamp) bool { return a != nil && a.AsTime().Equal(b.AsTime()) })
 }
 
-func twinMap[V comparable](r *recent[map[string]V], seed maphash.Seed, m map[string]V) map[string]V {
+func twinMap[V comparable](r *recent.Values[map[string]V], seed maphash.Seed, m map[string]V) map[string]V {
 	if len(m) == 0 {
 		return nil
 	}
@@ -89,5 +84,5 @@ func twinMap[V comparable](r *recent[map[string]V], seed maphash.Seed, m map[str
 	for key, value := range m {
 		sum += maphash.Comparable(seed, pair{key, value})
 	}
-	return r.of(m, sum, maps.Equal)
+	return r.Share(m, sum, maps.Equal)
 }

@@ -9,6 +9,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/recent"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
@@ -20,15 +21,14 @@ type shared struct {
 
 	parser probe.Parser
 
-	seed maphash.Seed
-	// setups holds the last Setup of each hash, so a miss costs only the saving.
-	setups map[uint64]*model.Setup
+	seed   maphash.Seed
+	setups recent.Values[*model.Setup]
 }
 
 func newShared() *shared {
 	return &shared{
 		texts: memo[string]{}, groups: memo[*networking.ReadinessProbe]{}, ports: memo[string]{}, seed: maphash.MakeSeed(),
-		setups: map[uint64]*model.Setup{},
+		setups: recent.Values[*model.Setup]{Limit: 8192},
 	}
 }
 
@@ -46,9 +46,6 @@ func (s *shared) connect(ports []uint32) (*probe.Spec, error) {
 	return s.ports.get(fmt.Sprint(ports), func() (*probe.Spec, error) { return probe.Connect(ports...) })
 }
 
-// setupLimit bounds the Setups that are remembered.
-const setupLimit = 8192
-
 // setup returns a Setup that equals the given one. Neither may be modified afterwards.
 func (s *shared) setup(given *model.Setup) *model.Setup {
 	sum := maphash.Comparable(s.seed, [...]string{
@@ -57,10 +54,7 @@ func (s *shared) setup(given *model.Setup) *model.Setup {
 	for _, key := range slices.Concat(given.Services, given.Serves) {
 		sum += maphash.Comparable(s.seed, key)
 	}
-	if sum %= setupLimit; !reflect.DeepEqual(s.setups[sum], given) {
-		s.setups[sum] = given
-	}
-	return s.setups[sum]
+	return s.setups.Share(given, sum, func(a, b *model.Setup) bool { return reflect.DeepEqual(a, b) })
 }
 
 // memoLimit bounds a memo. A full one starts over, which costs only parsing.
