@@ -23,7 +23,7 @@ func trimHeap(ctx context.Context) {
 		return
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for {
+	for percent := 100; ; {
 		// The heap can double within a second of the start, so the pace is set after every collection.
 		collected := make(chan struct{})
 		runtime.AddCleanup(new(*int), func(done chan struct{}) { close(done) }, collected)
@@ -33,7 +33,11 @@ func trimHeap(ctx context.Context) {
 		case <-collected:
 		}
 		metrics.Read(live)
-		debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
+		// Setting it stops every goroutine for a moment.
+		if next := gcPercent(live[0].Value.Uint64()); next != percent {
+			percent = next
+			debug.SetGCPercent(percent)
+		}
 	}
 }
 
