@@ -13,8 +13,7 @@ type reusable struct {
 	mu    sync.Mutex
 	atEnd func()
 	// uses counts the functions that have had the place.
-	uses  uint64
-	ended bool
+	uses uint64
 }
 
 // Reusable returns a context that is ctx, but on which AfterFunc is cheaper.
@@ -32,7 +31,7 @@ func AfterFunc(ctx context.Context, f func()) (stop func() bool) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.atEnd != nil || r.ended {
+	if r.atEnd != nil || r.Err() != nil {
 		return context.AfterFunc(ctx, f)
 	}
 	use := r.uses + 1
@@ -51,7 +50,7 @@ func AfterFunc(ctx context.Context, f func()) (stop func() bool) {
 func (r *reusable) end() {
 	r.mu.Lock()
 	f := r.atEnd
-	r.atEnd, r.ended = nil, true
+	r.atEnd = nil
 	r.mu.Unlock()
 	if f != nil {
 		f()
