@@ -53,8 +53,7 @@ lint: ## Run golangci-lint on both modules
 
 .PHONY: install
 install: ## Install both programs in GOBIN (by default ~/go/bin)
-	go install $(BUILD) ./pilot/cmd/pilot-status
-	CGO_ENABLED=0 go install $(BUILD) ./pilot/cmd/pilot-status-agent
+	CGO_ENABLED=0 go install $(BUILD) ./pilot/cmd/...
 
 .PHONY: dist
 dist: ## Build archives, an OCI image and checksums in out/dist, for VERSION and PLATFORMS
