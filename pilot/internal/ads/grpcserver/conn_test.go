@@ -247,3 +247,12 @@ func TestAPeerThatStopsReadingIsDropped(t *testing.T) {
 		}
 	})
 }
+
+func TestTheLongestStatusFitsTheBufferOfAProxy(t *testing.T) {
+	inBubble(t, func(*Stream) error { return errors.New(strings.Repeat("»", frameBytes)) }, func(_ *testing.T, port *port) {
+		p := port.peer()
+		p.SetMaxReadFrameSize(4<<10 - 256) // nginx has 4 KiB, also for the frames that come before.
+		p.open(1)
+		p.want("status 2")
+	})
+}

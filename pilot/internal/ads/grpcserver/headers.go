@@ -15,8 +15,9 @@ import (
 
 const (
 	contentType = "application/grpc"
-	// maxStatusBytes keeps a status within one frame, also if every byte of it is escaped.
-	maxStatusBytes = frameBytes / 4
+	// maxStatusBytes keeps a status within 4 KiB, also if every byte of it is escaped. By default
+	// nginx answers 502 in place of longer headers.
+	maxStatusBytes = 1 << 10
 )
 
 // vet returns an error, and the HTTP status to send it with, unless a request is one of gRPC.
