@@ -15,12 +15,16 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// These are HTTP/2's defaults, which we never change.
+// These are HTTP/2's defaults.
 const (
 	windowBytes      = 1<<16 - 1
 	frameBytes       = 1 << 14
 	headerTableBytes = 1 << 12
 )
+
+// connectionWindowBytes is so wide that only the windows of its streams hold a peer back, and they
+// bound the memory. HAProxy can stall every stream of a connection whose window it has used up.
+const connectionWindowBytes = 1 << 30
 
 const (
 	// readRate is how often a connection is read each second, at most. A frame takes two reads.
@@ -91,6 +95,9 @@ func (c *conn) greet() error {
 		http2.Setting{ID: http2.SettingHeaderTableSize, Val: 0},
 	)
 	if err != nil {
+		return err
+	}
+	if err := c.frames.WriteWindowUpdate(0, connectionWindowBytes-windowBytes); err != nil {
 		return err
 	}
 	preface := make([]byte, len(http2.ClientPreface))

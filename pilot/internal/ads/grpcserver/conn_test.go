@@ -83,16 +83,11 @@ func TestHandlersThatWaitToWriteKeepTheirPlaces(t *testing.T) {
 		handled <- struct{}{}
 		return nil
 	})
-	conn := listener.dial()
-	p := &peer{http2.NewFramer(conn, conn), t, conn}
-	_, err := p.ReadFrame()
-	must(t, err)
-	_, err = io.WriteString(conn, http2.ClientPreface)
-	must(t, err)
+	p := listener.peer(t)
 	// Nothing is read from here on. One stream writes its status, and three more fill the places.
 	p.open(1)
 	<-handled
-	_, err = conn.Read(make([]byte, 1))
+	_, err := p.conn.Read(make([]byte, 1))
 	must(t, err)
 	for _, id := range []uint32{3, 5, 7} {
 		p.open(id)
@@ -139,6 +134,30 @@ func TestAStreamHoldsOneWindowUntilItsHandlerListens(t *testing.T) {
 	})
 }
 
+func TestEveryStreamMayFillItsWindowAtOnce(t *testing.T) {
+	inBubble(t, echo, func(t *testing.T, port *port) {
+		p := port.peer()
+		must(t, p.WritePing(false, [8]byte{}))
+		var streams, window uint32 = 0, windowBytes
+		for answered := false; !answered; {
+			frame, err := p.ReadFrame()
+			must(t, err)
+			switch frame := frame.(type) {
+			case *http2.SettingsFrame:
+				limit, _ := frame.Value(http2.SettingMaxConcurrentStreams)
+				streams = max(streams, limit)
+			case *http2.WindowUpdateFrame:
+				window += frame.Increment
+			case *http2.PingFrame:
+				answered = true
+			}
+		}
+		if window < streams*windowBytes {
+			t.Errorf("%d streams share a window of %d bytes", streams, window)
+		}
+	})
+}
+
 func TestPaddingIsAcknowledged(t *testing.T) {
 	inBubble(t, echo, func(t *testing.T, port *port) {
 		p := port.peer()
@@ -147,7 +166,7 @@ func TestPaddingIsAcknowledged(t *testing.T) {
 		for range 1000 {
 			must(t, p.WriteDataPadded(1, false, []byte{0, 0, 0, 0, 0}, make([]byte, 250)))
 		}
-		given := map[uint32]int{}
+		given := map[uint32]int{0: windowBytes - connectionWindowBytes}
 		for given[0] < 1000*256-windowBytes || given[1] < 1000*256-windowBytes {
 			frame, err := p.ReadFrame()
 			must(t, err)

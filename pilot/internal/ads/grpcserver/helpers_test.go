@@ -71,6 +71,19 @@ func (p pipes) dial() net.Conn {
 	return near
 }
 
+// peer has read the server's settings and window, and has sent its preface.
+func (p pipes) peer(t *testing.T) *peer {
+	conn := p.dial()
+	frames := http2.NewFramer(conn, conn)
+	for range 2 {
+		_, err := frames.ReadFrame()
+		must(t, err)
+	}
+	_, err := io.WriteString(conn, http2.ClientPreface)
+	must(t, err)
+	return &peer{frames, t, conn}
+}
+
 func (p pipes) Accept() (net.Conn, error) {
 	if conn, open := <-p.dialled; open {
 		return conn, nil

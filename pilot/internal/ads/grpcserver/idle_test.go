@@ -2,8 +2,6 @@ package grpcserver
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -61,11 +59,7 @@ func TestAStreamThatComesWhileTheDismissalIsWrittenMayBeBegunAgain(t *testing.T)
 			t.Error("a stream that the peer will begin again got a handler")
 			return nil
 		})
-		conn := listener.dial()
-		p := &peer{http2.NewFramer(conn, conn), t, conn}
-		_, readErr := p.ReadFrame()
-		_, writeErr := io.WriteString(conn, http2.ClientPreface)
-		must(t, errors.Join(readErr, writeErr))
+		p := listener.peer(t)
 		// A pipe holds the dismissal up until it is read.
 		time.Sleep(patience)
 		synctest.Wait()
