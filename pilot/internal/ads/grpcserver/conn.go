@@ -22,8 +22,8 @@ const (
 	headerTableBytes = 1 << 12
 )
 
-// connectionWindowBytes is so wide that only the windows of its streams hold a peer back, and they
-// bound the memory. HAProxy can stall every stream of a connection whose window it has used up.
+// connectionWindowBytes is so wide that only the windows of its streams hold a peer back. Each stream
+// bounds its own memory. HAProxy can stall every stream of a connection whose window it has used up.
 const connectionWindowBytes = 1 << 30
 
 const (

@@ -1,6 +1,7 @@
 package grpcserver
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"strings"
@@ -158,6 +159,22 @@ func TestEveryStreamMayFillItsWindowAtOnce(t *testing.T) {
 	})
 }
 
+func TestALargeMessageGetsItsWholeWindowOnceItHasBegun(t *testing.T) {
+	inBubble(t, echo, func(t *testing.T, port *port) {
+		p, data := port.peer(), make([]byte, frameBytes)
+		p.open(1)
+		binary.BigEndian.PutUint32(data[1:], maxMessageBytes)
+		must(t, p.WriteData(1, false, data))
+		for window := uint32(windowBytes); window < prefixBytes+maxMessageBytes; {
+			frame, err := p.ReadFrame()
+			must(t, err)
+			if update, ok := frame.(*http2.WindowUpdateFrame); ok && update.StreamID == 1 {
+				window += update.Increment
+			}
+		}
+	})
+}
+
 func TestPaddingIsAcknowledged(t *testing.T) {
 	inBubble(t, echo, func(t *testing.T, port *port) {
 		p := port.peer()
@@ -166,7 +183,7 @@ func TestPaddingIsAcknowledged(t *testing.T) {
 		for range 1000 {
 			must(t, p.WriteDataPadded(1, false, []byte{0, 0, 0, 0, 0}, make([]byte, 250)))
 		}
-		given := map[uint32]int{0: windowBytes - connectionWindowBytes}
+		given := map[uint32]int{0: windowBytes - connectionWindowBytes, 1: -maxMessageBytes}
 		for given[0] < 1000*256-windowBytes || given[1] < 1000*256-windowBytes {
 			frame, err := p.ReadFrame()
 			must(t, err)

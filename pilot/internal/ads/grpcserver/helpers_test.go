@@ -23,6 +23,8 @@ import (
 const (
 	patience  = 30 * time.Second
 	keepalive = 10 * time.Second
+
+	maxMessageBytes = 256 << 10
 )
 
 func must(t *testing.T, err error) {
@@ -50,7 +52,7 @@ func serve(t *testing.T, listener net.Listener, config *tls.Config, keepalive ti
 	served := make(chan error)
 	go func() {
 		served <- Serve(t.Context(), listener, Options{
-			TLS: config, Handle: handle, StreamsPerConnection: 3, MaxMessageBytes: 256 << 10, MaxHeaderBytes: 4 << 10, Patience: patience, Keepalive: keepalive,
+			TLS: config, Handle: handle, StreamsPerConnection: 3, MaxMessageBytes: maxMessageBytes, MaxHeaderBytes: 4 << 10, Patience: patience, Keepalive: keepalive,
 			Log: slog.New(slog.DiscardHandler),
 		})
 	}()

@@ -44,6 +44,8 @@ type Stream struct {
 	unacknowledged uint32
 	// complete is set once the peer has sent its last, and over once the listener is to get no more.
 	complete, over bool
+	// widened is set once the peer may send the largest message without waiting.
+	widened bool
 }
 
 // Listener takes what a caller sends. Its methods are called one at a time, and must not block.
@@ -137,6 +139,10 @@ func (s *Stream) deliverLocked() {
 	case !errors.Is(err, io.ErrShortBuffer):
 		s.endLocked(err)
 	case !s.complete:
+		// A stream that has a listener holds one message at most, whatever its window. HAProxy can stall on a narrow one.
+		if !s.widened && s.unacknowledged >= windowBytes/4 {
+			s.widened, s.unacknowledged = true, s.unacknowledged+s.conn.server.MaxMessageBytes
+		}
 		if s.unacknowledged = s.conn.acknowledge(s.id, s.unacknowledged); len(s.unread) == 0 {
 			s.unread = nil
 		}
