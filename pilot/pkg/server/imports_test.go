@@ -30,7 +30,7 @@ func stageOf(path string) string {
 	rest, internal := strings.CutPrefix(path, "pilot/internal/")
 	stage, _, _ := strings.Cut(rest, "/")
 	switch {
-	case !internal, slices.Contains([]string{"model", "apiclient", "cluster", "cli", "decide", "guards", "explain"}, stage):
+	case !internal, slices.Contains([]string{"model", "apiclient", "cluster", "recent", "cli", "decide", "guards", "explain"}, stage):
 		return ""
 	case slices.Contains([]string{"ledger", "survey", "evidence/peers"}, rest):
 		return "core"
