@@ -100,7 +100,8 @@ func (e *endpoints) lookUp(ctx context.Context, own []*networking.WorkloadEntry,
 
 func (e *endpoints) expand(of *service, own []*networking.WorkloadEntry) []model.Endpoint {
 	var listed []model.Endpoint
-	shared := newShared()
+	// Endpoints share probes, but each gets a Setup of its own.
+	shared := newShared(1)
 	for _, endpoint := range own {
 		host := endpoint.GetAddress()
 		n := e.names[host]

@@ -38,7 +38,7 @@ func NewMesh(groups []*istiov1.WorkloadGroup, serviceEntries []*istiov1.ServiceE
 		indexedBy:  map[model.Key]label{},
 		floors:     map[string]int{},
 		anyPrimary: map[string]int{},
-		shared:     newShared(),
+		shared:     newShared(8192),
 	}
 	for _, group := range groups {
 		m.put(fromGroup(group))

@@ -25,10 +25,10 @@ type shared struct {
 	setups recent.Values[*model.Setup]
 }
 
-func newShared() *shared {
+func newShared(setupLimit int) *shared {
 	return &shared{
 		texts: memo[string]{}, groups: memo[*networking.ReadinessProbe]{}, ports: memo[string]{}, seed: maphash.MakeSeed(),
-		setups: recent.Values[*model.Setup]{Limit: 8192},
+		setups: recent.Values[*model.Setup]{Limit: setupLimit},
 	}
 }
 
