@@ -153,7 +153,7 @@ func TestEveryStreamMayFillItsWindowAtOnce(t *testing.T) {
 				answered = true
 			}
 		}
-		if window < streams*windowBytes {
+		if window < streams*(windowBytes+maxMessageBytes) {
 			t.Errorf("%d streams share a window of %d bytes", streams, window)
 		}
 	})
