@@ -9,7 +9,7 @@ import (
 )
 
 func TestAResyncStoresEveryValueThatWasMissedABatchAtATime(t *testing.T) {
-	inWorld(t, Options{QPS: 1e6}, func(t *testing.T, w *world, p *Producer) {
+	inWorld(t, Options{QPS: 1e6}, func(_ *testing.T, w *world, p *Producer) {
 		const objects = 3*resyncBatch + 1
 		w.with(func() { w.latency = 0 })
 		allowedAt := time.Now().Add(time.Second)
