@@ -63,8 +63,9 @@ func checkWithHAProxy(b *testing.B, app *responder, targets int) *harness.Proces
 // measureCosts returns each prober's microseconds per probe in five windows. The two run at the same
 // time, so that they meet the same machine.
 func measureCosts(b *testing.B, targets int, pids [2]int, apps [2]*responder) (costs [2][]float64) {
-	const periods = 3
-	for range 5 {
+	const windows, periods = 5, 3
+	var made [2]float64
+	for range windows {
 		var cpu [2]time.Duration
 		var hits [2]int64
 		for i, pid := range pids {
@@ -73,10 +74,14 @@ func measureCosts(b *testing.B, targets int, pids [2]int, apps [2]*responder) (c
 		time.Sleep(periods * costPeriod)
 		for i, pid := range pids {
 			probes := float64(apps[i].hits.Load() - hits[i])
-			if probes < 0.9*periods*float64(targets) {
-				b.Errorf("%s made %v probes in %d periods, want %d", [2]string{"pilot-status", "HAProxy"}[i], probes, periods, periods*targets)
-			}
+			made[i] += probes
 			costs[i] = append(costs[i], float64((cpuTime(b, pid)-cpu[i]).Microseconds())/probes)
+		}
+	}
+	// One window says little, since HAProxy counts a period from the end of a check, and its checks can bunch.
+	for i, name := range []string{"pilot-status", "HAProxy"} {
+		if want := float64(windows * periods * targets); made[i] < 0.9*want {
+			b.Errorf("%s made %v probes in %d periods, want %v", name, made[i], windows*periods, want)
 		}
 	}
 	return costs
