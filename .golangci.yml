@@ -50,9 +50,9 @@ linters:
           files: ["**/pilot/**", "!$test"]
           deny:
             - pkg: k8s.io/client-go/kubernetes
-              desc: it links every API group; use pilot/internal/apiclient
+              desc: it links every API group; use pilot/internal/kube/apiclient
             - pkg: sigs.k8s.io/gateway-api/pkg/client
-              desc: it links every API group; use pilot/internal/apiclient
+              desc: it links every API group; use pilot/internal/kube/apiclient
     exhaustive:
       default-signifies-exhaustive: false
       # Only this project's sets are closed. The pattern matches every type whose path does not start with github.com/pi.
@@ -60,7 +60,7 @@ linters:
     forbidigo:
       forbid:
         - pattern: ^synctest\.Test$
-          msg: it can crash the race detector; use internal/faketime
+          msg: it can crash the race detector; use pkg/faketime
     nolintlint:
       require-explanation: true
       require-specific: true

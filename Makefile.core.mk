@@ -35,7 +35,7 @@ UNIT := go test -json -race $$TESTFLAGS ./...
 # The packages that wait longest start first, so that the others fill their pauses.
 E2E := go test -C tools -json -vet=off -count=1 -p 4 -parallel 12 -timeout 40m $$TESTFLAGS ./soak ./e2e/guards ./e2e/replicas ./...
 # The simulation of the core is built only without the race detector.
-SIMULATION := go test -json -run "Seeded|SameRun|SwitchedOff" $$TESTFLAGS ./pilot/internal/core
+SIMULATION := go test -json -run "Seeded|SameRun|SwitchedOff" $$TESTFLAGS ./pilot/internal/decision
 
 .PHONY: test
 test: build ## Run every test, and name those that had to be left out; TESTFLAGS go to `go test`

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/monitor"
 	"github.com/pilot-status/pilot-status/pkg/probe"

@@ -9,8 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/pilot-status/pilot-status/internal/yamlfile"
 	"github.com/pilot-status/pilot-status/pkg/probe"
+	"github.com/pilot-status/pilot-status/pkg/yamlfile"
 )
 
 const (

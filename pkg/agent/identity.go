@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/pilot-status/pilot-status/internal/meshcert"
+	"github.com/pilot-status/pilot-status/pkg/meshcert"
 )
 
 const (

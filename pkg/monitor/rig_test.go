@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/internal/sockets"
 	"github.com/pilot-status/pilot-status/pkg/probe"

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 

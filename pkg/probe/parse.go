@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/pilot-status/pilot-status/internal/yamlfile"
+	"github.com/pilot-status/pilot-status/pkg/yamlfile"
 )
 
 // maxAliasedBytes is the most that YAML aliases may add to a probe.

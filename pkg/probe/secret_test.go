@@ -11,7 +11,7 @@ import (
 
 	"go.uber.org/atomic"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 

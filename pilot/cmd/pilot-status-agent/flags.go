@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/pilot-status/pilot-status/internal/meshcert"
 	"github.com/pilot-status/pilot-status/pkg/agent"
+	"github.com/pilot-status/pilot-status/pkg/meshcert"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 

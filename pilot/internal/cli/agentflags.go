@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/pilot-status/pilot-status/internal/meshcert"
 	"github.com/pilot-status/pilot-status/pilot/pkg/server"
+	"github.com/pilot-status/pilot-status/pkg/meshcert"
 )
 
 // bytesPerAgent covers an agent's stream and its entry, and leaves room for all else.

@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -17,7 +17,7 @@ import (
 type row struct {
 	fleet.Change
 	// target is set for entries in wide output.
-	target *model.Target
+	target *api.Target
 	around *fleet.Surroundings
 	now    time.Time
 }
@@ -54,14 +54,14 @@ func columnsFor(s fleet.Selection, wide, watching bool) []column {
 	case fleet.Groups:
 		columns = append(columns, healthColumns(watching)...)
 		if wide {
-			columns = append(columns, textColumn("MIN-HEALTHY", func(r row) string { return r.GetAnnotations()[model.MinHealthy] }))
+			columns = append(columns, textColumn("MIN-HEALTHY", func(r row) string { return r.GetAnnotations()[api.MinHealthy] }))
 		}
 	case fleet.Services, fleet.ServiceEntries, fleet.KubeServices:
 		columns = append(columns, textColumn("KIND", func(r row) string { return string(r.Key.Kind) }))
 		columns = append(columns, healthColumns(watching)...)
 		columns = append(columns, textColumn("IN-ROTATION", inRotation), textColumn("MODE", func(r row) string { return r.Mode() }))
 		if wide {
-			columns = append(columns, textColumn("MIN-HEALTHY", func(r row) string { return r.GetAnnotations()[model.MinHealthy] }))
+			columns = append(columns, textColumn("MIN-HEALTHY", func(r row) string { return r.GetAnnotations()[api.MinHealthy] }))
 		}
 	case fleet.Gateways:
 		columns = append(columns, textColumn("API", func(r row) string { return gatewayAPI(r.Object) }))

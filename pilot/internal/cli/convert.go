@@ -10,11 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/convert"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/lint"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
 type convertCommand struct {
@@ -45,7 +45,7 @@ The exit code is 1 if a ServiceEntry cannot be converted.`,
 	cmd.Flags().StringVarP(&c.namespace, "namespace", "n", "", "namespace of live ServiceEntries (default: the context's)")
 	cmd.Flags().BoolVar(&c.all, "all", false, "convert every ServiceEntry of the namespace")
 	cmd.Flags().IntVar(&c.step, "step", 0, "print only step 1 or only step 2")
-	cmd.Flags().BoolVar(&c.options.Ambient, "ambient", false, "add the label "+model.Routable+", by which ztunnel follows health")
+	cmd.Flags().BoolVar(&c.options.Ambient, "ambient", false, "add the label "+api.Routable+", by which ztunnel follows health")
 	return cmd
 }
 
@@ -103,12 +103,12 @@ func (c *convertCommand) fromFiles(cmd *cobra.Command, paths []string) ([]conver
 		}
 		// A finding without an object may be about a ServiceEntry that could not be read.
 		for _, finding := range lint.Check(documents, lint.Options{Namespace: metav1.NamespaceDefault}).Findings {
-			if finding.Severity == lint.Error && (finding.Object == "" || strings.HasPrefix(finding.Object, string(model.KindServiceEntry)+" ")) {
+			if finding.Severity == lint.Error && (finding.Object == "" || strings.HasPrefix(finding.Object, string(api.KindServiceEntry)+" ")) {
 				return nil, fmt.Errorf("%s:%d: %s", finding.File, finding.Line, strings.TrimPrefix(finding.Field+": "+finding.Message, ": "))
 			}
 		}
 		for _, document := range documents {
-			if document.Fields["kind"] == string(model.KindServiceEntry) {
+			if document.Fields["kind"] == string(api.KindServiceEntry) {
 				manifests = append(manifests, document.Fields)
 			}
 		}
@@ -128,7 +128,7 @@ func (c *convertCommand) fromCluster(cmd *cobra.Command, names []string) ([]conv
 	if err != nil {
 		return nil, err
 	}
-	items, err := client.Manifests(cmd.Context(), model.KindServiceEntry, c.namespace)
+	items, err := client.Manifests(cmd.Context(), api.KindServiceEntry, c.namespace)
 	if err != nil {
 		return nil, err
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 // drainCommand is drain, or with lift set, undrain.
@@ -72,8 +72,8 @@ func (d *drainCommand) bind(a *app, cmd *cobra.Command, reasonHelp, waitHelp str
 }
 
 func (d *drainCommand) execute(cmd *cobra.Command, args []string) error {
-	if size := len(d.plans.Reason); size > model.MaxMessage {
-		return fmt.Errorf("--reason is %d bytes long; the limit is %d", size, model.MaxMessage)
+	if size := len(d.plans.Reason); size > api.MaxMessage {
+		return fmt.Errorf("--reason is %d bytes long; the limit is %d", size, api.MaxMessage)
 	}
 	if cmd.Flags().Changed("for") && d.length < time.Second {
 		return errors.New("--for must be at least 1s")

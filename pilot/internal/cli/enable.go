@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
@@ -40,7 +40,7 @@ deploys.`,
 	cmd.Flags().BoolVar(&optIn.ObserveOnly, "observe-only", false, "stop after the first step")
 	cmd.Flags().StringVar(&optIn.Probe, "probe", "", "store this `probe` with the opt-in, as a URL, YAML or JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("probe") && !model.IsWord(optIn.Probe, model.ProbeAgent) {
+		if cmd.Flags().Changed("probe") && !api.IsWord(optIn.Probe, api.ProbeAgent) {
 			if _, err := probe.Parse(optIn.Probe); err != nil {
 				return fmt.Errorf("--probe: %w", err)
 			}

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 type getCommand struct {
@@ -24,7 +24,7 @@ type getCommand struct {
 	columns    []column
 	table      *display.Table
 	// shown holds each object's last row, as it would look at a fixed time.
-	shown map[model.Key][]display.Cell
+	shown map[api.Key][]display.Cell
 }
 
 func newGet(a *app) *cobra.Command {
@@ -61,7 +61,7 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	ctx, s := cmd.Context(), g.Selection
-	g.shown = map[model.Key][]display.Cell{}
+	g.shown = map[api.Key][]display.Cell{}
 	g.out, g.notes = printers(cmd)
 	g.columns = columnsFor(s, g.output.format == display.Wide, g.watch)
 	headings := make([]display.Column, len(g.columns))

@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -87,7 +87,7 @@ func (h *historyCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	lines := make([][]display.Cell, len(rows))
 	for i, r := range rows {
-		for _, text := range []string{model.FormatTime(r.Time), r.Namespace, r.Name, r.Healthy, string(r.Reason), string(r.Held), r.Message} {
+		for _, text := range []string{api.FormatTime(r.Time), r.Namespace, r.Name, r.Healthy, string(r.Reason), string(r.Held), r.Message} {
 			lines[i] = append(lines[i], display.Text(text))
 		}
 	}

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
@@ -190,7 +190,7 @@ func (p *probeCommand) fromEntry(cmd *cobra.Command, args []string) (*probe.Chec
 	}
 	// An entry that an agent reports on may still have a probe worth trying from here.
 	maps.DeleteFunc(entry.Entry.Annotations, func(name, _ string) bool {
-		return name == model.IstioController || name == model.AgentReplica || name == model.AutoRegistered
+		return name == api.IstioController || name == api.AgentReplica || name == api.AutoRegistered
 	})
 	switch target := around.Resolve(entry); {
 	case target.Problem.Active():
@@ -200,7 +200,7 @@ func (p *probeCommand) fromEntry(cmd *cobra.Command, args []string) (*probe.Chec
 	case p.startup && target.Startup == nil:
 		return nil, "", fmt.Errorf("%s has no startup probe", entry)
 	case p.startup:
-		return target.Startup, "annotation " + model.StartupProbe, nil
+		return target.Startup, "annotation " + api.StartupProbe, nil
 	default:
 		return target.Probe, target.Source, nil
 	}

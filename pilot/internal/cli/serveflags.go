@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/server"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/monitor"
@@ -35,7 +35,7 @@ type serveFlags struct {
 func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	o := &f.options
 	flags.StringSliceVar(&o.Namespaces, "namespaces", nil, "namespaces to watch (default: all)")
-	flags.StringSliceVar(&o.SecretNamespaces, "secret-namespaces", nil, "namespaces in which probes may use Secrets labelled "+model.ProbeSecretLabel+"=true")
+	flags.StringSliceVar(&o.SecretNamespaces, "secret-namespaces", nil, "namespaces in which probes may use Secrets labelled "+api.ProbeSecretLabel+"=true")
 	flags.StringVar(&o.Revision, "revision", "", "look after the objects of this istio.io/rev only")
 	flags.StringVar(&o.ReplicaID, "replica-id", "", "name of this replica (default: $POD_NAME, else the host name)")
 	flags.StringVar(&o.LeaseNamespace, "lease-namespace", "", "namespace of the replicas' Leases (default: the pod's, else "+server.DefaultLeaseNamespace+")")
@@ -61,7 +61,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 func bindGatewayFlags(flags *pflag.FlagSet, o *server.GatewayOptions) {
 	flags.BoolVar(&o.All, "all-gateways", false, "check every Gateway of Istio's, annotated or not")
 	flags.BoolVar(&o.Status, "gateway-status", false, "write Gateway API status, for meshes where istiod does not")
-	flags.StringSliceVar(&o.Controllers, "gateway-controller", model.IstioControllers(), "Gateway API controller `names` that --gateway-status and --all-gateways act for")
+	flags.StringSliceVar(&o.Controllers, "gateway-controller", api.IstioControllers(), "Gateway API controller `names` that --gateway-status and --all-gateways act for")
 	flags.StringSliceVar(&o.Features, "gateway-features", nil, "`names` that replace a GatewayClass's built-in supportedFeatures")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", server.DefaultClusterDomain, "DNS `suffix` of Services, as istiod's --domain has it")
 	flags.BoolVar(&o.ScopeToNamespace, "scope-gateways-to-namespace", false, "match an Istio Gateway's selector only in its namespace, as with PILOT_SCOPE_GATEWAY_TO_NAMESPACE")

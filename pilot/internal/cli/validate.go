@@ -11,7 +11,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/lint"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/manifest"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
 type validateCommand struct {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 const (
@@ -37,7 +37,7 @@ type scope struct {
 	namespace string
 }
 
-func resourceOf(kind model.Kind) schema.GroupResource { return kind.Info().Resource.GroupResource() }
+func resourceOf(kind api.Kind) schema.GroupResource { return kind.Info().Resource.GroupResource() }
 
 // access asks the API server what a caller may list.
 type access struct {
@@ -59,7 +59,7 @@ func newAccess(reviewer Reviewer) *access {
 
 // permitted returns those of the scopes that the caller may list. Without an answer
 // for each it fails, so that a partial list is never taken for the whole.
-func (a *access) permitted(ctx context.Context, caller model.Caller, wanted map[scope]bool) (map[scope]bool, error) {
+func (a *access) permitted(ctx context.Context, caller api.Caller, wanted map[scope]bool) (map[scope]bool, error) {
 	// Most callers may read everywhere, which takes one review for each resource.
 	everywhere := map[scope]bool{}
 	for s := range wanted {
@@ -86,7 +86,7 @@ func (a *access) permitted(ctx context.Context, caller model.Caller, wanted map[
 	return permitted, nil
 }
 
-func (a *access) reviewAll(ctx context.Context, caller model.Caller, scopes []scope) (map[scope]bool, error) {
+func (a *access) reviewAll(ctx context.Context, caller api.Caller, scopes []scope) (map[scope]bool, error) {
 	answers := make([]bool, len(scopes))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxReviews)
@@ -108,7 +108,7 @@ func (a *access) reviewAll(ctx context.Context, caller model.Caller, scopes []sc
 	return permitted, nil
 }
 
-func (a *access) review(ctx context.Context, caller model.Caller, s scope) (bool, error) {
+func (a *access) review(ctx context.Context, caller api.Caller, s scope) (bool, error) {
 	key := question{caller.User, fmt.Sprintf("%q", caller.Groups), s}
 	remembered, _ := a.answers.Get(key)
 	if allowed, known := remembered.(bool); known {

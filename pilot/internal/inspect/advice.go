@@ -4,13 +4,13 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
 // explained returns an object's detail with what describe says of it. It also knows the
 // services that have checked members and no condition of their own.
-func (f *Fleet) explained(key model.Key, assign Assign) (Detail, bool) {
+func (f *Fleet) explained(key api.Key, assign Assign) (Detail, bool) {
 	r := f.find(key)
 	if r == nil && isService(key.Kind) {
 		r = f.rolledUp(key)
@@ -21,7 +21,7 @@ func (f *Fleet) explained(key model.Key, assign Assign) (Detail, bool) {
 	detail, s := f.detailOf(r, assign), f.situation(r)
 	detail.Traffic = s.Traffic()
 	for _, step := range s.Next() {
-		detail.Next = append(detail.Next, model.Clean(step))
+		detail.Next = append(detail.Next, api.Clean(step))
 	}
 	if s.IsEntry() {
 		for _, route := range s.Routes {
@@ -32,14 +32,14 @@ func (f *Fleet) explained(key model.Key, assign Assign) (Detail, bool) {
 }
 
 // rolledUp returns a service with the health that its checked members add up to, or nil if it has none.
-func (f *Fleet) rolledUp(service model.Key) *record {
+func (f *Fleet) rolledUp(service api.Key) *record {
 	r := f.cached(service)
 	if r == nil || !f.options.Owns(r.object) {
 		return nil
 	}
-	tally := model.Tally{}
+	tally := api.Tally{}
 	for _, entry := range f.options.Members(service) {
-		if target, checked := f.options.Target(model.KeyOf(model.KindEntry, entry)); checked {
+		if target, checked := f.options.Target(api.KeyOf(api.KindEntry, entry)); checked {
 			tally.Add(target.Member(), 1)
 		}
 	}
@@ -66,8 +66,8 @@ func (f *Fleet) situation(r *record) explain.Situation {
 	case s.IsService():
 		s.Routes = r.routes()
 		for _, entry := range f.options.Members(r.key) {
-			stored := model.ReadIstio(entry.Status.GetConditions())
-			s.Members = append(s.Members, explain.Subject{Object: entry, Key: model.KeyOf(model.KindEntry, entry), Stored: stored})
+			stored := api.ReadIstio(entry.Status.GetConditions())
+			s.Members = append(s.Members, explain.Subject{Object: entry, Key: api.KeyOf(api.KindEntry, entry), Stored: stored})
 		}
 	}
 	return s

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -13,7 +13,7 @@ import (
 const maxTransitions = 20
 
 // detail returns all that this replica knows of one object.
-func (f *Fleet) detail(key model.Key, assign Assign) (Detail, bool) {
+func (f *Fleet) detail(key api.Key, assign Assign) (Detail, bool) {
 	r := f.find(key)
 	if r == nil {
 		return Detail{}, false
@@ -31,7 +31,7 @@ func (f *Fleet) detailOf(r *record, assign Assign) Detail {
 		detail.GatewayPods = f.gatewayPods(key)
 	}
 	if target, ok := f.options.Target(key); ok {
-		detail.Probe, detail.ProbeSource = probeOf(target), model.Clean(target.Source)
+		detail.Probe, detail.ProbeSource = probeOf(target), api.Clean(target.Source)
 	}
 	if seen, ok := f.options.Detail(key); ok && detail.Replica == f.options.Self {
 		detail.Last, detail.Samples = attemptOf(seen.Last), attemptsOf(seen.Samples)
@@ -41,33 +41,33 @@ func (f *Fleet) detailOf(r *record, assign Assign) Detail {
 	return detail
 }
 
-func probeOf(target *model.Target) string {
+func probeOf(target *api.Target) string {
 	if target.Probe == nil {
 		return ""
 	}
-	return model.Clean(target.Probe.String())
+	return api.Clean(target.Probe.String())
 }
 
 // changes returns the stored values that were seen, of which there is at least the present one.
-func (r *record) changes() model.History {
+func (r *record) changes() api.History {
 	if len(r.history) > 0 || r.stored.Health.Status == health.Undecided {
 		return r.history
 	}
-	return model.History{model.NewChange(explain.StoredState(r.key.Kind, r.stored).Start, r.stored.Health, r.stored.Hold, "")}
+	return api.History{api.NewChange(explain.StoredState(r.key.Kind, r.stored).Start, r.stored.Health, r.stored.Hold, "")}
 }
 
 // historyWith returns the history once next is stored. A new message alone is no transition.
-func (r *record) historyWith(next model.Stored, now time.Time) model.History {
+func (r *record) historyWith(next api.Stored, now time.Time) api.History {
 	last := r.stored
 	if last.Health.Status == next.Health.Status && last.Health.Reason == next.Health.Reason && last.Hold.Reason == next.Hold.Reason {
 		return r.history
 	}
-	return r.changes().With(model.NewChange(now, next.Health, next.Hold, ""), maxTransitions)
+	return r.changes().With(api.NewChange(now, next.Health, next.Hold, ""), maxTransitions)
 }
 
 // withDecided prefers this replica's own decisions for the time that they cover: they
 // have exact times, and include what is not stored yet.
-func withDecided(stored []Transition, decided model.History) []Transition {
+func withDecided(stored []Transition, decided api.History) []Transition {
 	if len(decided) == 0 {
 		return stored
 	}
@@ -83,13 +83,13 @@ func withDecided(stored []Transition, decided model.History) []Transition {
 	return merged[max(len(merged)-maxTransitions, 0):]
 }
 
-func transitionOf(change model.Change, by model.Owner) Transition {
+func transitionOf(change api.Change, by api.Owner) Transition {
 	verdict := change.Health()
 	return Transition{
 		At:      change.At(),
 		State:   stateOf(verdict),
 		Reason:  cleanReason(verdict.Reason),
-		Message: model.Clean(verdict.Message),
+		Message: api.Clean(verdict.Message),
 		Hold:    holdOf(change.Hold()),
 		By:      by,
 	}
@@ -104,11 +104,11 @@ func attemptOf(result health.Result) Attempt {
 		LatencyMS: milliseconds(result.Latency),
 		Outcome:   result.Outcome.String(),
 		Reason:    result.Reason,
-		Message:   model.Clean(result.Message),
+		Message:   api.Clean(result.Message),
 	}
 }
 
-func attemptsOf(samples []model.Sample) []Attempt {
+func attemptsOf(samples []api.Sample) []Attempt {
 	var attempts []Attempt
 	for _, sample := range samples {
 		attempts = append(attempts, Attempt{At: sample.At.UTC(), LatencyMS: milliseconds(sample.Latency), Outcome: sample.Outcome.String()})

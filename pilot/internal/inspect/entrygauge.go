@@ -3,7 +3,7 @@ package inspect
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // entryGauge is a prometheus.Collector.
@@ -22,7 +22,7 @@ func (f *Fleet) EntryMetrics() prometheus.Collector {
 func (g entryGauge) Describe(out chan<- *prometheus.Desc) { out <- g.healthy }
 
 func (g entryGauge) Collect(out chan<- prometheus.Metric) {
-	for _, entry := range g.fleet.summaries(model.KindEntry) {
+	for _, entry := range g.fleet.summaries(api.KindEntry) {
 		if entry.Replica != g.fleet.options.Self || entry.State == StatePending {
 			continue
 		}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -21,7 +21,7 @@ const (
 
 // filter is a view's query string. The zero value selects everything, as JSON.
 type filter struct {
-	kind            model.Kind
+	kind            api.Kind
 	namespace, name string
 	state           State
 	table           bool
@@ -63,8 +63,8 @@ func parseFilter(query string) (filter, error) {
 }
 
 // kinds returns the kinds of the objects that are shown.
-func kinds() (shown []model.Kind) {
-	for _, info := range model.Kinds() {
+func kinds() (shown []api.Kind) {
+	for _, info := range api.Kinds() {
 		if info.ObjectKind != "" {
 			shown = append(shown, info.Kind)
 		}
@@ -72,10 +72,10 @@ func kinds() (shown []model.Kind) {
 	return shown
 }
 
-func isService(kind model.Kind) bool { return explain.Subject{Key: model.Key{Kind: kind}}.IsService() }
-func isGateway(kind model.Kind) bool { return explain.Subject{Key: model.Key{Kind: kind}}.IsGateway() }
+func isService(kind api.Kind) bool { return explain.Subject{Key: api.Key{Kind: kind}}.IsService() }
+func isGateway(kind api.Kind) bool { return explain.Subject{Key: api.Key{Kind: kind}}.IsGateway() }
 
-func parseKind(text string) (model.Kind, error) { return oneOf("kind", text, kinds()...) }
+func parseKind(text string) (api.Kind, error) { return oneOf("kind", text, kinds()...) }
 
 // oneOf returns the choice that text spells, in any letter case.
 func oneOf[T ~string](what, text string, choices ...T) (T, error) {

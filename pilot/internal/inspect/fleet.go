@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -27,34 +27,34 @@ type Options struct {
 	// Owns reports whether an object belongs to this revision.
 	Owns func(metav1.Object) bool
 	// Target finds a checked entry or a gateway's pod, whichever replica probes it.
-	Target func(model.Key) (*model.Target, bool)
+	Target func(api.Key) (*api.Target, bool)
 	// Detail finds what this replica has seen of a target that it probes.
-	Detail func(model.Key) (model.Detail, bool)
+	Detail func(api.Key) (api.Detail, bool)
 	// GatewayPods lists the pods or addresses behind a gateway.
-	GatewayPods func(model.Key) []model.GatewayPod
+	GatewayPods func(api.Key) []api.GatewayPod
 	// Members lists a service's entries, checked or not.
-	Members func(model.Key) []*istiov1.WorkloadEntry
+	Members func(api.Key) []*istiov1.WorkloadEntry
 	// Split returns the live replicas, and how they share the work at this moment.
 	Split func() ([]Member, Assign)
 	Queue func() status.Stats
 	// Ready reports that the caches are filled. Until then, objects may be missing.
 	Ready func() bool
 	// Stale returns nil while the caches follow the API server.
-	Stale func() *model.StaleView
+	Stale func() *api.StaleView
 }
 
 // Assign names the replica that a placement falls to.
-type Assign func(model.Placement) string
+type Assign func(api.Placement) string
 
 // Fleet is every object that has health, as it is stored.
 type Fleet struct {
 	options Options
 	// sources are set by Follow.
-	sources map[model.Kind]source
+	sources map[api.Kind]source
 
 	// mu is never held while a function of options runs, as those take other locks.
 	mu       sync.RWMutex
-	objects  model.Table[kept]
+	objects  api.Table[kept]
 	watchers map[*watcher]struct{}
 }
 
@@ -62,30 +62,30 @@ type Fleet struct {
 type source struct {
 	// get finds an object, whether or not it has health.
 	get  func(types.NamespacedName) (metav1.Object, bool)
-	read func(metav1.Object) (stored model.Stored, address string)
+	read func(metav1.Object) (stored api.Stored, address string)
 }
 
 // kept is what a Fleet holds of an object.
 type kept struct {
 	object metav1.Object
 	// history is empty until the first change, so that a settled fleet pays nothing.
-	history model.History
+	history api.History
 }
 
 // record is one version of an object, with what has been read from it.
 type record struct {
 	kept
-	key     model.Key
+	key     api.Key
 	address string
-	stored  model.Stored
+	stored  api.Stored
 }
 
 // NewFleet returns an empty Fleet. Follow fills it.
 func NewFleet(options Options) *Fleet {
-	return &Fleet{options: options, sources: map[model.Kind]source{}, watchers: map[*watcher]struct{}{}}
+	return &Fleet{options: options, sources: map[api.Kind]source{}, watchers: map[*watcher]struct{}{}}
 }
 
-func (f *Fleet) read(key model.Key, k kept) *record {
+func (f *Fleet) read(key api.Key, k kept) *record {
 	r := &record{kept: k, key: key}
 	r.stored, r.address = f.sources[key.Kind].read(k.object)
 	return r
@@ -93,7 +93,7 @@ func (f *Fleet) read(key model.Key, k kept) *record {
 
 // put takes in the present version of an object. previous is the version that it replaces, which
 // was not kept if it had no health, and is nil for an object that is seen for the first time.
-func (f *Fleet) put(key model.Key, previous, present metav1.Object) {
+func (f *Fleet) put(key api.Key, previous, present metav1.Object) {
 	next := f.read(key, kept{object: present})
 	if !f.hasHealth(next) {
 		f.remove(key)
@@ -108,7 +108,7 @@ func (f *Fleet) put(key model.Key, previous, present metav1.Object) {
 	f.touchLocked(key)
 }
 
-func (f *Fleet) remove(key model.Key) {
+func (f *Fleet) remove(key api.Key) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.objects.Get(key).object != nil {
@@ -120,24 +120,24 @@ func (f *Fleet) remove(key model.Key) {
 func (f *Fleet) hasHealth(r *record) bool {
 	decided := r.stored.Health.Status != health.Undecided
 	switch kind := r.key.Kind; {
-	case kind == model.KindGateway:
+	case kind == api.KindGateway:
 		// AllGateways covers only the classes of our controllers, and those soon have a condition.
-		return model.Checked(r.object) || f.options.AllGateways && decided
+		return api.Checked(r.object) || f.options.AllGateways && decided
 	case isGateway(kind):
-		return model.Checked(r.object) || f.options.AllGateways
-	case kind == model.KindGroup:
+		return api.Checked(r.object) || f.options.AllGateways
+	case kind == api.KindGroup:
 		return r.stored.Ours() || r.stored.Hold.Active()
 	case isService(kind):
-		return model.Checked(r.object)
+		return api.Checked(r.object)
 	default:
 		// An entry that a service has opted in may show that only by its conditions.
-		return model.Checked(r.object) || r.stored.Ours() || r.stored.Hold.Active()
+		return api.Checked(r.object) || r.stored.Ours() || r.stored.Hold.Active()
 	}
 }
 
 // shows reports whether an object is this revision's, and more than a condition that was left behind.
-func (f *Fleet) shows(key model.Key, object metav1.Object) bool {
-	if key.Kind == model.KindEntry && !model.Checked(object) {
+func (f *Fleet) shows(key api.Key, object metav1.Object) bool {
+	if key.Kind == api.KindEntry && !api.Checked(object) {
 		_, checked := f.options.Target(key)
 		return checked
 	}
@@ -145,7 +145,7 @@ func (f *Fleet) shows(key model.Key, object metav1.Object) bool {
 }
 
 // find returns one of this revision's objects, or nil.
-func (f *Fleet) find(key model.Key) *record {
+func (f *Fleet) find(key api.Key) *record {
 	f.mu.RLock()
 	k := f.objects.Get(key)
 	f.mu.RUnlock()
@@ -156,8 +156,8 @@ func (f *Fleet) find(key model.Key) *record {
 }
 
 // summaries returns this revision's objects of the given kinds, in no order.
-func (f *Fleet) summaries(kinds ...model.Kind) []Summary {
-	var keys []model.Key
+func (f *Fleet) summaries(kinds ...api.Kind) []Summary {
+	var keys []api.Key
 	f.mu.RLock()
 	for key := range f.objects.All() {
 		if slices.Contains(kinds, key.Kind) {
@@ -181,28 +181,28 @@ func (f *Fleet) summarize(r *record, assign Assign) Summary {
 		Kind:      r.key.Kind,
 		Namespace: r.key.Namespace,
 		Name:      r.key.Name,
-		Address:   model.Clean(r.address),
+		Address:   api.Clean(r.address),
 		State:     stateOf(r.stored.Health),
 		Reason:    cleanReason(r.stored.Health.Reason),
-		Message:   model.Clean(r.stored.Health.Message),
+		Message:   api.Clean(r.stored.Health.Message),
 		Since:     r.stored.Since.UTC(),
 		Outdated:  r.stored.Generation != 0 && r.stored.Generation < r.object.GetGeneration(),
 		Hold:      holdOf(r.stored.Hold),
-		Owner:     model.OwnerProber,
+		Owner:     api.OwnerProber,
 	}
-	placement := model.Placement{Key: r.key}
-	if r.key.Kind == model.KindEntry {
-		summary.Enforced = model.Enforced(r.object)
+	placement := api.Placement{Key: r.key}
+	if r.key.Kind == api.KindEntry {
+		summary.Enforced = api.Enforced(r.object)
 		target, resolved := f.options.Target(r.key)
 		if !resolved {
 			return summary
 		}
-		summary.Group, summary.Owner, placement = model.Clean(target.Group), target.Owner, target.Placement()
+		summary.Group, summary.Owner, placement = api.Clean(target.Group), target.Owner, target.Placement()
 		if target.Group == "" && len(target.Services) > 0 {
 			summary.Service = target.Services[0].String()
 		}
 	}
-	if summary.Owner == model.OwnerProber || summary.Owner == model.OwnerAgent {
+	if summary.Owner == api.OwnerProber || summary.Owner == api.OwnerAgent {
 		summary.Replica = assign(placement)
 	}
 	return summary
@@ -221,15 +221,15 @@ func stateOf(verdict health.Verdict) State {
 	}
 }
 
-func holdOf(hold model.Hold) Hold {
-	return Hold{Reason: cleanReason(hold.Reason), Message: model.Clean(hold.Message)}
+func holdOf(hold api.Hold) Hold {
+	return Hold{Reason: cleanReason(hold.Reason), Message: api.Clean(hold.Message)}
 }
 
 func cleanReason(reason health.Reason) health.Reason {
 	if reason == "" || reason.Known() {
 		return reason
 	}
-	return health.Reason(model.Clean(string(reason)))
+	return health.Reason(api.Clean(string(reason)))
 }
 
 // byUrgency puts first what an operator who was paged wants to see first.

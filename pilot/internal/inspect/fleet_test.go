@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -17,10 +17,10 @@ func TestFailuresComeFirstAndFiltersSelect(t *testing.T) {
 	w := newWorld()
 	w.store(entry("shop", "a-up"), passing())
 	w.store(entry("shop", "b-drained"), storedAs(health.Unhealthy, health.Drained, "patching"))
-	w.store(entry("shop", "c-new"), model.Stored{})
+	w.store(entry("shop", "c-new"), api.Stored{})
 	w.store(entry("shop", "d-held"), held(passing(), health.MinHealthy))
 	w.store(entry("web", "e-down"), failing())
-	w.store(model.Key{Kind: model.KindGateway, Namespace: "web", Name: "f-degraded"}, storedAs(health.Healthy, health.Degraded, "1 of 2"))
+	w.store(api.Key{Kind: api.KindGateway, Namespace: "web", Name: "f-degraded"}, storedAs(health.Healthy, health.Degraded, "1 of 2"))
 	for query, want := range map[string][]string{
 		"":                       {"e-down", "d-held", "c-new", "b-drained", "f-degraded", "a-up"},
 		"ns=web":                 {"e-down", "f-degraded"},
@@ -45,15 +45,15 @@ func TestOnlyCheckedObjectsOfOurRevisionAreShown(t *testing.T) {
 		w.options.AllGateways = allGateways
 		w.store(entry("shop", "opted-out"), failing())
 		delete(w.targets, entry("shop", "opted-out"))
-		w.targets[entry("shop", "covered")] = &model.Target{Setup: &model.Setup{}}
-		for key, stored := range map[model.Key]model.Stored{
+		w.targets[entry("shop", "covered")] = &api.Target{Setup: &api.Setup{}}
+		for key, stored := range map[api.Key]api.Stored{
 			entry("shop", "opted-out"): failing(),
 			entry("shop", "covered"):   failing(),
-			{Kind: model.KindServiceEntry, Namespace: "shop", Name: "unchecked"}: {},
-			{Kind: model.KindIstioGateway, Namespace: "shop", Name: "gateway"}:   {},
-			{Kind: model.KindGateway, Namespace: "shop", Name: "other-class"}:    {},
-			{Kind: model.KindGroup, Namespace: "shop", Name: "rolled-up"}:        passing(),
-			{Kind: model.KindGroup, Namespace: "shop", Name: "no-members"}:       {},
+			{Kind: api.KindServiceEntry, Namespace: "shop", Name: "unchecked"}: {},
+			{Kind: api.KindIstioGateway, Namespace: "shop", Name: "gateway"}:   {},
+			{Kind: api.KindGateway, Namespace: "shop", Name: "other-class"}:    {},
+			{Kind: api.KindGroup, Namespace: "shop", Name: "rolled-up"}:        passing(),
+			{Kind: api.KindGroup, Namespace: "shop", Name: "no-members"}:       {},
 		} {
 			w.put(key, nil, &object{metav1.ObjectMeta{Name: key.Name}, stored})
 		}
@@ -75,8 +75,8 @@ func TestAnotherWritersTextCannotReachTheTerminal(t *testing.T) {
 }
 
 func TestAFirstStateIsDatedOnlyIfItWasSeenToBegin(t *testing.T) {
-	key := model.Key{Kind: model.KindGroup, Namespace: "shop", Name: "web"}
-	version := func(stored model.Stored) metav1.Object { return &object{metav1.ObjectMeta{Name: key.Name}, stored} }
+	key := api.Key{Kind: api.KindGroup, Namespace: "shop", Name: "web"}
+	version := func(stored api.Stored) metav1.Object { return &object{metav1.ObjectMeta{Name: key.Name}, stored} }
 	degraded := storedAs(health.Healthy, health.Degraded, "1 of 2")
 	for name, c := range map[string]struct {
 		previous metav1.Object
@@ -84,7 +84,7 @@ func TestAFirstStateIsDatedOnlyIfItWasSeenToBegin(t *testing.T) {
 	}{
 		"it was there at the start": {nil, false},
 		"it was there before":       {version(degraded), false},
-		"there was no health":       {version(model.Stored{}), true},
+		"there was no health":       {version(api.Stored{}), true},
 	} {
 		w := newWorld()
 		w.put(key, c.previous, version(degraded))
@@ -96,8 +96,8 @@ func TestAFirstStateIsDatedOnlyIfItWasSeenToBegin(t *testing.T) {
 
 func TestAnyReplicaHasABoundedHistoryOfStoredValues(t *testing.T) {
 	w, key := newWorld(), entry("shop", "vm")
-	w.targets[key] = &model.Target{Setup: &model.Setup{Placed: model.Placement{Replica: "b"}, Owner: model.OwnerProber}}
-	w.details[key] = model.Detail{Samples: []model.Sample{{Outcome: health.Failed}}}
+	w.targets[key] = &api.Target{Setup: &api.Setup{Placed: api.Placement{Replica: "b"}, Owner: api.OwnerProber}}
+	w.details[key] = api.Detail{Samples: []api.Sample{{Outcome: health.Failed}}}
 	w.store(key, passing())
 	w.store(key, storedAs(health.Healthy, health.ProbeSucceeded, "another message"))
 	w.store(key, held(passing(), health.MassFailure))
@@ -117,7 +117,7 @@ func TestAnyReplicaHasABoundedHistoryOfStoredValues(t *testing.T) {
 		t.Errorf("after many flips: %v", statesOf(got))
 	}
 	w.remove(key)
-	w.store(key, model.Stored{})
+	w.store(key, api.Stored{})
 	if got := w.mustDetail(t, key).Transitions; len(got) > 0 {
 		t.Errorf("a new object inherited the history of its name: %v", statesOf(got))
 	}
@@ -127,12 +127,12 @@ func TestTheProbingReplicaAddsWhatIsNotStoredYet(t *testing.T) {
 	w, key := newWorld(), entry("shop", "vm")
 	w.store(key, passing())
 	first := passing().Since.Add(400 * time.Millisecond)
-	w.details[key] = model.Detail{
+	w.details[key] = api.Detail{
 		Last:    health.Result{Outcome: health.Failed, Reason: health.Timeout, Start: first, Latency: 1500 * time.Microsecond},
-		Samples: []model.Sample{{At: first, Latency: time.Second, Outcome: health.Failed}},
-		Transitions: model.History{
-			model.NewChange(first, passing().Health, model.Hold{}, model.OwnerProber),
-			model.NewChange(first.Add(time.Minute), failing().Health, model.Hold{}, model.OwnerProber),
+		Samples: []api.Sample{{At: first, Latency: time.Second, Outcome: health.Failed}},
+		Transitions: api.History{
+			api.NewChange(first, passing().Health, api.Hold{}, api.OwnerProber),
+			api.NewChange(first.Add(time.Minute), failing().Health, api.Hold{}, api.OwnerProber),
 		},
 	}
 	got := w.mustDetail(t, key)
@@ -145,18 +145,18 @@ func TestTheProbingReplicaAddsWhatIsNotStoredYet(t *testing.T) {
 }
 
 func TestAGatewayShowsItsFailingPodsFirst(t *testing.T) {
-	w, key := newWorld(), model.Key{Kind: model.KindGateway, Namespace: "web", Name: "edge"}
+	w, key := newWorld(), api.Key{Kind: api.KindGateway, Namespace: "web", Name: "edge"}
 	w.store(key, passing())
 	for i := range maxGatewayPods + 1 {
-		pod, verdict := model.Key{Kind: model.KindGatewayPod, Name: fmt.Sprint(i)}, passing().Health
+		pod, verdict := api.Key{Kind: api.KindGatewayPod, Name: fmt.Sprint(i)}, passing().Health
 		if i == maxGatewayPods {
 			verdict = failing().Health
 		}
-		w.behind[key] = append(w.behind[key], model.GatewayPod{Key: pod})
-		w.targets[pod] = &model.Target{Address: fmt.Sprintf("192.0.2.%d", i), Setup: &model.Setup{}}
-		w.details[pod] = model.Detail{Decision: model.Decision{Health: verdict}}
+		w.behind[key] = append(w.behind[key], api.GatewayPod{Key: pod})
+		w.targets[pod] = &api.Target{Address: fmt.Sprintf("192.0.2.%d", i), Setup: &api.Setup{}}
+		w.details[pod] = api.Detail{Decision: api.Decision{Health: verdict}}
 	}
-	w.behind[key] = append(w.behind[key], model.GatewayPod{Key: model.Key{Name: "unprobed"}, Trouble: "is not ready"})
+	w.behind[key] = append(w.behind[key], api.GatewayPod{Key: api.Key{Name: "unprobed"}, Trouble: "is not ready"})
 	got := w.mustDetail(t, key).GatewayPods
 	if len(got) != maxGatewayPods || got[0].Address != "192.0.2.20" || got[1].Name != "unprobed" || got[1].State != StateUnhealthy {
 		t.Errorf("got %+v", got)
@@ -191,7 +191,7 @@ func TestAStreamsUpdatesAddUpToTheFleetAndRepeatNothing(t *testing.T) {
 		name := rapid.SampledFrom([]string{"a", "b", "c"})
 		t.Repeat(map[string]func(*rapid.T){
 			"store": func(t *rapid.T) {
-				w.store(entry("shop", name.Draw(t, "name")), rapid.SampledFrom([]model.Stored{{}, passing(), failing()}).Draw(t, "stored"))
+				w.store(entry("shop", name.Draw(t, "name")), rapid.SampledFrom([]api.Stored{{}, passing(), failing()}).Draw(t, "stored"))
 			},
 			"delete": func(t *rapid.T) { w.remove(entry("shop", name.Draw(t, "name"))) },
 			"revise": func(t *rapid.T) { w.disowned[name.Draw(t, "name")] = rapid.Bool().Draw(t, "disowned") },
@@ -199,7 +199,7 @@ func TestAStreamsUpdatesAddUpToTheFleetAndRepeatNothing(t *testing.T) {
 			"sweep": func(t *rapid.T) {
 				receive(t, true)
 				want := map[string]Summary{}
-				for _, s := range w.summaries(model.KindEntry) {
+				for _, s := range w.summaries(api.KindEntry) {
 					want[s.Key().String()] = s
 				}
 				if diff := cmp.Diff(want, shown); diff != "" {

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -19,29 +19,29 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // world is a Fleet on replica "a" of two, with the other stages as plain data.
 type world struct {
 	*Fleet
-	targets  map[model.Key]*model.Target
-	details  map[model.Key]model.Detail
-	behind   map[model.Key][]model.GatewayPod
+	targets  map[api.Key]*api.Target
+	details  map[api.Key]api.Detail
+	behind   map[api.Key][]api.GatewayPod
 	disowned map[string]bool
 	pending  []status.Pending
 }
 
 func newWorld() *world {
 	w := &world{
-		targets: map[model.Key]*model.Target{}, details: map[model.Key]model.Detail{},
-		behind: map[model.Key][]model.GatewayPod{}, disowned: map[string]bool{},
+		targets: map[api.Key]*api.Target{}, details: map[api.Key]api.Detail{},
+		behind: map[api.Key][]api.GatewayPod{}, disowned: map[string]bool{},
 	}
 	w.Fleet = NewFleet(Options{
 		Self: "a", Version: "v1.2.3",
 		Owns:        func(object metav1.Object) bool { return !w.disowned[object.GetName()] },
-		Target:      func(key model.Key) (*model.Target, bool) { t, ok := w.targets[key]; return t, ok },
-		Detail:      func(key model.Key) (model.Detail, bool) { d, ok := w.details[key]; return d, ok },
-		Members:     func(model.Key) []*istiov1.WorkloadEntry { return nil },
-		GatewayPods: func(key model.Key) []model.GatewayPod { return w.behind[key] },
-		Stale:       func() *model.StaleView { return nil },
+		Target:      func(key api.Key) (*api.Target, bool) { t, ok := w.targets[key]; return t, ok },
+		Detail:      func(key api.Key) (api.Detail, bool) { d, ok := w.details[key]; return d, ok },
+		Members:     func(api.Key) []*istiov1.WorkloadEntry { return nil },
+		GatewayPods: func(key api.Key) []api.GatewayPod { return w.behind[key] },
+		Stale:       func() *api.StaleView { return nil },
 		Ready:       func() bool { return true },
 		Split: func() ([]Member, Assign) {
-			return []Member{{ID: "b"}, {ID: "a", Self: true}}, func(p model.Placement) string {
+			return []Member{{ID: "b"}, {ID: "a", Self: true}}, func(p api.Placement) string {
 				if p.Replica != "" {
 					return p.Replica
 				}
@@ -55,7 +55,7 @@ func newWorld() *world {
 	for _, kind := range kinds() {
 		w.sources[kind] = source{
 			get:  func(types.NamespacedName) (metav1.Object, bool) { return nil, false },
-			read: func(o metav1.Object) (model.Stored, string) { return o.(*object).stored, "" },
+			read: func(o metav1.Object) (api.Stored, string) { return o.(*object).stored, "" },
 		}
 	}
 	return w
@@ -64,39 +64,39 @@ func newWorld() *world {
 // object stands for an object of any kind.
 type object struct {
 	metav1.ObjectMeta
-	stored model.Stored
+	stored api.Stored
 }
 
-func entry(namespace, name string) model.Key {
-	return model.Key{Kind: model.KindEntry, Namespace: namespace, Name: name}
+func entry(namespace, name string) api.Key {
+	return api.Key{Kind: api.KindEntry, Namespace: namespace, Name: name}
 }
 
 // store puts a checked object with these conditions.
-func (w *world) store(key model.Key, stored model.Stored) {
-	if _, known := w.targets[key]; !known && key.Kind == model.KindEntry {
-		w.targets[key] = &model.Target{Key: key, Setup: &model.Setup{Owner: model.OwnerProber}}
+func (w *world) store(key api.Key, stored api.Stored) {
+	if _, known := w.targets[key]; !known && key.Kind == api.KindEntry {
+		w.targets[key] = &api.Target{Key: key, Setup: &api.Setup{Owner: api.OwnerProber}}
 	}
 	w.mu.RLock()
 	previous := w.objects.Get(key).object
 	w.mu.RUnlock()
 	w.put(key, previous, &object{metav1.ObjectMeta{
-		Namespace: key.Namespace, Name: key.Name, Generation: 1, Annotations: map[string]string{model.OptIn: "true"},
+		Namespace: key.Namespace, Name: key.Name, Generation: 1, Annotations: map[string]string{api.OptIn: "true"},
 	}, stored})
 }
 
-func storedAs(s health.Status, reason health.Reason, message string) model.Stored {
-	return model.Stored{Health: health.Verdict{Status: s, Reason: reason, Message: message}, Since: time.Unix(900_000_000, 0), Generation: 1}
+func storedAs(s health.Status, reason health.Reason, message string) api.Stored {
+	return api.Stored{Health: health.Verdict{Status: s, Reason: reason, Message: message}, Since: time.Unix(900_000_000, 0), Generation: 1}
 }
 
-func passing() model.Stored { return storedAs(health.Healthy, health.ProbeSucceeded, "passed") }
-func failing() model.Stored { return storedAs(health.Unhealthy, health.Timeout, "timed out") }
+func passing() api.Stored { return storedAs(health.Healthy, health.ProbeSucceeded, "passed") }
+func failing() api.Stored { return storedAs(health.Unhealthy, health.Timeout, "timed out") }
 
-func held(stored model.Stored, reason health.Reason) model.Stored {
-	stored.Hold = model.Hold{Reason: reason, Message: "held"}
+func held(stored api.Stored, reason health.Reason) api.Stored {
+	stored.Hold = api.Hold{Reason: reason, Message: "held"}
 	return stored
 }
 
-func (w *world) mustDetail(t *testing.T, key model.Key) Detail {
+func (w *world) mustDetail(t *testing.T, key api.Key) Detail {
 	t.Helper()
 	_, assign := w.options.Split()
 	detail, ok := w.detail(key, assign)

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 //go:embed page
@@ -105,7 +105,7 @@ func (f *Fleet) serveDetail(out http.ResponseWriter, request *http.Request) {
 		fail(out, http.StatusBadRequest, err.Error())
 		return
 	}
-	key := model.Key{Kind: kind, Namespace: request.PathValue("namespace"), Name: request.PathValue("name")}
+	key := api.Key{Kind: kind, Namespace: request.PathValue("namespace"), Name: request.PathValue("name")}
 	loaded := f.options.Ready()
 	_, assign := f.options.Split()
 	switch detail, found := f.explained(key, assign); {
@@ -119,7 +119,7 @@ func (f *Fleet) serveDetail(out http.ResponseWriter, request *http.Request) {
 }
 
 func fail(out http.ResponseWriter, code int, message string) {
-	reply(out, code, Problem{Error: model.Clean(message)})
+	reply(out, code, Problem{Error: api.Clean(message)})
 }
 
 func reply(out http.ResponseWriter, code int, body any) {

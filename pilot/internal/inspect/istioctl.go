@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -39,8 +39,8 @@ func NewIstioctl(fleet *Fleet, reviewer Reviewer) *Istioctl {
 	return &Istioctl{fleet: fleet, access: newAccess(reviewer)}
 }
 
-// Answer is a model.Debugger.
-func (i *Istioctl) Answer(ctx context.Context, caller model.Caller, request *discoveryv3.DiscoveryRequest) (*discoveryv3.DiscoveryResponse, error) {
+// Answer is a api.Debugger.
+func (i *Istioctl) Answer(ctx context.Context, caller api.Caller, request *discoveryv3.DiscoveryRequest) (*discoveryv3.DiscoveryResponse, error) {
 	var resources []*anypb.Any
 	var err error
 	switch request.GetTypeUrl() {
@@ -50,7 +50,7 @@ func (i *Istioctl) Answer(ctx context.Context, caller model.Caller, request *dis
 		resources, err = i.proxyStatus(ctx, caller)
 	default:
 		err = grpcstatus.Errorf(codes.Unimplemented, "pilot-status has no proxies and does not serve %q: for one target, "+
-			"run `istioctl x internal-debug 'health?name=NAME'`", model.Clean(request.GetTypeUrl()))
+			"run `istioctl x internal-debug 'health?name=NAME'`", api.Clean(request.GetTypeUrl()))
 	}
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (i *Istioctl) identifier() (string, error) {
 }
 
 // debug answers with one resource whose value is not a message but the text to print.
-func (i *Istioctl) debug(ctx context.Context, caller model.Caller, names []string) ([]*anypb.Any, error) {
+func (i *Istioctl) debug(ctx context.Context, caller api.Caller, names []string) ([]*anypb.Any, error) {
 	views := i.fleet.views()
 	served := slices.Sorted(maps.Keys(views))
 	if len(names) != 1 {
@@ -94,11 +94,11 @@ func (i *Istioctl) debug(ctx context.Context, caller model.Caller, names []strin
 	}
 	view := views[name]
 	if view == nil {
-		return nil, grpcstatus.Errorf(codes.NotFound, "pilot-status does not serve %q: use one of list, %s", model.Clean(name), strings.Join(served, ", "))
+		return nil, grpcstatus.Errorf(codes.NotFound, "pilot-status does not serve %q: use one of list, %s", api.Clean(name), strings.Join(served, ", "))
 	}
 	by, err := parseFilter(query)
 	if err != nil {
-		return nil, grpcstatus.Error(codes.InvalidArgument, model.Clean(err.Error()))
+		return nil, grpcstatus.Error(codes.InvalidArgument, api.Clean(err.Error()))
 	}
 	visible, err := i.snapshot(ctx, caller, by)
 	if err != nil {
@@ -118,7 +118,7 @@ func (i *Istioctl) debug(ctx context.Context, caller model.Caller, names []strin
 }
 
 // snapshot selects what the caller asked for and may list.
-func (i *Istioctl) snapshot(ctx context.Context, caller model.Caller, by filter) (snapshot, error) {
+func (i *Istioctl) snapshot(ctx context.Context, caller api.Caller, by filter) (snapshot, error) {
 	if !i.fleet.options.Ready() {
 		return snapshot{}, grpcstatus.Error(codes.Unavailable, stillLoading)
 	}
@@ -153,10 +153,10 @@ func (i *Istioctl) snapshot(ctx context.Context, caller model.Caller, by filter)
 	return visible, nil
 }
 
-func refusal(caller model.Caller, namespace string) error {
+func refusal(caller api.Caller, namespace string) error {
 	where := "any namespace that has checked objects"
 	if namespace != "" {
-		where = "the namespace " + model.Clean(namespace)
+		where = "the namespace " + api.Clean(namespace)
 	}
 	return grpcstatus.Errorf(codes.PermissionDenied, "%s may not list workloadentries, workloadgroups or gateways in %s: "+
 		"bind it to a role that allows this", caller.User, where)

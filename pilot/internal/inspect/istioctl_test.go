@@ -18,9 +18,9 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -42,7 +42,7 @@ func (g *grants) Create(_ context.Context, review *authorizationv1.SubjectAccess
 	return review, g.broken
 }
 
-func ask(t *testing.T, i *Istioctl, caller model.Caller, name string) (string, error) {
+func ask(t *testing.T, i *Istioctl, caller api.Caller, name string) (string, error) {
 	t.Helper()
 	request := &discoveryv3.DiscoveryRequest{TypeUrl: debugType, ResourceNames: []string{name}}
 	if name == syncType {
@@ -56,7 +56,7 @@ func ask(t *testing.T, i *Istioctl, caller model.Caller, name string) (string, e
 	return string(body), err
 }
 
-func anyone() model.Caller { return model.Caller{Anonymous: true} }
+func anyone() api.Caller { return api.Caller{Anonymous: true} }
 
 func TestNoTextChangesWhatIstioctlDoes(t *testing.T) {
 	for _, phrase := range []string{
@@ -67,8 +67,8 @@ func TestNoTextChangesWhatIstioctlDoes(t *testing.T) {
 		w, key := newWorld(), entry("shop", "vm")
 		stored := storedAs(health.Unhealthy, health.Reason(phrase), phrase+phrase)
 		// Cleaning makes the phrase of this one.
-		stored.Hold = model.Hold{Reason: health.InvalidProbe, Message: strings.ReplaceAll(phrase, " ", "\n\t")}
-		w.targets[key] = &model.Target{Setup: &model.Setup{Group: phrase}}
+		stored.Hold = api.Hold{Reason: health.InvalidProbe, Message: strings.ReplaceAll(phrase, " ", "\n\t")}
+		w.targets[key] = &api.Target{Setup: &api.Setup{Group: phrase}}
 		w.store(key, stored)
 		w.pending = []status.Pending{{Problem: phrase}}
 		i := NewIstioctl(w.Fleet, nil)
@@ -123,7 +123,7 @@ func tenants() *world {
 	w := newWorld()
 	w.store(entry("shop", "shop-vm"), failing())
 	w.store(entry("bank", "bank-vm"), failing())
-	w.store(model.Key{Kind: model.KindGateway, Namespace: "shop", Name: "shop-edge"}, failing())
+	w.store(api.Key{Kind: api.KindGateway, Namespace: "shop", Name: "shop-edge"}, failing())
 	w.pending = []status.Pending{
 		{Resource: "workloadentries.networking.istio.io", Namespace: "shop", Name: "shop-vm"},
 		{Resource: "workloadentries.networking.istio.io", Namespace: "bank", Name: "bank-vm"},
@@ -139,11 +139,11 @@ func TestACallerSeesOnlyWhatItMayList(t *testing.T) {
 		"sre gateways.gateway.networking.k8s.io shop",
 	}})
 	for _, test := range []struct {
-		caller model.Caller
+		caller api.Caller
 		want   []string
 	}{
-		{model.Caller{User: "ann"}, []string{"shop-vm"}},
-		{model.Caller{User: "ann", Groups: []string{"sre"}}, []string{"shop-vm", "bank-vm", "shop-edge"}},
+		{api.Caller{User: "ann"}, []string{"shop-vm"}},
+		{api.Caller{User: "ann", Groups: []string{"sre"}}, []string{"shop-vm", "bank-vm", "shop-edge"}},
 	} {
 		for _, name := range []string{syncType, "health", "history", "queue"} {
 			body, err := ask(t, i, test.caller, name)
@@ -153,7 +153,7 @@ func TestACallerSeesOnlyWhatItMayList(t *testing.T) {
 			}
 		}
 	}
-	ann := model.Caller{User: "ann"}
+	ann := api.Caller{User: "ann"}
 	if body, _ := ask(t, i, ann, "shards"); !strings.Contains(body, `{"id":"a","self":true,"targets":1,"unhealthy":1,"held":0},{"id":"b","targets":0`) {
 		t.Errorf("shards: %s", body)
 	}
@@ -166,7 +166,7 @@ func TestACallerSeesOnlyWhatItMayList(t *testing.T) {
 			t.Errorf("%s: got %v %s, want %v", name, err, body, want)
 		}
 	}
-	if _, err := ask(t, i, model.Caller{User: "bob"}, "shards"); grpcstatus.Code(err) != codes.PermissionDenied {
+	if _, err := ask(t, i, api.Caller{User: "bob"}, "shards"); grpcstatus.Code(err) != codes.PermissionDenied {
 		t.Errorf("a caller with no role: %v", err)
 	}
 }
@@ -177,7 +177,7 @@ func TestPermissionsAreRememberedBrieflyAndFailClosed(t *testing.T) {
 		i := NewIstioctl(tenants().Fleet, authorizer)
 		expect := func(when string, want codes.Code) {
 			t.Helper()
-			if _, err := ask(t, i, model.Caller{User: "ann"}, "health"); grpcstatus.Code(err) != want {
+			if _, err := ask(t, i, api.Caller{User: "ann"}, "health"); grpcstatus.Code(err) != want {
 				t.Fatalf("%s: got %v, want %v", when, err, want)
 			}
 		}

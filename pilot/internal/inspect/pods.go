@@ -4,30 +4,30 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // maxGatewayPods bounds the pods that are shown for one gateway.
 const maxGatewayPods = 20
 
 // gatewayPods returns a gateway's pods as this replica sees them, the failing ones first.
-func (f *Fleet) gatewayPods(gateway model.Key) []GatewayPod {
+func (f *Fleet) gatewayPods(gateway api.Key) []GatewayPod {
 	var pods []GatewayPod
 	for _, pod := range f.options.GatewayPods(gateway) {
 		if pod.Trouble != "" {
-			pods = append(pods, GatewayPod{Name: model.Clean(pod.Key.Name), State: StateUnhealthy, Message: model.Clean(pod.Trouble)})
+			pods = append(pods, GatewayPod{Name: api.Clean(pod.Key.Name), State: StateUnhealthy, Message: api.Clean(pod.Trouble)})
 			continue
 		}
 		target, known := f.options.Target(pod.Key)
 		if seen, probed := f.options.Detail(pod.Key); known && probed {
 			verdict := seen.Decision.Health
 			pods = append(pods, GatewayPod{
-				Name:    model.Clean(pod.Key.Name),
-				Address: model.Clean(target.Address),
+				Name:    api.Clean(pod.Key.Name),
+				Address: api.Clean(target.Address),
 				Probe:   probeOf(target),
 				State:   stateOf(verdict),
 				Reason:  cmp.Or(seen.Decision.Hold.Reason, verdict.Reason),
-				Message: model.Clean(cmp.Or(seen.Decision.Hold.Message, verdict.Message)),
+				Message: api.Clean(cmp.Or(seen.Decision.Hold.Message, verdict.Message)),
 				Last:    attemptOf(seen.Last),
 				Samples: attemptsOf(seen.Samples),
 			})

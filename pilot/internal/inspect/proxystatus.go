@@ -12,12 +12,12 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // proxyStatus answers with a row for each checked entry and gateway.
-func (i *Istioctl) proxyStatus(ctx context.Context, caller model.Caller) ([]*anypb.Any, error) {
+func (i *Istioctl) proxyStatus(ctx context.Context, caller api.Caller) ([]*anypb.Any, error) {
 	visible, err := i.snapshot(ctx, caller, filter{})
 	if err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func (i *Istioctl) proxyStatus(ctx context.Context, caller model.Caller) ([]*any
 	inShare := func(t *Summary) bool {
 		replica := t.Replica
 		if replica == "" { // Nobody of ours checks it, but one replica must show it.
-			replica = assign(model.Placement{Key: model.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}})
+			replica = assign(api.Placement{Key: api.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}})
 		}
 		return replica == i.fleet.options.Self
 	}
@@ -48,7 +48,7 @@ func (i *Istioctl) proxyStatus(ctx context.Context, caller model.Caller) ([]*any
 // columns that take free text.
 func proxyRow(t *Summary) *statusv3.ClientConfig {
 	id := t.Name + "." + t.Namespace
-	if t.Kind != model.KindEntry {
+	if t.Kind != api.KindEntry {
 		id = strings.ToLower(string(t.Kind)) + "/" + id
 	}
 	cell := &statusv3.ClientConfig_GenericXdsConfig{TypeUrl: "HEALTH"}

@@ -4,8 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
 // Refill puts the history that Events tell of, given from oldest to newest, in front of what
@@ -28,7 +28,7 @@ func (f *Fleet) Refill(events []*corev1.Event) {
 		}
 		k.history = nil
 		for _, state := range explain.History(past, present) {
-			k.history = k.history.With(model.NewChange(state.Start, state.Health, state.Hold, ""), maxTransitions)
+			k.history = k.history.With(api.NewChange(state.Start, state.Health, state.Hold, ""), maxTransitions)
 		}
 		f.objects.Put(key, k)
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -23,18 +23,18 @@ const maxHistory = 1000
 type report interface {
 	// rows returns the heading and then the body.
 	rows(now time.Time) [][]string
-	staleView() *model.StaleView
+	staleView() *api.StaleView
 }
 
 // answer is what every report says of the replica that made it.
 type answer struct {
-	AnsweredBy string           `json:"answeredBy"`
-	StaleView  *model.StaleView `json:"staleView,omitempty"`
+	AnsweredBy string         `json:"answeredBy"`
+	StaleView  *api.StaleView `json:"staleView,omitempty"`
 }
 
 func (f *Fleet) answer() answer { return answer{f.options.Self, f.options.Stale()} }
 
-func (a answer) staleView() *model.StaleView { return a.StaleView }
+func (a answer) staleView() *api.StaleView { return a.StaleView }
 
 // snapshot is what one caller asked for and may see.
 type snapshot struct {
@@ -95,9 +95,9 @@ type historyReport struct {
 }
 
 type historyLine struct {
-	Kind      model.Kind `json:"kind"`
-	Namespace string     `json:"namespace"`
-	Name      string     `json:"name"`
+	Kind      api.Kind `json:"kind"`
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
 	Transition
 }
 
@@ -120,7 +120,7 @@ func (r historyReport) rows(time.Time) [][]string {
 	for i := range r.Transitions {
 		t := &r.Transitions[i]
 		rows = append(rows, []string{
-			model.FormatTime(t.At), t.Namespace, string(t.Kind), t.Name, string(t.State), string(t.Reason),
+			api.FormatTime(t.At), t.Namespace, string(t.Kind), t.Name, string(t.State), string(t.Reason),
 			string(t.Hold.Reason), string(t.By), cmp.Or(t.Hold.Message, t.Message),
 		})
 	}
@@ -141,7 +141,7 @@ type queueReport struct {
 func (f *Fleet) queueReport(s snapshot) report {
 	oldest := append([]status.Pending{}, s.queue.Oldest...)
 	for i := range oldest {
-		oldest[i].Problem = model.Clean(oldest[i].Problem)
+		oldest[i].Problem = api.Clean(oldest[i].Problem)
 	}
 	return queueReport{f.answer(), s.queue.Pending, s.queue.Contested, s.queue.PausedFor.Seconds(), oldest}
 }
@@ -204,7 +204,7 @@ func table(r report, now time.Time) string {
 	columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	for _, row := range r.rows(now) {
 		for i, cell := range row {
-			row[i] = cmp.Or(model.Clean(cell), "-")
+			row[i] = cmp.Or(api.Clean(cell), "-")
 		}
 		_, _ = fmt.Fprintln(columns, strings.Join(row, "\t")) // A Builder cannot fail.
 	}

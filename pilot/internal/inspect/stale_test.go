@@ -6,15 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 func TestEveryAnswerSaysWhenTheViewIsStale(t *testing.T) {
 	w := newWorld()
 	w.store(entry("shop", "pay"), passing())
 	istioctl := NewIstioctl(w.Fleet, &grants{})
-	for _, view := range []*model.StaleView{nil, {Since: time.Now(), Resources: []string{"workloadentries.networking.istio.io"}}} {
-		w.options.Stale = func() *model.StaleView { return view }
+	for _, view := range []*api.StaleView{nil, {Since: time.Now(), Resources: []string{"workloadentries.networking.istio.io"}}} {
+		w.options.Stale = func() *api.StaleView { return view }
 		check := func(what, answer string, err error) {
 			if err != nil || strings.Contains(answer, "stale") != (view != nil) {
 				t.Errorf("with the stale view %v, %s is %s, %v", view, what, answer, err)

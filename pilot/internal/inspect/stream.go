@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 const (
@@ -33,12 +33,12 @@ type update struct {
 
 // server is what says how far the rest of an update can be trusted.
 type server struct {
-	Replica   string           `json:"replica"`
-	Version   string           `json:"version"`
-	Now       time.Time        `json:"now"`
-	Loading   bool             `json:"loading"`
-	Replicas  []Member         `json:"replicas"`
-	StaleView *model.StaleView `json:"staleView,omitempty"`
+	Replica   string         `json:"replica"`
+	Version   string         `json:"version"`
+	Now       time.Time      `json:"now"`
+	Loading   bool           `json:"loading"`
+	Replicas  []Member       `json:"replicas"`
+	StaleView *api.StaleView `json:"staleView,omitempty"`
 	// Unstored counts the objects in the write queue, and UnstoredSince dates the oldest.
 	Unstored      int       `json:"unstored"`
 	UnstoredSince time.Time `json:"unstoredSince,omitzero"`
@@ -47,8 +47,8 @@ type server struct {
 // watcher is one open stream.
 type watcher struct {
 	// touched is guarded by Fleet.mu. Being a set, it is bounded however slow the reader is.
-	touched map[model.Key]struct{}
-	sent    map[model.Key]Summary
+	touched map[api.Key]struct{}
+	sent    map[api.Key]Summary
 }
 
 func (f *Fleet) watch() (*watcher, bool) {
@@ -57,7 +57,7 @@ func (f *Fleet) watch() (*watcher, bool) {
 	if len(f.watchers) >= maxWatchers {
 		return nil, false
 	}
-	w := &watcher{touched: map[model.Key]struct{}{}, sent: map[model.Key]Summary{}}
+	w := &watcher{touched: map[api.Key]struct{}{}, sent: map[api.Key]Summary{}}
 	f.watchers[w] = struct{}{}
 	return w, true
 }
@@ -68,7 +68,7 @@ func (f *Fleet) unwatch(w *watcher) {
 	delete(f.watchers, w)
 }
 
-func (f *Fleet) touchLocked(key model.Key) {
+func (f *Fleet) touchLocked(key api.Key) {
 	for w := range f.watchers {
 		w.touched[key] = struct{}{}
 	}
@@ -79,7 +79,7 @@ func (f *Fleet) touchLocked(key model.Key) {
 func (f *Fleet) changes(w *watcher, sweep bool) update {
 	f.mu.Lock()
 	keys := w.touched
-	w.touched = map[model.Key]struct{}{}
+	w.touched = map[api.Key]struct{}{}
 	if sweep {
 		for key := range f.objects.All() {
 			keys[key] = struct{}{}

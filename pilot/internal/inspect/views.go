@@ -4,8 +4,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -24,10 +24,10 @@ const (
 
 // Summary is what every replica knows of an object: its stored conditions.
 type Summary struct {
-	Kind      model.Kind `json:"kind"`
-	Namespace string     `json:"namespace"`
-	Name      string     `json:"name"`
-	Group     string     `json:"group,omitempty"`
+	Kind      api.Kind `json:"kind"`
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Group     string   `json:"group,omitempty"`
 	// Service is the key of a ServiceEntry or Service that selects an entry which has no Group.
 	Service string `json:"service,omitempty"`
 	Address string `json:"address,omitempty"`
@@ -41,15 +41,15 @@ type Summary struct {
 	Hold     Hold `json:"hold,omitzero"`
 
 	// Enforced is set when istiod routes by the state.
-	Enforced bool        `json:"enforced"`
-	Owner    model.Owner `json:"owner"`
+	Enforced bool      `json:"enforced"`
+	Owner    api.Owner `json:"owner"`
 	// Replica is the replica that looks after the object, if one does.
 	Replica string `json:"replica,omitempty"`
 }
 
 // Key returns the key of the object.
-func (s *Summary) Key() model.Key {
-	return model.Key{Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}
+func (s *Summary) Key() api.Key {
+	return api.Key{Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}
 }
 
 // Hold is why health is not following probes.
@@ -66,8 +66,8 @@ type Detail struct {
 	ProbeSource string `json:"probeSource,omitempty"`
 
 	// AnsweredBy is the replica that made this Detail.
-	AnsweredBy string           `json:"answeredBy"`
-	StaleView  *model.StaleView `json:"staleView,omitempty"`
+	AnsweredBy string         `json:"answeredBy"`
+	StaleView  *api.StaleView `json:"staleView,omitempty"`
 	// Last, Samples and AgentConnected are known only where AnsweredBy is the Replica.
 	Last           Attempt   `json:"last,omitzero"`
 	Samples        []Attempt `json:"samples,omitempty"`
@@ -114,7 +114,7 @@ type Transition struct {
 	Reason  health.Reason `json:"reason,omitempty"`
 	Message string        `json:"message,omitempty"`
 	Hold    Hold          `json:"hold,omitzero"`
-	By      model.Owner   `json:"by,omitempty"`
+	By      api.Owner     `json:"by,omitempty"`
 }
 
 // Member is a live replica.
@@ -131,6 +131,6 @@ type Problem struct {
 }
 
 // DetailPath returns the path on the debug address that serves an object's Detail.
-func DetailPath(key model.Key) string {
+func DetailPath(key api.Key) string {
 	return "/api/targets/" + string(key.Kind) + "/" + url.PathEscape(key.Namespace) + "/" + url.PathEscape(key.Name)
 }

@@ -3,7 +3,7 @@ package shard
 import (
 	"slices"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // Member is one live replica.
@@ -24,7 +24,7 @@ func (m Member) Watches(namespace string) bool {
 }
 
 // Assign returns the id of the member that writes for a placement, or "" if there is none.
-func Assign(placement model.Placement, members []Member) string {
+func Assign(placement api.Placement, members []Member) string {
 	if writer := newSplit(members).writer(placement); writer != nil {
 		return writer.ID
 	}
@@ -65,7 +65,7 @@ func (s split) find(id string) *candidate {
 	return nil
 }
 
-func (s split) writer(placement model.Placement) *candidate {
+func (s split) writer(placement api.Placement) *candidate {
 	if holder := s.find(placement.Replica); holder != nil {
 		return holder
 	}
@@ -79,8 +79,8 @@ func (s split) writer(placement model.Placement) *candidate {
 	return best
 }
 
-func (s split) has(placement model.Placement) bool {
-	return s.self != nil && (placement == model.Placement{} || s.writer(placement) == s.self)
+func (s split) has(placement api.Placement) bool {
+	return s.self != nil && (placement == api.Placement{} || s.writer(placement) == s.self)
 }
 
 func (c *candidate) beats(other *candidate, key uint64) bool {
@@ -92,7 +92,7 @@ func (c *candidate) beats(other *candidate, key uint64) bool {
 
 // The hashes below are a protocol: during an upgrade, two versions must agree on them.
 
-func hashKey(key model.Key) uint64 { return hash(string(key.Kind), key.Namespace, key.Name) }
+func hashKey(key api.Key) uint64 { return hash(string(key.Kind), key.Namespace, key.Name) }
 
 // hash is FNV-1a with a zero byte after each part. It is written out because hash/fnv
 // would copy each string.

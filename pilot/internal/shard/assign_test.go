@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
-func entry(i int) model.Placement {
-	return model.Placement{Key: model.Key{Kind: model.KindEntry, Namespace: "shop", Name: fmt.Sprint("vm-", i)}}
+func entry(i int) api.Placement {
+	return api.Placement{Key: api.Key{Kind: api.KindEntry, Namespace: "shop", Name: fmt.Sprint("vm-", i)}}
 }
 
 func pods(n int) []Member {
@@ -24,7 +24,7 @@ func pods(n int) []Member {
 	return members
 }
 
-func drawPool(t *rapid.T) ([]Member, model.Placement) {
+func drawPool(t *rapid.T) ([]Member, api.Placement) {
 	ids := rapid.SampledFrom([]string{"a", "b", "c", "shard-1", "shard-11", "pilot-status-7d9f-x2k"})
 	var members []Member
 	for _, id := range rapid.SliceOfNDistinct(ids, 2, 5, rapid.ID).Draw(t, "ids") {
@@ -35,7 +35,7 @@ func drawPool(t *rapid.T) ([]Member, model.Placement) {
 	return members, placement
 }
 
-func memberHas(i int, members []Member, placement model.Placement) bool {
+func memberHas(i int, members []Member, placement api.Placement) bool {
 	members = slices.Clone(members)
 	members[i].Self = true
 	return newSplit(members).has(placement)
@@ -69,7 +69,7 @@ func TestOnlyTheShareOfAMemberThatLeavesMoves(t *testing.T) {
 
 func TestTheZeroPlacementIsEveryones(t *testing.T) {
 	for i := range 3 {
-		if !memberHas(i, pods(3), model.Placement{}) {
+		if !memberHas(i, pods(3), api.Placement{}) {
 			t.Errorf("member %d lacks it", i)
 		}
 	}

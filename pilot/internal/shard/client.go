@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/apiclient"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 )
 
 // leases is the Leases of one namespace.

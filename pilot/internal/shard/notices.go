@@ -9,7 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // unclaimedRoom is the most bytes of names that a Lease gives to unclaimed entries.
@@ -24,7 +24,7 @@ type envelope struct {
 	// Unclaimed has the entries whose agents are connected to the replica, and on which it
 	// cannot write its claim, as sorted NAMESPACE/NAME. An empty part stands for all.
 	Unclaimed []string `json:"unclaimed,omitempty"`
-	model.Notice
+	api.Notice
 }
 
 // notices is what this replica says in its Lease, and what it has read in those of its pool.
@@ -33,7 +33,7 @@ type notices struct {
 	own envelope
 	// read is by replica id.
 	read    map[string]readNotice
-	handler func(replica string, notice *model.Notice)
+	handler func(replica string, notice *api.Notice)
 }
 
 type readNotice struct {
@@ -43,7 +43,7 @@ type readNotice struct {
 
 // Post puts a Notice in this replica's Lease: at once if it is urgent, else with the next
 // renewal. It does not block.
-func (s *Shard) Post(notice model.Notice, urgent bool) {
+func (s *Shard) Post(notice api.Notice, urgent bool) {
 	s.notices.mu.Lock()
 	s.notices.own.Notice = notice
 	s.notices.own.Sequence++
@@ -55,7 +55,7 @@ func (s *Shard) Post(notice model.Notice, urgent bool) {
 
 // OnNotice sets the handler of every new Notice in the pool, this replica's own too. It gets
 // nil for a replica that has left. It must not block, nor call the Shard.
-func (s *Shard) OnNotice(handler func(replica string, notice *model.Notice)) {
+func (s *Shard) OnNotice(handler func(replica string, notice *api.Notice)) {
 	s.notices.mu.Lock()
 	defer s.notices.mu.Unlock()
 	s.notices.handler = handler

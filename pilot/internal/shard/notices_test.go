@@ -11,8 +11,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
 
 // listener keeps the last request id that a replica has heard from each other one.
@@ -21,7 +21,7 @@ type listener struct {
 	last map[string]string
 }
 
-func (l *listener) hear(replica string, notice *model.Notice) {
+func (l *listener) hear(replica string, notice *api.Notice) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.last[replica] = "left"; notice != nil {
@@ -38,7 +38,7 @@ func (l *listener) expect(t *testing.T, want string) {
 	}
 }
 
-func asking(id uint64) model.Notice { return model.Notice{Requests: []model.Request{{ID: id}}} }
+func asking(id uint64) api.Notice { return api.Notice{Requests: []api.Request{{ID: id}}} }
 
 func TestANoticeReachesPeersAtOnceOnlyIfItIsUrgent(t *testing.T) {
 	withThree(t, func(t *testing.T, _ *store, a, b, _ *replica) {

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // Options configures a Shard.
@@ -33,7 +33,7 @@ type Options struct {
 	Metrics prometheus.Registerer
 }
 
-// Shard is one replica's part in the split. It implements model.Share, and is safe for
+// Shard is one replica's part in the split. It implements api.Share, and is safe for
 // concurrent use.
 type Shard struct {
 	identity  identity
@@ -92,7 +92,7 @@ func newShard(client leases, hangUp func(), options Options) (*Shard, error) {
 		hangUp:    hangUp,
 		log:       options.Log,
 		stalled:   options.Stalled,
-		notices:   notices{own: envelope{Process: self.process}, read: map[string]readNotice{}, handler: func(string, *model.Notice) {}},
+		notices:   notices{own: envelope{Process: self.process}, read: map[string]readNotice{}, handler: func(string, *api.Notice) {}},
 		hurry:     make(signal, 1),
 		changed:   make(signal, 1),
 	}
@@ -128,7 +128,7 @@ func (s *Shard) Run(ctx context.Context) error {
 }
 
 // Has reports that a placement is in this replica's share. It takes no lock and allocates nothing.
-func (s *Shard) Has(placement model.Placement) bool { return s.view.Load().has(placement) }
+func (s *Shard) Has(placement api.Placement) bool { return s.view.Load().has(placement) }
 
 // Fenced reports that the replica must not write. It reads the clock, so it is right
 // even straight after a pause of the process.

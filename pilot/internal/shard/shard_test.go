@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
 
 var errRefused = errors.New("connection refused")
@@ -39,7 +39,7 @@ func writers(replicas ...*replica) (least, most int) {
 	for i := range 30 {
 		count := 0
 		for _, r := range replicas {
-			if model.MayWrite(r, entry(i)) {
+			if api.MayWrite(r, entry(i)) {
 				count++
 			}
 		}
@@ -143,7 +143,7 @@ func TestAReplicaThatWasFoundDeadLosesItsRolesBeforeItWritesAgain(t *testing.T) 
 		var forgot atomic.Bool
 		c.OnChange(func() {
 			time.Sleep(2 * catchUp) // However slow a handler is.
-			if !c.Has(model.Placement{}) {
+			if !c.Has(api.Placement{}) {
 				forgot.Store(true)
 			}
 		})

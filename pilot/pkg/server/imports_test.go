@@ -29,19 +29,15 @@ func dependencies(t *testing.T) map[string][]string {
 func stageOf(path string) string {
 	rest, internal := strings.CutPrefix(path, "pilot/internal/")
 	stage, _, _ := strings.Cut(rest, "/")
-	switch {
-	case !internal, slices.Contains([]string{"model", "apiclient", "cluster", "recent", "cli", "decide", "guards", "explain"}, stage):
+	if !internal || rest == "mesh" || rest == "inspect/explain" || slices.Contains([]string{"api", "kube", "cli"}, stage) {
 		return ""
-	case slices.Contains([]string{"ledger", "survey", "evidence/peers"}, rest):
-		return "core"
-	default:
-		return stage
 	}
+	return stage
 }
 
 func TestImportRules(t *testing.T) {
 	packages := dependencies(t)
-	if len(packages["pilot/internal/ledger"]) == 0 {
+	if len(packages["pilot/internal/decision/ledger"]) == 0 {
 		t.Fatal("go list did not show the ledger")
 	}
 	under := strings.HasPrefix

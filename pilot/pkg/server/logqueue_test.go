@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
 
 func TestALogThatBlocksCostsOnlyTheLinesPastTheBacklog(t *testing.T) {

@@ -13,19 +13,19 @@ import (
 	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/ads"
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/core"
-	"github.com/pilot-status/pilot-status/pilot/internal/evidence/agents"
-	"github.com/pilot-status/pilot-status/pilot/internal/evidence/agents/ingest"
-	"github.com/pilot-status/pilot-status/pilot/internal/evidence/probes"
-	"github.com/pilot-status/pilot-status/pilot/internal/ledger"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/agents"
+	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads"
+	"github.com/pilot-status/pilot-status/pilot/internal/agents/ingest"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/decision"
+	"github.com/pilot-status/pilot-status/pilot/internal/decision/ledger"
+	"github.com/pilot-status/pilot-status/pilot/internal/decision/probes"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/revision"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/gateways"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/roles"
-	"github.com/pilot-status/pilot-status/pilot/internal/revision"
 	"github.com/pilot-status/pilot-status/pilot/internal/shard"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -34,9 +34,9 @@ type Server struct {
 	options  Options
 	log      *slog.Logger
 	logQueue *logQueue
-	cluster  *cluster.Cluster
+	cluster  *kube.Cluster
 	queue    *status.Queue
-	core     *core.Core
+	core     *decision.Core
 	ledger   *ledger.Ledger
 	agents   *agents.Source
 	probes   *probes.Source
@@ -47,14 +47,14 @@ type Server struct {
 	gateways *gateways.Reporter
 	ingest   *ingest.Ingest
 	ports    *ads.Server
-	debugger model.Debugger
+	debugger api.Debugger
 
 	// The wiring fills these in New. They do not change afterwards.
 	stages          []stage
 	loadHooks       []func()
-	transitionSinks []func(model.Transition)
+	transitionSinks []func(api.Transition)
 	// consumers take the core's decisions, by the kind of their targets.
-	consumers map[model.Kind]consumer
+	consumers map[api.Kind]consumer
 
 	started atomic.Bool
 	// loaded is closed once the caches are filled and the replica knows its share.
@@ -64,8 +64,8 @@ type Server struct {
 // consumer turns the core's decisions into status. Its methods are called on the core's
 // goroutine, and must not block.
 type consumer interface {
-	Decided(*model.Target, *model.Decision)
-	Released(model.Key)
+	Decided(*api.Target, *api.Decision)
+	Released(api.Key)
 }
 
 // New returns a Server. It starts nothing and makes no request.
@@ -76,9 +76,9 @@ func New(options Options) (*Server, error) {
 	}
 	logs := newLogQueue()
 	options.Log = slog.New(queued{options.Log.Handler(), logs})
-	s := &Server{options: options, log: options.Log, logQueue: logs, consumers: map[model.Kind]consumer{}, loaded: make(chan struct{})}
+	s := &Server{options: options, log: options.Log, logQueue: logs, consumers: map[api.Kind]consumer{}, loaded: make(chan struct{})}
 	var err error
-	if s.cluster, err = cluster.New(options.Config, options.Namespaces, s.log); err != nil {
+	if s.cluster, err = kube.New(options.Config, options.Namespaces, s.log); err != nil {
 		return nil, err
 	}
 	if s.queue, err = status.New(s.cluster.Config, status.Options{QPS: options.WriteQPS, Log: s.log, Metrics: options.Metrics}); err != nil {

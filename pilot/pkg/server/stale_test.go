@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
 
 func TestAStaleReplicaGivesItsShareUpUnlessItIsCatchingUpAfterAnOutage(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -17,7 +17,7 @@ func (s *Server) wireTransitions() error {
 		Name: "pilot_status_transitions_total",
 		Help: "Changes of health or hold that this replica decided.",
 	}, []string{"kind", "status", "reason"})
-	s.transitionSinks = append(s.transitionSinks, s.logTransition, func(t model.Transition) {
+	s.transitionSinks = append(s.transitionSinks, s.logTransition, func(t api.Transition) {
 		// A health that was inherited may have another writer's reason.
 		reason := cmp.Or(t.Hold.Reason, t.Health.Reason)
 		if !reason.Known() {
@@ -32,13 +32,13 @@ func (s *Server) wireTransitions() error {
 }
 
 // transition tells the log, the metrics and all else that wants to know.
-func (s *Server) transition(t model.Transition) {
+func (s *Server) transition(t api.Transition) {
 	for _, sink := range s.transitionSinks {
 		sink(t)
 	}
 }
 
-func (s *Server) logTransition(t model.Transition) {
+func (s *Server) logTransition(t api.Transition) {
 	attrs := []slog.Attr{slog.String("kind", string(t.Key.Kind)), slog.String("object", t.Key.NamespacedName().String())}
 	if t.Health.Status != health.Undecided {
 		attrs = append(attrs, slog.String("healthy", t.Health.Status.String()))

@@ -10,9 +10,9 @@ import (
 	grpcstatus "google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/ads"
-	"github.com/pilot-status/pilot-status/pilot/internal/evidence/agents/ingest"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads"
+	"github.com/pilot-status/pilot-status/pilot/internal/agents/ingest"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -144,7 +144,7 @@ func (s *Server) wireADS() (err error) {
 	return nil
 }
 
-func (s *Server) serveAgent(caller model.Caller, node *corev3.Node, reports <-chan health.Verdict) error {
+func (s *Server) serveAgent(caller api.Caller, node *corev3.Node, reports <-chan health.Verdict) error {
 	if !s.Ready() {
 		return grpcstatus.Error(codes.Unavailable, "this replica is starting")
 	}

@@ -7,12 +7,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/core"
-	"github.com/pilot-status/pilot-status/pilot/internal/evidence/agents"
-	"github.com/pilot-status/pilot-status/pilot/internal/evidence/probes"
-	"github.com/pilot-status/pilot-status/pilot/internal/guards"
-	"github.com/pilot-status/pilot-status/pilot/internal/ledger"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/agents"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/decision"
+	"github.com/pilot-status/pilot-status/pilot/internal/decision/guards"
+	"github.com/pilot-status/pilot-status/pilot/internal/decision/ledger"
+	"github.com/pilot-status/pilot-status/pilot/internal/decision/probes"
 	"github.com/pilot-status/pilot-status/pilot/internal/shard"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/monitor"
@@ -28,7 +28,7 @@ const (
 
 func (s *Server) wireCore() error {
 	o := s.options
-	changed := func(key model.Key) { s.core.Changed(key) }
+	changed := func(key api.Key) { s.core.Changed(key) }
 	var err error
 	if s.probes, err = s.wireProbes(changed); err != nil {
 		return err
@@ -37,22 +37,22 @@ func (s *Server) wireCore() error {
 	s.runLoaded("agent grace", s.agents.Run)
 
 	s.ledger = ledger.New()
-	s.core = core.New(core.Options{
+	s.core = decision.New(decision.Options{
 		Replica: o.ReplicaID,
 		Ledger:  s.ledger,
 		Share:   s.share,
-		Sources: map[model.Owner]core.Source{
-			model.OwnerProber: s.probes,
-			model.OwnerAgent:  s.agents,
+		Sources: map[api.Owner]decision.Source{
+			api.OwnerProber: s.probes,
+			api.OwnerAgent:  s.agents,
 			// Only the istiod that we are linked into hands us reports on its entries.
-			model.OwnerIstiod: s.agents,
+			api.OwnerIstiod: s.agents,
 		},
 		Guards:     guards.All(),
 		Brake:      health.Brake{Threshold: o.BrakeThreshold},
-		Unchecked:  func(service model.Key) bool { return s.tracker.Unchecked(service) },
+		Unchecked:  func(service api.Key) bool { return s.tracker.Unchecked(service) },
 		Log:        s.log,
-		Decided:    func(t *model.Target, d *model.Decision) { s.consumers[t.Key.Kind].Decided(t, d) },
-		Released:   func(key model.Key) { s.consumers[key.Kind].Released(key) },
+		Decided:    func(t *api.Target, d *api.Decision) { s.consumers[t.Key.Kind].Decided(t, d) },
+		Released:   func(key api.Key) { s.consumers[key.Kind].Released(key) },
 		Transition: s.transition,
 		Post:       s.share.Post,
 		CutOff:     func(cutOff bool) { s.share.SetBlind(shard.CutOff, cutOff) },
@@ -70,7 +70,7 @@ func (s *Server) wireCore() error {
 	return s.wireTransitions()
 }
 
-func (s *Server) wireProbes(changed func(model.Key)) (*probes.Source, error) {
+func (s *Server) wireProbes(changed func(api.Key)) (*probes.Source, error) {
 	o := s.options
 	prober := probe.New(probe.Options{
 		Policy: probe.Policy{Allow: o.AllowCIDRs, Deny: o.DenyCIDRs}, TLSDir: o.ProbeTLSDir,
@@ -86,7 +86,7 @@ func (s *Server) wireProbes(changed func(model.Key)) (*probes.Source, error) {
 	})
 	source = probes.New(probes.Options{
 		Scheduler: scheduler, Vet: prober.Vet, Changed: changed,
-		Role: func(key model.Key, result health.Result, verdict health.Status) { s.roles.Result(key, result, verdict) },
+		Role: func(key api.Key, result health.Result, verdict health.Status) { s.roles.Result(key, result, verdict) },
 	})
 	// The guards count targets, so no probe runs before all are known.
 	s.runLoaded("probes", scheduler.Run)

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/gatewayapi"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/gateways"
 )
@@ -35,7 +35,7 @@ type GatewayOptions struct {
 
 func (o GatewayOptions) withDefaults() GatewayOptions {
 	if len(o.Controllers) == 0 {
-		o.Controllers = model.IstioControllers()
+		o.Controllers = api.IstioControllers()
 	}
 	o.Controllers = slices.Clone(o.Controllers)
 	for i, name := range o.Controllers {
@@ -51,7 +51,7 @@ func (o GatewayOptions) withDefaults() GatewayOptions {
 func (o GatewayOptions) validate() error {
 	for _, name := range o.Controllers {
 		if len(validation.IsDomainPrefixedPath(field.NewPath("controller"), name)) > 0 {
-			return fmt.Errorf("%q is not the name of a gateway controller, such as %s", name, model.IngressController)
+			return fmt.Errorf("%q is not the name of a gateway controller, such as %s", name, api.IngressController)
 		}
 	}
 	if len(validation.IsDNS1123Subdomain(o.ClusterDomain)) > 0 {
@@ -83,7 +83,7 @@ func (s *Server) wireGateways() error {
 		ScopeToNamespace: o.ScopeToNamespace,
 		ClusterDomain:    o.ClusterDomain,
 	})
-	s.consumers[model.KindGatewayPod] = s.gateways
+	s.consumers[api.KindGatewayPod] = s.gateways
 	s.runLoaded("gateway health", s.gateways.Run)
 	s.onSignal(s.onOwnershipChange, s.gateways.Resync)
 	return nil

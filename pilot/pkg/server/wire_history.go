@@ -6,8 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/events"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/events"
 )
 
 // wireHistory adds what tells of the time before this process started.

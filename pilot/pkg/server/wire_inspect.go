@@ -3,9 +3,9 @@ package server
 import (
 	"fmt"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/events"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/events"
 	"github.com/pilot-status/pilot-status/pilot/internal/shard"
 )
 
@@ -56,5 +56,5 @@ func (s *Server) split() ([]inspect.Member, inspect.Assign) {
 	for i, member := range live {
 		members[i] = inspect.Member{ID: member.ID, Self: member.Self, Blind: member.Blind}
 	}
-	return members, func(placement model.Placement) string { return shard.Assign(placement, live) }
+	return members, func(placement api.Placement) string { return shard.Assign(placement, live) }
 }

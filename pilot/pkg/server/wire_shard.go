@@ -1,7 +1,7 @@
 package server
 
 import (
-	"github.com/pilot-status/pilot-status/pilot/internal/revision"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/revision"
 	"github.com/pilot-status/pilot-status/pilot/internal/shard"
 )
 

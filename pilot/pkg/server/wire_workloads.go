@@ -7,25 +7,25 @@ import (
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/discovery"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/entries"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/labels"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/services"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology/discovery"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
 // entrySink is a producer that follows every entry of this revision, checked or not.
 type entrySink interface {
-	Put(*model.Target)
-	Delete(model.Key)
+	Put(*api.Target)
+	Delete(api.Key)
 	NotChecked(*istiov1.WorkloadEntry)
 }
 
 func (s *Server) wireWorkloads() error {
 	conditions := entries.New(entries.Options{Cluster: s.cluster, Queue: s.queue, Share: s.share})
-	s.consumers[model.KindEntry] = conditions
+	s.consumers[api.KindEntry] = conditions
 	sinks := []entrySink{conditions}
 	permission := labels.NewPermission(s.options.ManageEntries, s.cluster.API.SelfAccessReviews(), s.log)
 	s.runLoaded("permissions", permission.Run)
@@ -44,7 +44,7 @@ func (s *Server) wireWorkloads() error {
 	followers := s.wireAddresses(rollUps)
 	s.tracker = topology.NewTracker(s.cluster, topology.Options{
 		Ours: s.revision.Owns,
-		Put: func(target *model.Target) {
+		Put: func(target *api.Target) {
 			for _, sink := range sinks {
 				sink.Put(target)
 			}
@@ -52,7 +52,7 @@ func (s *Server) wireWorkloads() error {
 			s.core.Put(target)
 			rollUps.Put(target)
 		},
-		Delete: func(key model.Key) {
+		Delete: func(key api.Key) {
 			for _, sink := range sinks {
 				sink.Delete(key)
 			}
@@ -60,14 +60,14 @@ func (s *Server) wireWorkloads() error {
 			s.core.Delete(key)
 			rollUps.Delete(key)
 		},
-		NotChecked: func(entry *istiov1.WorkloadEntry, services []model.Key) {
+		NotChecked: func(entry *istiov1.WorkloadEntry, services []api.Key) {
 			for _, sink := range sinks {
 				sink.NotChecked(entry)
 			}
 			s.roles.NotChecked(entry, services)
 			rollUps.Touch(services)
 		},
-		Service: func(key model.Key, service *model.Service) {
+		Service: func(key api.Key, service *api.Service) {
 			rollUps.PutService(key, service)
 			for _, f := range followers {
 				f.Put(key, service)
@@ -82,17 +82,17 @@ func (s *Server) wireWorkloads() error {
 
 func (s *Server) wireRollUps(permission *labels.Permission) (*services.Reporter, error) {
 	rollUps := services.New(services.Options{
-		Producers: map[model.Kind]services.Producer{
-			model.KindGroup:        s.cluster.Groups().Writes(s.queue).NewProducer(),
-			model.KindServiceEntry: s.cluster.ServiceEntries().Writes(s.queue).NewProducer(),
-			model.KindService:      s.cluster.Services().Writes(s.queue).NewProducer(),
+		Producers: map[api.Kind]services.Producer{
+			api.KindGroup:        s.cluster.Groups().Writes(s.queue).NewProducer(),
+			api.KindServiceEntry: s.cluster.ServiceEntries().Writes(s.queue).NewProducer(),
+			api.KindService:      s.cluster.Services().Writes(s.queue).NewProducer(),
 		},
 		Share:         s.share,
-		Unchecked:     func(service model.Key) bool { return s.tracker.Unchecked(service) },
+		Unchecked:     func(service api.Key) bool { return s.tracker.Unchecked(service) },
 		CannotPatch:   permission.CannotPatch,
 		StatusRefused: permission.StatusRefused,
 	})
-	s.consumers[model.KindEndpoint] = rollUps
+	s.consumers[api.KindEndpoint] = rollUps
 	permission.OnChange(rollUps.Resync)
 	s.onSignal(s.share.OnChange, rollUps.Resync)
 	s.runLoaded("roll-ups", rollUps.Run)

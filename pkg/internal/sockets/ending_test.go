@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
 
 // outcomes plays steps on a context: 0 adds a function, 1 ends the context, and any other stops a function.

@@ -4,7 +4,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/pilot-status/pilot-status/internal/meshcert/meshcerttest"
+	"github.com/pilot-status/pilot-status/pkg/meshcert/meshcerttest"
 )
 
 // MeshCA is where certificates of the mesh come from: a stand-in, or a stock istiod.

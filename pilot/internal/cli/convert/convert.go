@@ -19,8 +19,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 )
 
 // serviceLabel ties the new entries to their ServiceEntry. A label of its own keeps the
@@ -28,7 +28,7 @@ import (
 const serviceLabel = "pilot-status/service"
 
 // ErrHasSelector is the cause for a ServiceEntry that needs no conversion.
-var ErrHasSelector = errors.New("it has a workloadSelector already, so the annotation " + model.OptIn + " is all that it needs")
+var ErrHasSelector = errors.New("it has a workloadSelector already, so the annotation " + api.OptIn + " is all that it needs")
 
 // Manifest is an object as JSON has it. It keeps the fields that Istio's types do not know.
 type Manifest = map[string]any
@@ -73,12 +73,12 @@ func Convert(manifest Manifest, options Options) (*Plan, error) {
 	if err != nil && len(c.typed.Spec.GetEndpoints()) <= topology.MaxInline {
 		return nil, err
 	}
-	if _, probed := c.annotations[model.Probe]; !probed && len(topology.TCPPorts(c.typed)) == 0 {
-		return nil, errors.New("it has no TCP port to connect to: give it a " + model.Probe)
+	if _, probed := c.annotations[api.Probe]; !probed && len(topology.TCPPorts(c.typed)) == 0 {
+		return nil, errors.New("it has no TCP port to connect to: give it a " + api.Probe)
 	}
 	c.selector = map[string]string{serviceLabel: shorten(c.typed.Name, validation.LabelValueMaxLength)}
 	if options.Ambient {
-		c.selector[model.Routable] = "true"
+		c.selector[api.Routable] = "true"
 	}
 	if len(c.typed.Spec.GetEndpoints()) > 0 {
 		err = c.toEntries()
@@ -88,8 +88,8 @@ func Convert(manifest Manifest, options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !model.Enforced(c.typed) {
-		c.annotations[model.OptIn] = "true"
+	if !api.Enforced(c.typed) {
+		c.annotations[api.OptIn] = "true"
 	}
 	c.metadata["annotations"], c.spec["workloadSelector"] = c.annotations, Manifest{"labels": c.selector}
 	delete(c.spec, "endpoints")
@@ -121,7 +121,7 @@ func read(manifest Manifest) (*conversion, error) {
 }
 
 // member returns a new object beside the ServiceEntry, and of its revision.
-func (c *conversion) member(kind model.Kind, name string, spec Manifest) (manifest, metadata Manifest) {
+func (c *conversion) member(kind api.Kind, name string, spec Manifest) (manifest, metadata Manifest) {
 	metadata = Manifest{"name": name}
 	if c.typed.Namespace != "" {
 		metadata["namespace"] = c.typed.Namespace
@@ -156,7 +156,7 @@ func (c *conversion) toEntries() error {
 		if taken[name]++; taken[name] > 1 {
 			name = fmt.Sprintf("%s.%d", name, taken[name]) // nameOf gives no dots, so this is free.
 		}
-		entry, _ := c.member(model.KindEntry, shorten(name, validation.DNS1123SubdomainMaxLength), spec)
+		entry, _ := c.member(api.KindEntry, shorten(name, validation.DNS1123SubdomainMaxLength), spec)
 		c.Members = append(c.Members, entry)
 	}
 	c.Notes = append(c.Notes, "with --manage-entries, each entry is enforced after its first pass. Without it, run `pilot-status enable"+
@@ -177,15 +177,15 @@ func (c *conversion) toGroup(hosts []*networking.WorkloadEntry) error {
 	if len(hosts) > 1 {
 		return fmt.Errorf("its %d hosts each have their own addresses, which one selector would mix: split it into a ServiceEntry for each host", len(hosts))
 	}
-	group, metadata := c.member(model.KindGroup, c.typed.Name, Manifest{
+	group, metadata := c.member(api.KindGroup, c.typed.Name, Manifest{
 		"metadata": Manifest{"labels": c.selector},
 		"template": Manifest{"ports": topology.TCPPorts(c.typed)},
 	})
-	annotations := map[string]string{model.Discover: "dns://" + hosts[0].GetAddress()}
+	annotations := map[string]string{api.Discover: "dns://" + hosts[0].GetAddress()}
 	// The entries are probed before the ServiceEntry selects them, so the probe moves.
-	if text, ok := c.annotations[model.Probe]; ok {
-		annotations[model.Probe] = text
-		delete(c.annotations, model.Probe)
+	if text, ok := c.annotations[api.Probe]; ok {
+		annotations[api.Probe] = text
+		delete(c.annotations, api.Probe)
 	}
 	metadata["annotations"], c.spec["resolution"] = annotations, networking.ServiceEntry_STATIC.String()
 	c.Members, c.Wait = []Manifest{group}, "pilot-status wait"+c.inNamespace()+" group/"+c.typed.Name

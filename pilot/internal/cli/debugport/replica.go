@@ -17,8 +17,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 const (
@@ -55,7 +55,7 @@ func (r Replica) Reach(ctx context.Context) error {
 }
 
 // Detail asks for what the replica knows of an object.
-func (r Replica) Detail(ctx context.Context, key model.Key) (*inspect.Detail, error) {
+func (r Replica) Detail(ctx context.Context, key api.Key) (*inspect.Detail, error) {
 	body, err := r.get(ctx, inspect.DetailPath(key))
 	if err != nil {
 		return nil, err

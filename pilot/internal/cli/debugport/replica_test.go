@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 func TestAddressesAreTakenAsServeTakesThem(t *testing.T) {
@@ -26,7 +26,7 @@ func TestAddressesAreTakenAsServeTakesThem(t *testing.T) {
 func TestAnotherServersAnswerIsNoDetail(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("{}")) }))
 	defer server.Close()
-	_, err := Replica{URL: server.URL}.Detail(t.Context(), model.Key{Kind: model.KindEntry, Namespace: "shop", Name: "pay"})
+	_, err := Replica{URL: server.URL}.Detail(t.Context(), api.Key{Kind: api.KindEntry, Namespace: "shop", Name: "pay"})
 	if err == nil || !strings.Contains(err.Error(), "is not the debug address") {
 		t.Errorf("got %v", err)
 	}

@@ -14,11 +14,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pilot/internal/shard"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -35,7 +35,7 @@ type Options struct {
 	// Members returns the live replicas.
 	Members func() ([]shard.Member, error)
 	// Live is nil unless the user has named a replica to ask.
-	Live func(context.Context, model.Key) (*inspect.Detail, error)
+	Live func(context.Context, api.Key) (*inspect.Detail, error)
 }
 
 // Describer describes objects, reading what they have in common once.
@@ -101,7 +101,7 @@ func (d *Describer) verdict(s explain.Situation) {
 }
 
 // replica prints the replica that writes for a placement.
-func (d *Describer) replica(s *explain.Situation, placement model.Placement) {
+func (d *Describer) replica(s *explain.Situation, placement api.Placement) {
 	all, err := d.Members()
 	if err != nil {
 		d.Out.Field("Replica", unknown("Leases", err))
@@ -132,13 +132,13 @@ func (d *Describer) gateway(o *fleet.Object, s *explain.Situation) {
 	} else {
 		d.Out.Field("Selector", labels.Set(o.IstioGateway.Spec.GetSelector()).String())
 	}
-	if !model.Checked(s) && s.Stored.Health.Status == health.Undecided {
+	if !api.Checked(s) && s.Stored.Health.Status == health.Undecided {
 		d.Out.Field("Mode", "unchecked")
 		return
 	}
-	d.replica(s, model.Placement{Key: s.Key})
-	if text, set := s.GetAnnotations()[model.Probe]; set {
-		d.Out.Field("Probe", outline(text, "annotation "+model.Probe)...)
+	d.replica(s, api.Placement{Key: s.Key})
+	if text, set := s.GetAnnotations()[api.Probe]; set {
+		d.Out.Field("Probe", outline(text, "annotation "+api.Probe)...)
 	} else {
 		d.Out.Field("Probe", "the default for gateways")
 	}

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
 func (d *Describer) entry(o *fleet.Object, s *explain.Situation) {
@@ -19,7 +19,7 @@ func (d *Describer) entry(o *fleet.Object, s *explain.Situation) {
 	if around.Incomplete != nil {
 		// The server may see a group that we cannot. Its verdict on the probe is the hold.
 		target.Setup = new(*target.Setup)
-		target.Problem = model.Hold{}
+		target.Problem = api.Hold{}
 	}
 	s.Target = target
 	var ports []string
@@ -32,7 +32,7 @@ func (d *Describer) entry(o *fleet.Object, s *explain.Situation) {
 	d.Out.Field("Locality", spec.GetLocality())
 	d.Out.Field("Group", target.Group)
 	d.routes(s)
-	if by := target.OptedInBy; by != (model.Key{}) {
+	if by := target.OptedInBy; by != (api.Key{}) {
 		d.Out.Field("Mode", s.Mode()+", opted in by "+string(by.Kind)+" "+by.Name)
 	} else {
 		d.Out.Field("Mode", s.Mode())
@@ -56,12 +56,12 @@ func (d *Describer) entry(o *fleet.Object, s *explain.Situation) {
 
 func (d *Describer) owner(s *explain.Situation) {
 	switch owner := s.Target.Owner; {
-	case owner == model.OwnerIstiod:
-		d.Out.Field("Owner", "istiod ("+s.GetAnnotations()[model.IstioController]+")")
-	case owner == model.OwnerOther:
+	case owner == api.OwnerIstiod:
+		d.Out.Field("Owner", "istiod ("+s.GetAnnotations()[api.IstioController]+")")
+	case owner == api.OwnerOther:
 		d.Out.Field("Owner", "another controller")
 	case !s.Checked():
-	case owner == model.OwnerAgent:
+	case owner == api.OwnerAgent:
 		d.Out.Field("Owner", "the agent on its host")
 		d.replica(s, s.Target.Placement())
 	default:
@@ -72,15 +72,15 @@ func (d *Describer) owner(s *explain.Situation) {
 
 // agent prints what may keep an agent's entry from reporting, or from getting traffic.
 func (d *Describer) agent(o *fleet.Object) {
-	if expiry := o.Entry.Annotations[model.AgentExpiry]; expiry != "" {
+	if expiry := o.Entry.Annotations[api.AgentExpiry]; expiry != "" {
 		d.Out.TonedField("Agent", display.Cell{Text: expiry, Tone: display.Caution})
 	}
-	if model.EntryLacksTLSMode(o.Entry) {
-		d.Out.Prose("Warning", model.TLSModeWarning)
+	if api.EntryLacksTLSMode(o.Entry) {
+		d.Out.Prose("Warning", api.TLSModeWarning)
 	}
 }
 
-func (d *Describer) probe(target *model.Target) {
+func (d *Describer) probe(target *api.Target) {
 	if target.Problem.Active() {
 		d.Out.TonedField("Probe", display.Cell{Text: target.Problem.Message, Tone: display.Bad})
 	}
@@ -121,17 +121,17 @@ func (d *Describer) routes(s *explain.Situation) {
 }
 
 // drain prints an object's own drain, also if it has ended, and the one in force if that is a service's.
-func (d *Describer) drain(o *fleet.Object, inForce *model.DrainOrder) {
+func (d *Describer) drain(o *fleet.Object, inForce *api.DrainOrder) {
 	var lines []string
 	if inForce != nil && inForce.On != o.Key {
 		lines = append(lines, inForce.String())
 	}
 	annotations := o.GetAnnotations()
-	if own := model.ReadDrain(o.Key, annotations); own.InForce(time.Now()) {
+	if own := api.ReadDrain(o.Key, annotations); own.InForce(time.Now()) {
 		lines = append(lines, own.Terms())
-		if text, set := annotations[model.DrainUntil]; set && own.Until.IsZero() {
-			_, err := model.ParseDrainUntil(text)
-			lines = append(lines, fmt.Sprintf("%s: %v", model.DrainUntil, err))
+		if text, set := annotations[api.DrainUntil]; set && own.Until.IsZero() {
+			_, err := api.ParseDrainUntil(text)
+			lines = append(lines, fmt.Sprintf("%s: %v", api.DrainUntil, err))
 		}
 	} else if own != nil {
 		lines = append(lines, "ended "+age(own.Until)+" ago; it was "+own.Terms())

@@ -11,11 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -66,7 +66,7 @@ func (d *Describer) events(ctx context.Context, o *fleet.Object) {
 	default:
 		var rows [][]display.Cell
 		for _, event := range latest(events) {
-			when := age(model.EventTime(event))
+			when := age(api.EventTime(event))
 			if event.Count > 1 {
 				when += " (x" + strconv.Itoa(int(event.Count)) + ")"
 			}
@@ -101,9 +101,9 @@ func liveLines(detail *inspect.Detail) []string {
 	if detail.Replica != "" && detail.Replica != detail.AnsweredBy {
 		return append(lines, "only replica "+detail.Replica+" has the latest attempts")
 	}
-	if detail.Owner == model.OwnerAgent && detail.AgentConnected {
+	if detail.Owner == api.OwnerAgent && detail.AgentConnected {
 		lines = append(lines, "its agent is connected")
-	} else if detail.Owner == model.OwnerAgent {
+	} else if detail.Owner == api.OwnerAgent {
 		lines = append(lines, "its agent is not connected")
 	}
 	if last := detail.Last; !last.At.IsZero() {

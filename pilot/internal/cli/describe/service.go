@@ -8,11 +8,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
@@ -32,18 +32,18 @@ func (d *Describer) service(ctx context.Context, o *fleet.Object, s *explain.Sit
 	if o.Checked() {
 		d.Out.Field("Mode", o.Mode())
 	}
-	if text, set := annotations[model.Probe]; set {
-		d.Out.Field("Probe", outline(text, "annotation "+model.Probe)...)
+	if text, set := annotations[api.Probe]; set {
+		d.Out.Field("Probe", outline(text, "annotation "+api.Probe)...)
 	} else if o.Group != nil && o.Group.Spec.GetProbe() != nil {
 		spec, err := probe.FromReadinessProbe(o.Group.Spec.GetProbe())
 		d.Out.Field("Probe", outlineOf(spec, err, "spec.probe")...)
 	}
-	if o.Group != nil && model.GroupLacksTLSMode(o.Group) {
-		d.Out.Prose("Warning", model.TLSModeWarning)
+	if o.Group != nil && api.GroupLacksTLSMode(o.Group) {
+		d.Out.Prose("Warning", api.TLSModeWarning)
 	}
-	d.Out.Field("Min healthy", annotations[model.MinHealthy])
+	d.Out.Field("Min healthy", annotations[api.MinHealthy])
 	d.drain(o, nil)
-	d.Out.Field("Brake", annotations[model.Brake])
+	d.Out.Field("Brake", annotations[api.Brake])
 
 	if o.ServiceEntry != nil && s.Routes[0].Inline {
 		d.endpoints(o)
@@ -98,7 +98,7 @@ func (d *Describer) members(members []*fleet.Object) {
 // outline sums up a probe that has no one address. Its text is not shown, because
 // headers and queries may hold secrets.
 func outline(text, source string) []string {
-	if word := strings.ToLower(strings.TrimSpace(text)); word == model.ProbeAgent || word == model.ProbeNone {
+	if word := strings.ToLower(strings.TrimSpace(text)); word == api.ProbeAgent || word == api.ProbeNone {
 		return []string{word, "from " + source}
 	}
 	spec, err := probe.Parse(text)

@@ -1,7 +1,7 @@
 package display
 
 import (
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // Tone is what a piece of text means, which decides its colour.
@@ -89,16 +89,16 @@ func Age(at, now time.Time) string {
 }
 
 // maxLine leaves room for our own words around a message of the longest kind.
-const maxLine = 4 * model.MaxMessage
+const maxLine = 4 * api.MaxMessage
 
-// Clean is model.Clean for a whole line, which may be longer than one message.
+// Clean is api.Clean for a whole line, which may be longer than one message.
 func Clean(line string) string {
 	var cleaned []byte
 	for word := range strings.FieldsSeq(line) {
 		if len(cleaned) > maxLine {
 			return string(cleaned) + "..."
 		}
-		if word = model.Clean(word); word != "" {
+		if word = api.Clean(word); word != "" {
 			cleaned = append(append(cleaned, word...), ' ')
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 const (
@@ -64,7 +64,7 @@ func (u Update) Notice() string {
 // ends. Whenever a watch breaks or is not allowed, it lists again and reports the
 // difference, so the last state of each object always arrives.
 func (c *Client) Follow(ctx context.Context, from *Listing, apply func(Update) (done bool)) error {
-	known := map[model.Key]*Object{}
+	known := map[api.Key]*Object{}
 	for _, object := range from.Objects {
 		known[object.Key] = object
 	}
@@ -98,7 +98,7 @@ func (c *Client) Follow(ctx context.Context, from *Listing, apply func(Update) (
 }
 
 // watch streams changes until a watch ends, and reports whether apply is done.
-func (c *Client) watch(ctx context.Context, from *Listing, known map[model.Key]*Object, apply func(Update) bool) bool {
+func (c *Client) watch(ctx context.Context, from *Listing, known map[api.Key]*Object, apply func(Update) bool) bool {
 	ctx, stop := context.WithCancel(ctx)
 	var streams sync.WaitGroup
 	defer streams.Wait()
@@ -126,7 +126,7 @@ func (c *Client) watch(ctx context.Context, from *Listing, known map[model.Key]*
 	}
 }
 
-func (c *Client) stream(ctx context.Context, from *Listing, kind model.Kind, version string, changes chan<- Change) {
+func (c *Client) stream(ctx context.Context, from *Listing, kind api.Kind, version string, changes chan<- Change) {
 	s := from.Selection
 	options := s.options()
 	options.ResourceVersion = version
@@ -154,7 +154,7 @@ func (c *Client) stream(ctx context.Context, from *Listing, kind model.Kind, ver
 
 // record applies changes to known, and returns them without those of objects that were
 // never in the selection.
-func record(known map[model.Key]*Object, changes []Change) []Change {
+func record(known map[api.Key]*Object, changes []Change) []Change {
 	var kept []Change
 	for _, change := range changes {
 		switch {
@@ -171,7 +171,7 @@ func record(known map[model.Key]*Object, changes []Change) []Change {
 }
 
 // reconcile makes known equal to now, and returns the changes that this took.
-func reconcile(known map[model.Key]*Object, now []*Object) []Change {
+func reconcile(known map[api.Key]*Object, now []*Object) []Change {
 	var changes []Change
 	gone := maps.Clone(known)
 	for _, object := range now {

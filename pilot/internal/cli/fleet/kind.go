@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // Kind is a kind as the command line names it.
@@ -30,18 +30,18 @@ type kindInfo struct {
 	kind Kind
 	// words are the names that kubectl users know the kind by. The first is the singular.
 	words  []string
-	covers []model.Kind
+	covers []api.Kind
 }
 
 // kinds lists a narrow kind before a wider one that covers it.
 func kinds() []kindInfo {
 	return []kindInfo{
-		{Entries, []string{"entry", "entries", "we", "workloadentry", "workloadentries"}, []model.Kind{model.KindEntry}},
-		{Groups, []string{"group", "groups", "wg", "workloadgroup", "workloadgroups"}, []model.Kind{model.KindGroup}},
-		{ServiceEntries, []string{"serviceentry", "serviceentries", "se"}, []model.Kind{model.KindServiceEntry}},
-		{KubeServices, []string{"svc"}, []model.Kind{model.KindService}},
-		{Services, []string{"service", "services"}, []model.Kind{model.KindGroup, model.KindServiceEntry, model.KindService}},
-		{Gateways, []string{"gateway", "gateways", "gw", "gtw"}, []model.Kind{model.KindGateway, model.KindIstioGateway}},
+		{Entries, []string{"entry", "entries", "we", "workloadentry", "workloadentries"}, []api.Kind{api.KindEntry}},
+		{Groups, []string{"group", "groups", "wg", "workloadgroup", "workloadgroups"}, []api.Kind{api.KindGroup}},
+		{ServiceEntries, []string{"serviceentry", "serviceentries", "se"}, []api.Kind{api.KindServiceEntry}},
+		{KubeServices, []string{"svc"}, []api.Kind{api.KindService}},
+		{Services, []string{"service", "services"}, []api.Kind{api.KindGroup, api.KindServiceEntry, api.KindService}},
+		{Gateways, []string{"gateway", "gateways", "gw", "gtw"}, []api.Kind{api.KindGateway, api.KindIstioGateway}},
 	}
 }
 
@@ -56,7 +56,7 @@ func findKind(matches func(kindInfo) bool) (kindInfo, bool) {
 // ParseKind reads a kind under any of its names, with or without its API group.
 func ParseKind(text string) (Kind, bool) {
 	word, group, _ := strings.Cut(strings.ToLower(text), ".")
-	inGroup := func(kind model.Kind) bool { return group == "" || kind.Info().Resource.Group == group }
+	inGroup := func(kind api.Kind) bool { return group == "" || kind.Info().Resource.Group == group }
 	info, ok := findKind(func(k kindInfo) bool { return slices.Contains(k.words, word) && slices.ContainsFunc(k.covers, inGroup) })
 	return info.kind, ok
 }
@@ -70,15 +70,15 @@ func (k Kind) info() kindInfo {
 func (k Kind) Singular() string { return k.info().words[0] }
 
 // Covers reports whether objects of an API's kind are of this one.
-func (k Kind) Covers(kind model.Kind) bool { return slices.Contains(k.info().covers, kind) }
+func (k Kind) Covers(kind api.Kind) bool { return slices.Contains(k.info().covers, kind) }
 
 // Within reports whether every object of the kind is also of the other.
 func (k Kind) Within(other Kind) bool {
-	return !slices.ContainsFunc(k.info().covers, func(kind model.Kind) bool { return !other.Covers(kind) })
+	return !slices.ContainsFunc(k.info().covers, func(kind api.Kind) bool { return !other.Covers(kind) })
 }
 
 // KindOf returns the narrowest Kind that covers an API's kind.
-func KindOf(kind model.Kind) Kind {
+func KindOf(kind api.Kind) Kind {
 	info, _ := findKind(func(k kindInfo) bool { return slices.Contains(k.covers, kind) })
 	return info.kind
 }

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 )
 
 // Selection is a set of objects of one Kind.
@@ -69,7 +69,7 @@ type Listing struct {
 	// Omitted says why objects that may exist are not among them.
 	Omitted []error
 
-	versions map[model.Kind]string
+	versions map[api.Kind]string
 	matches  func(*Object) bool
 }
 
@@ -103,7 +103,7 @@ func (c *Client) list(ctx context.Context, s Selection) (*Listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	listing := &Listing{Selection: s, versions: map[model.Kind]string{}, matches: matches}
+	listing := &Listing{Selection: s, versions: map[api.Kind]string{}, matches: matches}
 	var absent error
 	for _, kind := range s.Kind.info().covers {
 		items, version, err := c.listRaw(ctx, kind.Info().Resource, s.Namespace, s.options())

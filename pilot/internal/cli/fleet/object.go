@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
-	"github.com/pilot-status/pilot-status/pilot/internal/model/salvage"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/salvage"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
 // Object is one thing that has health, as it was read.
@@ -35,30 +35,30 @@ type Object struct {
 }
 
 // NewObject decodes an object of the given kind.
-func NewObject(kind model.Kind, raw *unstructured.Unstructured) (*Object, error) {
-	o := &Object{Subject: explain.Subject{Object: raw, Key: model.KeyOf(kind, raw)}, Unstructured: raw, UndoneByFlux: undoneByFlux(raw)}
+func NewObject(kind api.Kind, raw *unstructured.Unstructured) (*Object, error) {
+	o := &Object{Subject: explain.Subject{Object: raw, Key: api.KeyOf(kind, raw)}, Unstructured: raw, UndoneByFlux: undoneByFlux(raw)}
 	raw.SetManagedFields(nil)
 	var err error
 	switch kind {
-	case model.KindEntry:
+	case api.KindEntry:
 		o.Entry, err = convert[istiov1.WorkloadEntry](raw)
-		o.Stored = model.ReadIstio(o.Entry.Status.GetConditions())
-	case model.KindGroup:
+		o.Stored = api.ReadIstio(o.Entry.Status.GetConditions())
+	case api.KindGroup:
 		o.Group, err = convert[istiov1.WorkloadGroup](raw)
-		o.Stored = model.ReadIstio(o.Group.Status.GetConditions())
-	case model.KindServiceEntry:
+		o.Stored = api.ReadIstio(o.Group.Status.GetConditions())
+	case api.KindServiceEntry:
 		o.ServiceEntry, err = convert[istiov1.ServiceEntry](raw)
-		o.Stored = model.ReadIstio(o.ServiceEntry.Status.GetConditions())
-	case model.KindService:
+		o.Stored = api.ReadIstio(o.ServiceEntry.Status.GetConditions())
+	case api.KindService:
 		o.Service, err = convert[corev1.Service](raw)
-		o.Stored = model.ReadGateway(o.Service.Status.Conditions)
-	case model.KindIstioGateway:
+		o.Stored = api.ReadGateway(o.Service.Status.Conditions)
+	case api.KindIstioGateway:
 		o.IstioGateway, err = convert[istiov1.Gateway](raw)
-		o.Stored = model.ReadIstio(o.IstioGateway.Status.GetConditions())
-	case model.KindGateway:
+		o.Stored = api.ReadIstio(o.IstioGateway.Status.GetConditions())
+	case api.KindGateway:
 		o.Gateway, err = convert[gatewayv1.Gateway](raw)
-		o.Stored = model.ReadGateway(o.Gateway.Status.Conditions)
-	case model.KindGatewayPod, model.KindEndpoint:
+		o.Stored = api.ReadGateway(o.Gateway.Status.Conditions)
+	case api.KindGatewayPod, api.KindEndpoint:
 		err = fmt.Errorf("%s is no kind of object", kind)
 	}
 	return o, err
@@ -115,7 +115,7 @@ func convert[T any](raw *unstructured.Unstructured) (*T, error) {
 		err = json.Unmarshal(text, typed)
 	}
 	if err != nil {
-		err = fmt.Errorf("cannot decode %s %s: %w", raw.GetKind(), model.NameOf(raw), err)
+		err = fmt.Errorf("cannot decode %s %s: %w", raw.GetKind(), api.NameOf(raw), err)
 	}
 	return typed, err
 }

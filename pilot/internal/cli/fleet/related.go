@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // NamespaceLabels returns a namespace's labels, or none if they cannot be read.
@@ -50,11 +50,11 @@ func (c *Client) Events(ctx context.Context, o *Object) ([]*corev1.Event, error)
 
 // OurEvents lists the Events that pilot-status has written, from oldest to newest.
 func (c *Client) OurEvents(ctx context.Context, namespace string) ([]*corev1.Event, error) {
-	return c.events(ctx, namespace, fields.OneTermEqualSelector("source", model.EventSource))
+	return c.events(ctx, namespace, fields.OneTermEqualSelector("source", api.EventSource))
 }
 
 func (c *Client) events(ctx context.Context, namespace string, selector fields.Selector) ([]*corev1.Event, error) {
 	events, err := listAs[corev1.Event](ctx, c, corev1.SchemeGroupVersion.WithResource("events"), namespace, metav1.ListOptions{FieldSelector: selector.String()})
-	model.SortEvents(events)
+	api.SortEvents(events)
 	return events, err
 }

@@ -9,8 +9,8 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -28,10 +28,10 @@ type Surroundings struct {
 	services  *Listing
 
 	mu      sync.Mutex
-	objects map[model.Key]*Object
+	objects map[api.Key]*Object
 	// mesh and members are nil after a change, until they are needed.
 	mesh    *topology.Mesh
-	members map[model.Key][]*Object
+	members map[api.Key][]*Object
 }
 
 // Surroundings reads as many of a namespace's services as it can.
@@ -47,7 +47,7 @@ func (c *Client) Surroundings(ctx context.Context, namespace string) *Surroundin
 
 // Among returns the Surroundings that consist of the given entries and services.
 func Among(objects ...*Object) *Surroundings {
-	s := &Surroundings{objects: map[model.Key]*Object{}}
+	s := &Surroundings{objects: map[api.Key]*Object{}}
 	s.add(objects)
 	return s
 }
@@ -93,7 +93,7 @@ func (s *Surroundings) apply(changes []Change) {
 }
 
 // Resolve returns an entry as the server sees it, or would once it is checked.
-func (s *Surroundings) Resolve(entry *Object) *model.Target {
+func (s *Surroundings) Resolve(entry *Object) *api.Target {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.meshLocked().Resolve(entry.Entry)
@@ -108,7 +108,7 @@ func (s *Surroundings) Complete(o *Object) *Object {
 	if !o.IsService() || o.Checked() || o.Stored.Health.Status != health.Undecided {
 		return o
 	}
-	tally, completed := model.Tally{}, *o
+	tally, completed := api.Tally{}, *o
 	for _, member := range s.Serving(o.Key) {
 		if member.Checked() {
 			tally.Add(s.Resolve(member).Member(), 1)
@@ -120,14 +120,14 @@ func (s *Surroundings) Complete(o *Object) *Object {
 	return &completed
 }
 
-func covered(entry *Object, target *model.Target) *Object {
+func covered(entry *Object, target *api.Target) *Object {
 	copied := *entry
 	copied.Covered = target.Checked
 	return &copied
 }
 
 // Service returns a service, or nil if there is none with that key.
-func (s *Surroundings) Service(key model.Key) *Object {
+func (s *Surroundings) Service(key api.Key) *Object {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.objects[key]
@@ -137,11 +137,11 @@ func (s *Surroundings) Service(key model.Key) *Object {
 func (s *Surroundings) Services() *Listing { return s.services }
 
 // Members returns a service's entries by name. The result must not be modified.
-func (s *Surroundings) Members(service model.Key) []*Object {
+func (s *Surroundings) Members(service api.Key) []*Object {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.members == nil {
-		s.members = map[model.Key][]*Object{}
+		s.members = map[api.Key][]*Object{}
 		for _, o := range slices.SortedFunc(maps.Values(s.objects), byName) {
 			if !o.IsEntry() {
 				continue
@@ -157,13 +157,13 @@ func (s *Surroundings) Members(service model.Key) []*Object {
 }
 
 // Serving returns the Members that have the role, if any, which the service asks for.
-func (s *Surroundings) Serving(service model.Key) []*Object {
+func (s *Surroundings) Serving(service api.Key) []*Object {
 	return slices.DeleteFunc(slices.Clone(s.Members(service)), func(o *Object) bool { return !slices.Contains(s.Resolve(o).Serves, service) })
 }
 
 // MembersOf returns the Entries that are members of any of the services.
 func (s *Surroundings) MembersOf(services []*Object) *Listing {
-	found := map[model.Key]*Object{}
+	found := map[api.Key]*Object{}
 	for _, service := range services {
 		for _, member := range s.Members(service.Key) {
 			found[member.Key] = member
@@ -177,7 +177,7 @@ func (s *Surroundings) MembersOf(services []*Object) *Listing {
 // OnlyPods reports whether an object is a Kubernetes Service that has nothing to do with
 // pilot-status, as most in a cluster have not.
 func (s *Surroundings) OnlyPods(o *Object) bool {
-	_, drained := o.GetAnnotations()[model.Drain]
+	_, drained := o.GetAnnotations()[api.Drain]
 	return o.Service != nil && !o.Checked() && !drained && len(s.Members(o.Key)) == 0
 }
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
@@ -25,23 +25,23 @@ func annotations() []annotation {
 	both := slices.Concat(entry, services)
 	all := slices.Concat(both, []string{kindGateway})
 	return []annotation{
-		{name: model.OptIn, kinds: all},
-		{name: model.Probe, kinds: all},
-		{name: model.StartupProbe, kinds: []string{kindEntry, kindGroup}},
-		{name: model.Group, kinds: entry},
-		{name: model.ServerName, kinds: entry},
-		{name: model.Drain, kinds: both},
-		{name: model.DrainUntil, kinds: both},
-		{name: model.DrainedBy, kinds: both},
-		{name: model.Brake, kinds: both},
-		{name: model.MinHealthy, kinds: services},
-		{name: model.Discover, kinds: []string{kindGroup}},
-		{name: model.DrainPending, kinds: both, written: true},
-		{name: model.EnforcedBy, kinds: entry, written: true},
-		{name: model.AgentReplica, kinds: entry, written: true},
-		{name: model.AgentExpiry, kinds: entry, written: true},
-		{name: model.AgentRefused, kinds: entry, written: true},
-		{name: model.AutoRegistered, kinds: entry, written: true},
+		{name: api.OptIn, kinds: all},
+		{name: api.Probe, kinds: all},
+		{name: api.StartupProbe, kinds: []string{kindEntry, kindGroup}},
+		{name: api.Group, kinds: entry},
+		{name: api.ServerName, kinds: entry},
+		{name: api.Drain, kinds: both},
+		{name: api.DrainUntil, kinds: both},
+		{name: api.DrainedBy, kinds: both},
+		{name: api.Brake, kinds: both},
+		{name: api.MinHealthy, kinds: services},
+		{name: api.Discover, kinds: []string{kindGroup}},
+		{name: api.DrainPending, kinds: both, written: true},
+		{name: api.EnforcedBy, kinds: entry, written: true},
+		{name: api.AgentReplica, kinds: entry, written: true},
+		{name: api.AgentExpiry, kinds: entry, written: true},
+		{name: api.AgentRefused, kinds: entry, written: true},
+		{name: api.AutoRegistered, kinds: entry, written: true},
 	}
 }
 
@@ -85,32 +85,32 @@ func (l *linter) checkAnnotation(o *object, kind string, at path, given map[stri
 	word := strings.ToLower(strings.TrimSpace(value))
 	var err error
 	switch name {
-	case model.OptIn:
+	case api.OptIn:
 		if enforced, _ := strconv.ParseBool(value); !enforced && kind != kindGateway && slices.Contains([]string{"true", "yes", "y", "on", "enabled"}, word) {
 			l.note(Warning, o, at, `%q does not count as true, so the %s is observe-only: write "true"`, value, noun(kind))
 		}
-	case model.Probe, model.StartupProbe:
-		if name == model.StartupProbe || word != model.ProbeAgent && word != model.ProbeNone {
+	case api.Probe, api.StartupProbe:
+		if name == api.StartupProbe || word != api.ProbeAgent && word != api.ProbeNone {
 			var spec *probe.Spec
-			if spec, err = probe.Parse(value); err == nil && name == model.Probe && o.entry == nil {
+			if spec, err = probe.Parse(value); err == nil && name == api.Probe && o.entry == nil {
 				l.checkSharedProbe(o, at, spec)
 			}
 		}
-	case model.MinHealthy:
+	case api.MinHealthy:
 		_, err = health.ParseFloor(value)
-	case model.Brake:
-		if word != model.BrakeOff {
-			l.note(Warning, o, at, "only %q has an effect", model.BrakeOff)
+	case api.Brake:
+		if word != api.BrakeOff {
+			l.note(Warning, o, at, "only %q has an effect", api.BrakeOff)
 		}
-	case model.Drain:
+	case api.Drain:
 		if word == "false" || word == "no" {
 			l.note(Warning, o, at, "any value drains, %q too: remove the annotation to undrain", value)
 		}
-	case model.DrainUntil:
-		if _, drained := given[model.Drain]; !drained {
-			l.note(Warning, o, at, "it has no effect without %s", model.Drain)
+	case api.DrainUntil:
+		if _, drained := given[api.Drain]; !drained {
+			l.note(Warning, o, at, "it has no effect without %s", api.Drain)
 		}
-		_, err = model.ParseDrainUntil(value)
+		_, err = api.ParseDrainUntil(value)
 	}
 	if err != nil {
 		l.note(Error, o, at, "%v", err)

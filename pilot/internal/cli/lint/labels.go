@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 func labelNames() []string {
-	return []string{model.Routable, model.RoleLabel, model.ProbeSecretLabel, model.Discovered}
+	return []string{api.Routable, api.RoleLabel, api.ProbeSecretLabel, api.Discovered}
 }
 
 // place is what a set of labels is for.
@@ -43,21 +43,21 @@ func (l *linter) checkLabels(o *object, where place, at path, given map[string]s
 // labelProblem allows what pilot-status itself writes, since live objects are validated too.
 func labelProblem(where place, name, value string) string {
 	switch name {
-	case model.Routable:
+	case api.Routable:
 		if where == inEntryMetadata && value != "false" {
 			return "put it in spec.labels: pilot-status overrides it in metadata.labels while the entry is out"
 		}
 		if where != inEntryMetadata && where != inOtherMetadata && value != "true" {
 			return `only "true" has an effect`
 		}
-	case model.RoleLabel:
+	case api.RoleLabel:
 		if value != string(health.Primary) && value != string(health.Replica) {
 			return "a role is " + string(health.Primary) + " or " + string(health.Replica)
 		}
 		if where == inEntrySpec {
 			return "pilot-status sets it from the probe, and this value would stand whenever the role is unknown: remove it"
 		}
-	case model.ProbeSecretLabel:
+	case api.ProbeSecretLabel:
 		if where != inSecretMetadata {
 			return "it has an effect only on a Secret"
 		}

@@ -10,16 +10,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/manifest"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 // The kinds that pilot-status reads.
 const (
-	kindEntry        = string(model.KindEntry)
-	kindGroup        = string(model.KindGroup)
-	kindServiceEntry = string(model.KindServiceEntry)
-	kindService      = string(model.KindService)
+	kindEntry        = string(api.KindEntry)
+	kindGroup        = string(api.KindGroup)
+	kindServiceEntry = string(api.KindServiceEntry)
+	kindService      = string(api.KindService)
 	kindSecret       = "Secret"
 	kindNamespace    = "Namespace"
 	kindGateway      = "Gateway"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )

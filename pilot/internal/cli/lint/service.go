@@ -1,10 +1,10 @@
 package lint
 
 import (
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology/discovery"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/discovery"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
@@ -14,25 +14,25 @@ func (l *linter) checkGroup(o *object) {
 	l.checkAnnotations(o, kindEntry, path{"spec", "metadata", "annotations"}, spec.GetMetadata().GetAnnotations())
 	l.checkLabels(o, inEntrySpec, path{"spec", "metadata", "labels"}, spec.GetMetadata().GetLabels())
 	l.checkLabels(o, inEntrySpec, path{"spec", "template", "labels"}, spec.GetTemplate().GetLabels())
-	if _, discovers := o.meta.Annotations[model.Discover]; discovers {
+	if _, discovers := o.meta.Annotations[api.Discover]; discovers {
 		if err := discovery.Validate(o.group); err != nil {
-			l.note(Error, o, path{"metadata", "annotations", model.Discover}, "%v", err)
+			l.note(Error, o, path{"metadata", "annotations", api.Discover}, "%v", err)
 		}
 	}
-	if model.GroupLacksTLSMode(o.group) {
-		l.note(Warning, o, path{"spec", "template", "serviceAccount"}, "%s", model.TLSModeWarning)
+	if api.GroupLacksTLSMode(o.group) {
+		l.note(Warning, o, path{"spec", "template", "serviceAccount"}, "%s", api.TLSModeWarning)
 	}
 	if spec.GetProbe() == nil {
 		return
 	}
 	at := path{"spec", "probe"}
-	_, overridden := o.meta.Annotations[model.Probe]
+	_, overridden := o.meta.Annotations[api.Probe]
 	switch given, err := probe.FromReadinessProbe(spec.GetProbe()); {
 	case err != nil:
 		l.note(Error, o, at, "%v", err)
 	case spec.GetProbe().GetGrpc() != nil:
 		l.note(Error, o, at.to("grpc"), "Istio's validator refuses a grpc probe here: remove it, and set the annotation %s to grpc://:%d",
-			model.Probe, spec.GetProbe().GetGrpc().GetPort())
+			api.Probe, spec.GetProbe().GetGrpc().GetPort())
 	case !overridden:
 		l.checkSharedProbe(o, at, given)
 	}
@@ -45,21 +45,21 @@ func (l *linter) checkServiceEntry(o *object) {
 		return
 	}
 	at := path{"metadata", "annotations"}
-	if _, drained := o.meta.Annotations[model.Drain]; drained {
-		l.note(Warning, o, at.to(model.Drain), "it drains only entries, and this ServiceEntry selects none")
+	if _, drained := o.meta.Annotations[api.Drain]; drained {
+		l.note(Warning, o, at.to(api.Drain), "it drains only entries, and this ServiceEntry selects none")
 	}
-	if !model.Checked(o.serviceEntry) {
+	if !api.Checked(o.serviceEntry) {
 		return
 	}
 	// Whoever only observes expects no effect on traffic.
 	severity := Note
-	if model.Enforced(o.serviceEntry) {
+	if api.Enforced(o.serviceEntry) {
 		severity = Warning
 	}
 	if _, err := topology.OwnEndpoints(o.serviceEntry); err != nil {
-		l.note(Error, o, at.to(model.OptIn), "nothing can be probed: %v", err)
+		l.note(Error, o, at.to(api.OptIn), "nothing can be probed: %v", err)
 	} else {
-		l.note(severity, o, at.to(model.OptIn), `%s To make it take effect, use "pilot-status convert".`, explain.InlineAdvice)
+		l.note(severity, o, at.to(api.OptIn), `%s To make it take effect, use "pilot-status convert".`, explain.InlineAdvice)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // readSpec fills spec. Istio's own decoding drops unknown fields without a word, and
@@ -43,8 +43,8 @@ func (l *linter) checkEndpoint(o *object) {
 	case notIP != nil && !strings.HasPrefix(address, "unix://") && strings.ContainsAny(address, ":/[ "):
 		l.note(Error, o, at.to("address"), "an address has no port or scheme: it is an IP address or a DNS name alone")
 	}
-	if model.EntryLacksTLSMode(o.entry) {
-		l.note(Warning, o, at.to("serviceAccount"), "%s", model.TLSModeWarning)
+	if api.EntryLacksTLSMode(o.entry) {
+		l.note(Warning, o, at.to("serviceAccount"), "%s", api.TLSModeWarning)
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.GetPorts())) {
 		if port := spec.GetPorts()[name]; port == 0 || port > math.MaxUint16 {

@@ -7,8 +7,8 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
-	"github.com/pilot-status/pilot-status/pilot/internal/topology"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 )
 
 // checkTogether finds what shows only among several objects.
@@ -19,7 +19,7 @@ func (l *linter) checkTogether() {
 		serviceEntries []*istiov1.ServiceEntry
 		kubeServices   []*corev1.Service
 	)
-	services := map[model.Key]*object{}
+	services := map[api.Key]*object{}
 	for _, o := range objects {
 		switch {
 		case o.group != nil:
@@ -31,8 +31,8 @@ func (l *linter) checkTogether() {
 		default:
 			continue
 		}
-		services[model.KeyOf(model.Kind(o.kind), &o.meta)] = o
-		o.enforces = model.Enforced(&o.meta)
+		services[api.KeyOf(api.Kind(o.kind), &o.meta)] = o
+		o.enforces = api.Enforced(&o.meta)
 	}
 	mesh, addresses := topology.NewMesh(groups, serviceEntries, kubeServices), map[[2]string]*object{}
 	for _, o := range objects {
@@ -96,23 +96,23 @@ func (l *linter) checkAddress(o *object, seen map[[2]string]*object) {
 	}
 }
 
-func (l *linter) checkTarget(o *object, target *model.Target) {
+func (l *linter) checkTarget(o *object, target *api.Target) {
 	annotations, at := path{"metadata", "annotations"}, path{"spec"}
-	_, ownProbe := o.meta.Annotations[model.Probe]
+	_, ownProbe := o.meta.Annotations[api.Probe]
 	checked := target.Checked
 	if ownProbe {
-		at = annotations.to(model.Probe)
+		at = annotations.to(api.Probe)
 	}
-	if ownProbe && !checked && target.Owner != model.OwnerOther {
-		l.note(Warning, o, at, "the entry is not probed until it or its service is opted in with %s, or with the enable command", model.OptIn)
+	if ownProbe && !checked && target.Owner != api.OwnerOther {
+		l.note(Warning, o, at, "the entry is not probed until it or its service is opted in with %s, or with the enable command", api.OptIn)
 	}
 	if target.Drain != "" && !target.Enforced && !target.Enforce {
-		l.note(Warning, o, annotations.to(model.Drain), `a drain takes an entry out only while %s is "true"`, model.OptIn)
+		l.note(Warning, o, annotations.to(api.Drain), `a drain takes an entry out only while %s is "true"`, api.OptIn)
 	}
 	switch problem := target.Problem; {
 	case !checked && !ownProbe:
 	case problem.Active() && target.Source != "":
-		l.note(Error, o, at, "%s", strings.TrimPrefix(problem.Message, "annotation "+model.Probe+": "))
+		l.note(Error, o, at, "%s", strings.TrimPrefix(problem.Message, "annotation "+api.Probe+": "))
 	case problem.Active() && target.Enforced:
 		l.note(Warning, o, at, "the entry is enforced and will lose its traffic: going by these files, %s", problem.Message)
 	case problem.Active():

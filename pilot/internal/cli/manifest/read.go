@@ -13,7 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/pilot-status/pilot-status/internal/yamlfile"
+	"github.com/pilot-status/pilot-status/pkg/yamlfile"
 )
 
 // maxFileMiB is the size of the largest file that Read takes.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -41,7 +41,7 @@ func (g Goal) Await(around *fleet.Surroundings, _, now *fleet.Object) Move {
 		return g.awaitEvery(around, members)
 	case !g.stored(now):
 		return say(Waiting, "is %s", now.Status())
-	case g == Drained && now.IsEntry() && !model.Enforced(now):
+	case g == Drained && now.IsEntry() && !api.Enforced(now):
 		return say(Waiting, "is marked as drained, but is %s, so istiod still routes to it", now.Mode())
 	case g != Drained && now.IsEntry():
 		return onceProven(around, now, say(Done, "is %s", g))
@@ -85,7 +85,7 @@ func (g Goal) awaitMembers(around *fleet.Surroundings, members []*fleet.Object) 
 		if checked++; passing(member) {
 			passed++
 		}
-		if around.Resolve(member).Owner != model.OwnerProber {
+		if around.Resolve(member).Owner != api.OwnerProber {
 			continue
 		}
 		if member.Unanswered() || g == Healthy && held(member) {

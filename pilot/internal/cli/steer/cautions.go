@@ -3,15 +3,15 @@ package steer
 import (
 	"slices"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 // Restarts warns of each Gateway whose pods a plan would restart.
 func Restarts(around *fleet.Surroundings, objects []*fleet.Object, plan Plan) []string {
 	var risks []string
 	for _, o := range objects {
-		if o.Gateway != nil && model.CopiesAnnotations(o.Gateway) && plan(around, o, o).State == Editing {
+		if o.Gateway != nil && api.CopiesAnnotations(o.Gateway) && plan(around, o, o).State == Editing {
 			risks = append(risks, "istiod copies the annotations of "+o.String()+" to its pods, so this restarts them; "+
 				"serve --all-gateways checks gateways with no annotation")
 		}
@@ -24,8 +24,8 @@ func Restarts(around *fleet.Surroundings, objects []*fleet.Object, plan Plan) []
 func LostProbes(objects []*fleet.Object) []string {
 	var risks []string
 	for _, o := range objects {
-		if slices.Contains(o.UndoneByFlux, model.Probe) {
-			risks = append(risks, "Flux manages "+o.String()+" and will remove the "+model.Probe+" that kubectl set, but not the opt-in; "+
+		if slices.Contains(o.UndoneByFlux, api.Probe) {
+			risks = append(risks, "Flux manages "+o.String()+" and will remove the "+api.Probe+" that kubectl set, but not the opt-in; "+
 				"commit the probe to Git, or remove it and pass --probe")
 		}
 	}

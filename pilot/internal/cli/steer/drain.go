@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
 // Draining holds what draining and undraining have in common.
@@ -24,10 +24,10 @@ type Draining struct {
 	Sweeping bool
 	// Safe leaves somebody else's drain alone, and fails.
 	Safe bool
-	// Intent is this run's value of model.DrainPending, if it has one.
+	// Intent is this run's value of api.DrainPending, if it has one.
 	Intent string
 	// Lifted are the services whose drains this run has lifted.
-	Lifted []model.Key
+	Lifted []api.Key
 }
 
 // Drain is the Plan that marks an entry or a service as drained. An entry on which that
@@ -40,15 +40,15 @@ func (p Draining) Drain(around *fleet.Surroundings, _, now *fleet.Object) Move {
 		return say(Failed, "is unchanged: it %s", clash)
 	}
 	order := p.orderFor(now)
-	wanted := changes{model.Drain: &order.Reason, model.DrainedBy: nil, model.DrainUntil: nil}
+	wanted := changes{api.Drain: &order.Reason, api.DrainedBy: nil, api.DrainUntil: nil}
 	if order.By != "" {
-		wanted[model.DrainedBy] = &order.By
+		wanted[api.DrainedBy] = &order.By
 	}
 	if !order.Until.IsZero() {
-		wanted[model.DrainUntil] = new(order.Until.UTC().Format(time.RFC3339))
+		wanted[api.DrainUntil] = new(order.Until.UTC().Format(time.RFC3339))
 	}
 	if p.announced(now) {
-		wanted[model.DrainPending] = nil
+		wanted[api.DrainPending] = nil
 	}
 	if wanted = missing(now, wanted); len(wanted) > 0 {
 		return annotate(wanted, "would be drained"+until(order.Until))
@@ -62,8 +62,8 @@ func (p Draining) Drain(around *fleet.Surroundings, _, now *fleet.Object) Move {
 
 // orderFor returns the drain that an object should have. Without a reason of its own, a
 // drain joins an earlier one, and may then lengthen somebody else's but not shorten it.
-func (p Draining) orderFor(o *fleet.Object) model.DrainOrder {
-	ours, earlier := model.DrainOrder{Reason: p.Reason, By: p.By, Until: p.Until}, p.drainOf(o)
+func (p Draining) orderFor(o *fleet.Object) api.DrainOrder {
+	ours, earlier := api.DrainOrder{Reason: p.Reason, By: p.By, Until: p.Until}, p.drainOf(o)
 	if earlier == nil || p.replaces(earlier) {
 		return ours
 	}
@@ -74,13 +74,13 @@ func (p Draining) orderFor(o *fleet.Object) model.DrainOrder {
 	return ours
 }
 
-func (p Draining) replaces(earlier *model.DrainOrder) bool {
+func (p Draining) replaces(earlier *api.DrainOrder) bool {
 	return p.Reason != "" && p.Reason != earlier.Reason
 }
 
 // drainOf returns an object's own drain, or nil if none is in force.
-func (p Draining) drainOf(o *fleet.Object) *model.DrainOrder {
-	if order := model.ReadDrain(o.Key, o.GetAnnotations()); order.InForce(p.Now) {
+func (p Draining) drainOf(o *fleet.Object) *api.DrainOrder {
+	if order := api.ReadDrain(o.Key, o.GetAnnotations()); order.InForce(p.Now) {
 		return order
 	}
 	return nil
@@ -123,10 +123,10 @@ func obstacle(around *fleet.Surroundings, o *fleet.Object) string {
 	target := around.Resolve(o)
 	switch owner := foreignOwner(target); {
 	case target.HasForeignHealth():
-		return "someone else wrote its health; give it a " + model.Probe + " first, to hand it over"
+		return "someone else wrote its health; give it a " + api.Probe + " first, to hand it over"
 	case owner != "":
 		return "its health belongs to " + owner + ", which knows nothing of drains"
-	case !model.Enforced(o):
+	case !api.Enforced(o):
 		return "it is " + o.Mode() + ", so istiod routes to it whatever its health; enable it first"
 	default:
 		return ""
@@ -139,12 +139,12 @@ func (p Draining) Undrain(around *fleet.Surroundings, start, now *fleet.Object) 
 		return say(Failed, "is unchanged: it %s", clash)
 	}
 	if p.Lifts(now) {
-		return annotate(changes{model.Drain: nil, model.DrainUntil: nil, model.DrainedBy: nil}, "would be undrained")
+		return annotate(changes{api.Drain: nil, api.DrainUntil: nil, api.DrainedBy: nil}, "would be undrained")
 	}
 	if other := p.drainOf(now); other != nil {
 		return say(passedOver(p.Sweeping && !drainedSince(start, now)), "stays drained: its reason is %q", other.Reason)
 	}
-	_, wasDrained := start.GetAnnotations()[model.Drain]
+	_, wasDrained := start.GetAnnotations()[api.Drain]
 	if now.IsEntry() && (wasDrained || !p.Sweeping || p.Reason == "") {
 		if order := around.Resolve(now).DrainOrder; order != nil {
 			return say(Failed, "is still %s; undrain %s", order, explain.Ref(order.On))
@@ -159,7 +159,7 @@ func (p Draining) Undrain(around *fleet.Surroundings, start, now *fleet.Object) 
 
 // Lifts reports whether an object has a drain of its own that Undrain removes.
 func (p Draining) Lifts(o *fleet.Object) bool {
-	reason, drained := o.GetAnnotations()[model.Drain]
+	reason, drained := o.GetAnnotations()[api.Drain]
 	return drained && (p.Reason == "" || reason == p.Reason)
 }
 
@@ -187,6 +187,6 @@ func (p Draining) undrained(around *fleet.Surroundings, o *fleet.Object) Move {
 
 // drainedSince reports whether the drain that an object has now came after the start.
 func drainedSince(start, now *fleet.Object) bool {
-	reason, drained := start.GetAnnotations()[model.Drain]
-	return !drained || reason != now.GetAnnotations()[model.Drain]
+	reason, drained := start.GetAnnotations()[api.Drain]
+	return !drained || reason != now.GetAnnotations()[api.Drain]
 }

@@ -5,14 +5,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 // intentLife bounds how long a run that was killed keeps others from draining.
 const intentLife = 2 * time.Minute
 
-// NewIntent returns a value for model.DrainPending: when it lapses, and a mark of this run.
+// NewIntent returns a value for api.DrainPending: when it lapses, and a mark of this run.
 //
 // Two drains of different entries share no object whose version could order them. So each
 // first announces itself on its own objects, and only then counts what would be left. Of two
@@ -29,26 +29,26 @@ func (p Draining) Announce(around *fleet.Surroundings, _, now *fleet.Object) Mov
 	case p.announced(now), obstacle(around, now) != "":
 		return Move{State: Done}
 	default:
-		return annotate(changes{model.DrainPending: &p.Intent}, "")
+		return annotate(changes{api.DrainPending: &p.Intent}, "")
 	}
 }
 
 // Retract is the Plan that removes the Intent.
 func (p Draining) Retract(_ *fleet.Surroundings, _, now *fleet.Object) Move {
 	if p.announced(now) {
-		return annotate(changes{model.DrainPending: nil}, "")
+		return annotate(changes{api.DrainPending: nil}, "")
 	}
 	return Move{State: Done}
 }
 
 func (p Draining) announced(o *fleet.Object) bool {
-	return p.Intent != "" && o.GetAnnotations()[model.DrainPending] == p.Intent
+	return p.Intent != "" && o.GetAnnotations()[api.DrainPending] == p.Intent
 }
 
 // rival reports whether another run has announced a drain of the object. Only a run that has
 // announced itself takes notice.
 func (p Draining) rival(o *fleet.Object) bool {
-	text, _, _ := strings.Cut(o.GetAnnotations()[model.DrainPending], " ")
+	text, _, _ := strings.Cut(o.GetAnnotations()[api.DrainPending], " ")
 	lapses, err := time.Parse(time.RFC3339, text)
 	return p.Intent != "" && !p.announced(o) && err == nil && p.Now.Before(lapses)
 }

@@ -10,8 +10,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 // Plan decides the next move, given the object as it was at the start and as it is now.
@@ -78,16 +78,16 @@ func missing(o *fleet.Object, wanted changes) changes {
 }
 
 // foreignOwner names the controller that writes a target's health in our place, if one does.
-func foreignOwner(t *model.Target) string {
+func foreignOwner(t *api.Target) string {
 	switch t.Owner {
-	case model.OwnerIstiod:
+	case api.OwnerIstiod:
 		return "istiod"
-	case model.OwnerOther:
-		return "another controller (" + model.Probe + " is " + model.ProbeNone + ")"
-	case model.OwnerProber, model.OwnerAgent:
+	case api.OwnerOther:
+		return "another controller (" + api.Probe + " is " + api.ProbeNone + ")"
+	case api.OwnerProber, api.OwnerAgent:
 	}
 	return ""
 }
 
 // named names a service in a sentence, as in "ServiceEntry pay".
-func named(service model.Key) string { return string(service.Kind) + " " + service.Name }
+func named(service api.Key) string { return string(service.Kind) + " " + service.Name }

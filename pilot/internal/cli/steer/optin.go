@@ -3,11 +3,11 @@ package steer
 import (
 	"slices"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
-// Values of model.OptIn. istiod takes anything but a true value as off.
+// Values of api.OptIn. istiod takes anything but a true value as off.
 const (
 	Observe = "observe"
 	Enforce = "true"
@@ -25,7 +25,7 @@ type OptIn struct {
 }
 
 // own gives an entry a value of its own, which wins over its services'.
-func own(value *string) changes { return changes{model.OptIn: value, model.EnforcedBy: nil} }
+func own(value *string) changes { return changes{api.OptIn: value, api.EnforcedBy: nil} }
 
 // Enable is the Plan that opts in without dropping traffic: an entry is enforced only
 // on a version of it that shows a pass, and an enforced entry is never lowered.
@@ -33,8 +33,8 @@ func (p OptIn) Enable(around *fleet.Surroundings, start, now *fleet.Object) Move
 	if !now.IsEntry() {
 		return p.enableWhole(start, now)
 	}
-	if model.Enforced(now) && p.Probe == "" {
-		return say(Done, "is %senforced", already(model.Enforced(start)))
+	if api.Enforced(now) && p.Probe == "" {
+		return say(Done, "is %senforced", already(api.Enforced(start)))
 	}
 	newProbe := p.newProbe(now)
 	target := around.Resolve(now.With(newProbe))
@@ -46,7 +46,7 @@ func (p OptIn) Enable(around *fleet.Surroundings, start, now *fleet.Object) Move
 		return p.observe(now)
 	case len(newProbe) > 0:
 		return annotate(newProbe, "would get the probe")
-	case model.Enforced(now):
+	case api.Enforced(now):
 		return afterPass(around, now, "is enforced, and has not passed", say(Done, "is enforced, and has passed"))
 	case p.ObserveOnly:
 		return say(Done, "is %sobserve-only", already(start.Checked()))
@@ -59,7 +59,7 @@ func (p OptIn) newProbe(o *fleet.Object) changes {
 	if p.Probe == "" {
 		return changes{}
 	}
-	return missing(o, changes{model.Probe: &p.Probe})
+	return missing(o, changes{api.Probe: &p.Probe})
 }
 
 // enableWhole opts a service or a gateway in. Neither has traffic of its own to drop.
@@ -67,9 +67,9 @@ func (p OptIn) enableWhole(start, now *fleet.Object) Move {
 	wanted := p.newProbe(now)
 	switch observes := p.ObserveOnly && now.IsService(); {
 	case observes && !now.Checked():
-		wanted[model.OptIn] = new(Observe)
+		wanted[api.OptIn] = new(Observe)
 	case !now.Checked(), now.IsService() && !observes && !now.Enforced():
-		wanted[model.OptIn] = new(Enforce)
+		wanted[api.OptIn] = new(Enforce)
 	}
 	if len(wanted) > 0 {
 		return annotate(wanted, "would be checked")
@@ -82,10 +82,10 @@ func (p OptIn) enableWhole(start, now *fleet.Object) Move {
 func (p OptIn) EnableMember(around *fleet.Surroundings, _, now *fleet.Object) Move {
 	target := around.Resolve(now)
 	switch {
-	case model.Enforced(now):
+	case api.Enforced(now):
 		return say(Done, "is enforced")
-	case model.Checked(now):
-		return say(Done, "stays observe-only, since its own %s wins", model.OptIn)
+	case api.Checked(now):
+		return say(Done, "stays observe-only, since its own %s wins", api.OptIn)
 	}
 	if move, refused := (OptIn{Sweeping: true, ObserveOnly: p.ObserveOnly}).refusal(around, now, target); refused {
 		return move
@@ -93,17 +93,17 @@ func (p OptIn) EnableMember(around *fleet.Surroundings, _, now *fleet.Object) Mo
 	if p.ObserveOnly || !target.Enforce {
 		return say(Done, "is %s", now.Mode())
 	}
-	return enforce(around, now, changes{model.OptIn: new(model.EnforcedValue), model.EnforcedBy: new(model.EnforcedByValue(target.OptedInBy))})
+	return enforce(around, now, changes{api.OptIn: new(api.EnforcedValue), api.EnforcedBy: new(api.EnforcedByValue(target.OptedInBy))})
 }
 
 // refusal returns the last move for an entry that cannot be enabled.
-func (p OptIn) refusal(around *fleet.Surroundings, entry *fleet.Object, target *model.Target) (Move, bool) {
+func (p OptIn) refusal(around *fleet.Surroundings, entry *fleet.Object, target *api.Target) (Move, bool) {
 	switch {
 	case foreignOwner(target) != "":
 		return p.leave(target), true
 	case target.Problem.Active() && around.Incomplete == nil:
 		return say(Failed, "cannot be probed, and stays %s: %s", entry.Mode(), target.Problem.Message), true
-	case target.Drain != "" && !p.ObserveOnly && !model.Enforced(entry):
+	case target.Drain != "" && !p.ObserveOnly && !api.Enforced(entry):
 		return say(Failed, "stays %s, since enforcing would take it out of rotation: it is %s", entry.Mode(), target.Drain), true
 	default:
 		return Move{}, false
@@ -114,7 +114,7 @@ func (p OptIn) observe(entry *fleet.Object) Move {
 	move := ClearLeftovers(nil, entry, entry)
 	if move.State != Editing {
 		wanted := p.newProbe(entry)
-		wanted[model.OptIn] = new(Observe)
+		wanted[api.OptIn] = new(Observe)
 		move = annotate(wanted, "")
 	}
 	if move.Text = "would be observe-only"; !p.ObserveOnly {
@@ -127,7 +127,7 @@ func (p OptIn) observe(entry *fleet.Object) Move {
 // unchecked entry. They would be taken for a pass, by us and by the server. Nothing routes
 // by them, so they can go.
 func ClearLeftovers(_ *fleet.Surroundings, _, now *fleet.Object) Move {
-	if leftovers, found := now.Stored.Withdrawal(model.KindEntry); found && !now.Checked() {
+	if leftovers, found := now.Stored.Withdrawal(api.KindEntry); found && !now.Checked() {
 		return Move{State: Editing, Edit: fleet.Edit{RemoveConditions: leftovers.Remove}}
 	}
 	return Move{State: Done}
@@ -161,7 +161,7 @@ func afterPass(around *fleet.Surroundings, entry *fleet.Object, meanwhile string
 // Disable is the Plan that opts out. Enforcement ends first, so that no istiod sees an
 // enforced entry whose condition has been withdrawn.
 func (p OptIn) Disable(around *fleet.Surroundings, start, now *fleet.Object) Move {
-	discovers := (&model.Service{Key: now.Key, Object: now}).Discovers()
+	discovers := (&api.Service{Key: now.Key, Object: now}).Discovers()
 	switch {
 	case !now.Checked() && !start.Checked():
 		return say(Done, "is already unchecked")
@@ -170,13 +170,13 @@ func (p OptIn) Disable(around *fleet.Surroundings, start, now *fleet.Object) Mov
 	case now.IsEntry():
 		return p.disableEntry(around, start, now)
 	case !p.ObserveOnly && !discovers:
-		return annotate(changes{model.OptIn: nil}, "would be unchecked")
+		return annotate(changes{api.OptIn: nil}, "would be unchecked")
 	case now.IsGateway():
 		return say(Done, "stays checked: istiod never acts on a gateway's health")
 	case now.Enforced():
-		return annotate(changes{model.OptIn: new(Observe)}, "would be observe-only")
+		return annotate(changes{api.OptIn: new(Observe)}, "would be observe-only")
 	case !p.ObserveOnly:
-		return say(Done, "is observe-only, and stays checked while it has %s", model.Discover)
+		return say(Done, "is observe-only, and stays checked while it has %s", api.Discover)
 	default:
 		return say(Done, "is %sobserve-only", already(!start.Enforced()))
 	}
@@ -187,17 +187,17 @@ func (p OptIn) disableEntry(around *fleet.Surroundings, start, now *fleet.Object
 	// own keeps that service from enforcing it again.
 	target := around.Resolve(now.With(own(nil)))
 	goal, checkedBy := "unchecked", target.OptedInBy
-	if p.ObserveOnly || checkedBy != (model.Key{}) {
+	if p.ObserveOnly || checkedBy != (api.Key{}) {
 		goal = "observe-only"
 	}
 	switch {
 	case foreignOwner(target) != "":
 		return p.leave(target)
-	case model.Enforced(now), target.Enforce && !model.Checked(now):
+	case api.Enforced(now), target.Enforce && !api.Checked(now):
 		return annotate(own(new(Observe)), "would be "+goal+returning(start))
 	case p.ObserveOnly:
-		return say(Done, "is %sobserve-only%s", already(!model.Enforced(start)), returning(start))
-	case checkedBy != model.Key{}:
+		return say(Done, "is %sobserve-only%s", already(!api.Enforced(start)), returning(start))
+	case checkedBy != api.Key{}:
 		return say(Done, "is observe-only, since %s opts it in%s", named(checkedBy), returning(start))
 	default:
 		return annotate(own(nil), "would be unchecked")
@@ -208,11 +208,11 @@ func (p OptIn) disableEntry(around *fleet.Surroundings, start, now *fleet.Object
 // what was set for the service and nothing else, so it works while no server runs.
 func (p OptIn) DisableMember(around *fleet.Surroundings, start, now *fleet.Object) Move {
 	switch target := around.Resolve(now); {
-	case model.Checked(now) && !model.EnforcedForService(now):
-		return say(Done, "stays %s, since its own %s wins", now.Mode(), model.OptIn)
+	case api.Checked(now) && !api.EnforcedForService(now):
+		return say(Done, "stays %s, since its own %s wins", now.Mode(), api.OptIn)
 	case target.Enforce:
 		return say(Done, "stays %s, since %s opts it in too", now.Mode(), named(target.OptedInBy))
-	case model.EnforcedForService(now):
+	case api.EnforcedForService(now):
 		return annotate(own(nil), "")
 	default:
 		return say(Done, "is %s%s", now.Mode(), returning(start))
@@ -226,7 +226,7 @@ func returning(start *fleet.Object) string {
 	return "; it was out of rotation (" + start.Status() + ") and so returns to it"
 }
 
-func (p OptIn) leave(target *model.Target) Move {
+func (p OptIn) leave(target *api.Target) Move {
 	return say(passedOver(p.Sweeping), "is left alone: its health belongs to %s", foreignOwner(target))
 }
 

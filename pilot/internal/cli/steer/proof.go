@@ -3,9 +3,9 @@ package steer
 import (
 	"time"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -26,7 +26,7 @@ func held(o *fleet.Object) bool { return o.Stored.Hold.Active() || o.Stored.Heal
 func onceProven(around *fleet.Surroundings, entry *fleet.Object, move Move) Move {
 	target := around.Resolve(entry)
 	switch {
-	case target.Owner != model.OwnerProber:
+	case target.Owner != api.OwnerProber:
 		return move
 	case around.Incomplete != nil && (target.Implied || target.Problem.Active()):
 		// The server may have found a probe on a service that we cannot read.
@@ -37,13 +37,13 @@ func onceProven(around *fleet.Surroundings, entry *fleet.Object, move Move) Move
 		return move
 	}
 	switch target.ProofOf(entry.Stored.Health) {
-	case model.ProofOutdated:
+	case api.ProofOutdated:
 		return say(Waiting, "has no result of its present probe, %s; what is stored is %s",
 			target.Probe, explain.Cause(entry.Stored.Health.Reason, entry.Stored.Health.Message))
-	case model.ProofUnmarked:
+	case api.ProofUnmarked:
 		// Either an earlier release stored it, and it stays, or the probe was just edited.
 		move.Delay = Delay{For: max(move.Delay.For, target.Probe.Rules().Timeout+markingTime), Probe: target.Probe.Key()}
-	case model.ProofCurrent:
+	case api.ProofCurrent:
 	}
 	return move
 }

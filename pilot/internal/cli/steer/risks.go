@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -14,8 +14,8 @@ import (
 // entries. Once this run has an Intent, what other runs have announced counts as drained.
 func (p Draining) DrainRisks(around *fleet.Surroundings, objects []*fleet.Object) []string {
 	var risks []string
-	var services []model.Key
-	leaving := map[model.Key]bool{}
+	var services []api.Key
+	leaving := map[api.Key]bool{}
 	for _, o := range objects {
 		if clash := p.drainClash(o); clash != "" && obstacle(around, o) == "" {
 			risks = append(risks, o.String()+" "+clash)
@@ -41,21 +41,21 @@ func (p Draining) DrainRisks(around *fleet.Surroundings, objects []*fleet.Object
 
 // appendAtRisk adds the services that would miss an entry. No traffic is addressed to a
 // group, so one counts only if it has a floor or is all that is known of the entry.
-func appendAtRisk(services []model.Key, target *model.Target) []model.Key {
+func appendAtRisk(services []api.Key, target *api.Target) []api.Key {
 	for _, key := range target.Serves {
-		floored := slices.ContainsFunc(target.Floors, func(f model.Floor) bool { return f.Of == floorName(key) })
-		if (key.Kind != model.KindGroup || floored || len(target.Services) == 1) && !slices.Contains(services, key) {
+		floored := slices.ContainsFunc(target.Floors, func(f api.Floor) bool { return f.Of == floorName(key) })
+		if (key.Kind != api.KindGroup || floored || len(target.Services) == 1) && !slices.Contains(services, key) {
 			services = append(services, key)
 		}
 	}
 	return services
 }
 
-func floorName(service model.Key) string {
+func floorName(service api.Key) string {
 	return string(service.Kind) + " " + service.NamespacedName().String()
 }
 
-func (p Draining) shortage(around *fleet.Surroundings, service *fleet.Object, leaving map[model.Key]bool) string {
+func (p Draining) shortage(around *fleet.Surroundings, service *fleet.Object, leaving map[api.Key]bool) string {
 	members, left := around.Serving(service.Key), 0
 	var floor health.Floor
 	for _, member := range members {
@@ -63,13 +63,13 @@ func (p Draining) shortage(around *fleet.Surroundings, service *fleet.Object, le
 		if !leaving[member.Key] && p.serves(around, member, target) {
 			left++
 		}
-		if i := slices.IndexFunc(target.Floors, func(f model.Floor) bool { return f.Of == floorName(service.Key) }); i >= 0 {
+		if i := slices.IndexFunc(target.Floors, func(f api.Floor) bool { return f.Of == floorName(service.Key) }); i >= 0 {
 			floor = target.Floors[i].Floor
 		}
 	}
 	switch {
 	case !floor.Lets(left+1, len(members)):
-		return fmt.Sprintf("%s would keep %d of its %d entries healthy and in rotation, and its %s is %s", service, left, len(members), model.MinHealthy, floor)
+		return fmt.Sprintf("%s would keep %d of its %d entries healthy and in rotation, and its %s is %s", service, left, len(members), api.MinHealthy, floor)
 	case left == 0:
 		return service.String() + " would have no healthy entry left in rotation"
 	default:
@@ -78,8 +78,8 @@ func (p Draining) shortage(around *fleet.Surroundings, service *fleet.Object, le
 }
 
 // serves reports whether an entry can be counted on to take the traffic of those that leave.
-func (p Draining) serves(around *fleet.Surroundings, entry *fleet.Object, target *model.Target) bool {
-	announced := p.rival(entry) || slices.ContainsFunc(target.Services, func(key model.Key) bool { return p.rival(around.Service(key)) })
+func (p Draining) serves(around *fleet.Surroundings, entry *fleet.Object, target *api.Target) bool {
+	announced := p.rival(entry) || slices.ContainsFunc(target.Services, func(key api.Key) bool { return p.rival(around.Service(key)) })
 	switch {
 	case (target.Drain != "" || announced) && obstacle(around, entry) == "":
 		return false

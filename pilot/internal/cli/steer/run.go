@@ -12,9 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
 const (
@@ -60,7 +60,7 @@ func (s *subject) waits() bool { return s.last.State == Waiting && s.last.Text !
 
 // outdates reports whether the plan has seen a later state than change.
 func (s *subject) outdates(change fleet.Change) bool {
-	return s.awaited != nil && !change.Listed && model.Older(change.GetResourceVersion(), s.awaited.GetResourceVersion())
+	return s.awaited != nil && !change.Listed && api.Older(change.GetResourceVersion(), s.awaited.GetResourceVersion())
 }
 
 // next returns the plan's move. Whoever steers an object while we wait has the last word.
@@ -79,7 +79,7 @@ func (r *run) next(s *subject, object *fleet.Object) Move {
 	if move.State != Editing || s.awaited == nil {
 		return move
 	}
-	for _, name := range []string{model.OptIn, model.Drain} {
+	for _, name := range []string{api.OptIn, api.Drain} {
 		was, had := s.awaited.GetAnnotations()[name]
 		if is, has := object.GetAnnotations()[name]; is != was || has != had {
 			return say(Failed, "is left as it is: someone else changed its %s meanwhile", name)

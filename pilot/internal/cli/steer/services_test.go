@@ -9,13 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
 )
 
-const on = model.OptIn + ": 'true', "
+const on = api.OptIn + ": 'true', "
 
-func decode(t *testing.T, kind model.Kind, format string, args ...any) *fleet.Object {
+func decode(t *testing.T, kind api.Kind, format string, args ...any) *fleet.Object {
 	t.Helper()
 	raw := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal(fmt.Appendf(nil, format, args...), &raw.Object); err != nil {
@@ -36,11 +36,11 @@ func status(message string) string {
 }
 
 func member(t *testing.T, name, annotations, message string) *fleet.Object {
-	return decode(t, model.KindEntry, "{metadata: {name: %s, annotations: {%s}}, spec: {address: 192.0.2.1, labels: {app: pay}}, %s}", name, annotations, status(message))
+	return decode(t, api.KindEntry, "{metadata: {name: %s, annotations: {%s}}, spec: {address: 192.0.2.1, labels: {app: pay}}, %s}", name, annotations, status(message))
 }
 
 func service(t *testing.T, annotations string) *fleet.Object {
-	return decode(t, model.KindServiceEntry, "{metadata: {name: pay, annotations: {%s}}, spec: {workloadSelector: {labels: {app: pay}}, ports: [{number: 80}]}, %s}",
+	return decode(t, api.KindServiceEntry, "{metadata: {name: pay, annotations: {%s}}, spec: {workloadSelector: {labels: {app: pay}}, ports: [{number: 80}]}, %s}",
 		annotations, status("all healthy"))
 }
 
@@ -55,7 +55,7 @@ func TestOnlyAResultOfThePresentProbeEndsAWait(t *testing.T) {
 		"htp://:81/old":  {Waiting, false},
 		"{httpGet: {port: 81, path: /old}, expect: {status: [204]}}": {Done, true},
 	} {
-		pay, entry := service(t, on+model.Probe+": '"+probe+"'"), member(t, "a", on, old)
+		pay, entry := service(t, on+api.Probe+": '"+probe+"'"), member(t, "a", on, old)
 		around := fleet.Among(pay, entry)
 		for name, move := range map[string]Move{
 			"wait for the entry":   Healthy.Await(around, entry, entry),
@@ -71,19 +71,19 @@ func TestOnlyAResultOfThePresentProbeEndsAWait(t *testing.T) {
 
 func TestADrainsRisks(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	const floor, theirs = model.MinHealthy + ": '2'", on + model.Drain + ": disk, " + model.DrainedBy + ": them"
-	pending := func(at time.Time) string { return on + model.DrainPending + ": '" + NewIntent(at) + "'" }
+	const floor, theirs = api.MinHealthy + ": '2'", on + api.Drain + ": disk, " + api.DrainedBy + ": them"
+	pending := func(at time.Time) string { return on + api.DrainPending + ": '" + NewIntent(at) + "'" }
 	for name, c := range map[string]struct{ service, a, b, c, want string }{
 		"room above the floor":    {floor, on, on, on, ""},
 		"below the floor":         {floor, on, theirs, on, "serviceentry shop/pay would keep 1 of its 3 entries"},
-		"below a percentage":      {model.MinHealthy + ": 70%", on, on, on, "would keep 2 of its 3 entries"},
+		"below a percentage":      {api.MinHealthy + ": 70%", on, on, on, "would keep 2 of its 3 entries"},
 		"the last one":            {"", on, theirs, theirs, "no healthy entry left"},
-		"a drain that has ended":  {floor, on, theirs + ", " + model.DrainUntil + ": '2001-01-01T00:00:00Z'", on, ""},
-		"a drain with no effect":  {floor, on, model.Drain + ": ''", on, ""},
+		"a drain that has ended":  {floor, on, theirs + ", " + api.DrainUntil + ": '2001-01-01T00:00:00Z'", on, ""},
+		"a drain with no effect":  {floor, on, api.Drain + ": ''", on, ""},
 		"another run's intent":    {floor, on, pending(now), on, "would keep 1"},
 		"an intent that lapsed":   {floor, on, pending(now.Add(-time.Hour)), on, ""},
 		"somebody else's drain":   {"", theirs, on, on, "entry shop/a is already drained: disk (by them); a second drain replaces"},
-		"the same drain repeated": {floor, on + model.Drain + ": ours, " + model.DrainedBy + ": us", theirs, on, ""},
+		"the same drain repeated": {floor, on + api.Drain + ": ours, " + api.DrainedBy + ": us", theirs, on, ""},
 	} {
 		a := member(t, "a", c.a, connected)
 		around := fleet.Among(service(t, c.service), a, member(t, "b", c.b, connected), member(t, "c", c.c, connected))
@@ -106,9 +106,9 @@ func TestJoiningSomebodyElsesDrainNeverShortensIt(t *testing.T) {
 		{"them", "", at(2), time.Time{}},
 		{"us", "2030-01-01T05:00:00Z", at(2), at(2)},
 	} {
-		entry := member(t, "a", fmt.Sprintf("%s%s: disk, %s: %s, %s: '%s'", on, model.Drain, model.DrainedBy, c.by, model.DrainUntil, c.until), connected)
+		entry := member(t, "a", fmt.Sprintf("%s%s: disk, %s: %s, %s: '%s'", on, api.Drain, api.DrainedBy, c.by, api.DrainUntil, c.until), connected)
 		move := Draining{By: "us", Now: at(0), Until: c.ours}.Drain(fleet.Among(), entry, entry)
-		got := model.ReadDrain(entry.Key, entry.With(move.Edit.Annotations).GetAnnotations())
+		got := api.ReadDrain(entry.Key, entry.With(move.Edit.Annotations).GetAnnotations())
 		if !got.Until.Equal(c.want) || got.By != c.by || got.Reason != "disk" {
 			t.Errorf("%+v: the drain becomes %s", c, got)
 		}
@@ -123,7 +123,7 @@ func TestOnlyAGatewayWhosePodsWouldRestartIsWarnedOf(t *testing.T) {
 		"gatewayClassName: istio, addresses: [{type: Hostname, value: ingress}]": 0,
 		"gatewayClassName: istio, infrastructure: {annotations: {a: b}}":         0,
 	} {
-		gateways := []*fleet.Object{decode(t, model.KindGateway, "{metadata: {name: edge}, spec: {%s}}", spec)}
+		gateways := []*fleet.Object{decode(t, api.KindGateway, "{metadata: {name: edge}, spec: {%s}}", spec)}
 		if on, off := Restarts(fleet.Among(), gateways, OptIn{}.Enable), Restarts(fleet.Among(), gateways, OptIn{}.Disable); len(on) != want || len(off) != 0 {
 			t.Errorf("%s: enable warns %q, and disable, which changes nothing, %q", spec, on, off)
 		}
@@ -132,8 +132,8 @@ func TestOnlyAGatewayWhosePodsWouldRestartIsWarnedOf(t *testing.T) {
 
 func TestAProbeThatFluxWillRemoveIsWarnedOf(t *testing.T) {
 	for manager, want := range map[string]int{"kubectl-annotate": 1, "kustomize-controller": 0, "pilot-status-cli": 0} {
-		entry := decode(t, model.KindEntry, `{metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: shop}, annotations: {%[1]s: "tcp://:1"},
-			managedFields: [{manager: %[2]s, fieldsV1: {"f:metadata": {"f:annotations": {"f:%[1]s": {}}}}}]}}`, model.Probe, manager)
+		entry := decode(t, api.KindEntry, `{metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: shop}, annotations: {%[1]s: "tcp://:1"},
+			managedFields: [{manager: %[2]s, fieldsV1: {"f:metadata": {"f:annotations": {"f:%[1]s": {}}}}}]}}`, api.Probe, manager)
 		if got := LostProbes([]*fleet.Object{entry}); len(got) != want {
 			t.Errorf("set by %s: got %q", manager, got)
 		}

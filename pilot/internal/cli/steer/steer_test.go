@@ -7,9 +7,9 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	"pgregory.net/rapid"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
-	"github.com/pilot-status/pilot-status/pilot/internal/explain"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -18,11 +18,11 @@ const (
 	connected  = "TCP connect to 192.0.2.1:80 succeeded"
 )
 
-func entryWith(annotations map[string]string, stored model.Stored) *fleet.Object {
+func entryWith(annotations map[string]string, stored api.Stored) *fleet.Object {
 	entry := &istiov1.WorkloadEntry{}
 	entry.Annotations, entry.Spec.Address, entry.Spec.Ports = annotations, "192.0.2.1", map[string]uint32{"http": 80}
 	entry.Generation = generation
-	subject := explain.Subject{Object: entry.ObjectMeta.DeepCopy(), Key: model.Key{Kind: model.KindEntry}, Stored: stored}
+	subject := explain.Subject{Object: entry.ObjectMeta.DeepCopy(), Key: api.Key{Kind: api.KindEntry}, Stored: stored}
 	return &fleet.Object{Subject: subject, Entry: entry}
 }
 
@@ -33,11 +33,11 @@ func anyEntry(t *rapid.T) *fleet.Object {
 			annotations[name] = rapid.SampledFrom(values).Draw(t, name)
 		}
 	}
-	maybe(model.OptIn, "true", "1", "observe", "false", "")
-	maybe(model.Probe, "tcp://:80", "tcp://:80", "agent", "none", "nonsense")
-	maybe(model.Drain, "", "work")
-	maybe(model.IstioController, "", "", "istiod-1")
-	return entryWith(annotations, model.Stored{
+	maybe(api.OptIn, "true", "1", "observe", "false", "")
+	maybe(api.Probe, "tcp://:80", "tcp://:80", "agent", "none", "nonsense")
+	maybe(api.Drain, "", "work")
+	maybe(api.IstioController, "", "", "istiod-1")
+	return entryWith(annotations, api.Stored{
 		Health: rapid.SampledFrom([]health.Verdict{
 			{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: connected},
 			{Status: health.Healthy, Reason: "WrittenByHand"},
@@ -45,7 +45,7 @@ func anyEntry(t *rapid.T) *fleet.Object {
 			{},
 		}).Draw(t, "health"),
 		Generation: rapid.Int64Range(0, generation).Draw(t, "generation"),
-		Hold:       model.Hold{Reason: rapid.SampledFrom([]health.Reason{"", "", health.MinHealthy}).Draw(t, "hold")},
+		Hold:       api.Hold{Reason: rapid.SampledFrom([]health.Reason{"", "", health.MinHealthy}).Draw(t, "hold")},
 	})
 }
 
@@ -65,10 +65,10 @@ func play(t *rapid.T, plan Plan, start *fleet.Object) ([]*fleet.Object, Move) {
 			}
 		}
 		for _, condition := range move.Edit.RemoveConditions {
-			if condition == model.Held {
-				stored.Hold = model.Hold{}
+			if condition == api.Held {
+				stored.Hold = api.Hold{}
 			} else {
-				stored = model.Stored{Hold: stored.Hold}
+				stored = api.Stored{Hold: stored.Hold}
 			}
 		}
 		states = append(states, entryWith(annotations, stored))
@@ -77,20 +77,20 @@ func play(t *rapid.T, plan Plan, start *fleet.Object) ([]*fleet.Object, Move) {
 	return nil, Move{}
 }
 
-func resolve(entry *fleet.Object) *model.Target { return fleet.Among().Resolve(entry) }
+func resolve(entry *fleet.Object) *api.Target { return fleet.Among().Resolve(entry) }
 
 func TestEnableEnforcesOnlyOnARealPassAndNeverLowers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		start := anyEntry(t)
 		states, last := play(t, OptIn{}.Enable, start)
 		end, stored := states[len(states)-1], start.Stored
-		realPass := model.Checked(start) && stored.Health.Reason == health.ProbeSucceeded && stored.Generation == generation && !stored.Hold.Active()
+		realPass := api.Checked(start) && stored.Health.Reason == health.ProbeSucceeded && stored.Generation == generation && !stored.Hold.Active()
 		switch {
-		case model.Enforced(start) && len(states) > 1:
+		case api.Enforced(start) && len(states) > 1:
 			t.Fatal("an enforced entry was edited")
-		case !model.Enforced(start) && model.Enforced(end) && (!realPass || resolve(end).Drain != ""):
+		case !api.Enforced(start) && api.Enforced(end) && (!realPass || resolve(end).Drain != ""):
 			t.Fatal("enforced with no pass, or under a drain")
-		case (last.State == Done) != model.Enforced(end):
+		case (last.State == Done) != api.Enforced(end):
 			t.Fatalf("it says %+v of an entry that is %s", last, end.Mode())
 		}
 	})
@@ -99,18 +99,18 @@ func TestEnableEnforcesOnlyOnARealPassAndNeverLowers(t *testing.T) {
 func TestEnableTakesNoDoubtfulConditionForAPass(t *testing.T) {
 	pass := health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: connected}
 	for name, c := range map[string]struct {
-		stored model.Stored
+		stored api.Stored
 		want   State
 	}{
-		"a pass":             {model.Stored{Health: pass, Generation: generation}, Editing},
-		"an earlier spec's":  {model.Stored{Health: pass, Generation: generation - 1}, Waiting},
-		"with no generation": {model.Stored{Health: pass}, Waiting},
-		"held":               {model.Stored{Health: pass, Generation: generation, Hold: model.Hold{Reason: health.MassFailure}}, Waiting},
-		"another probe's":    {model.Stored{Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: "GET http://192.0.2.1/ succeeded"}, Generation: generation}, Waiting},
-		"unproven":           {model.Stored{Health: health.Verdict{Status: health.Healthy, Reason: health.Unproven, Message: connected}, Generation: generation}, Waiting},
-		"another writer's":   {model.Stored{Health: health.Verdict{Status: health.Healthy}, Generation: generation}, Waiting},
+		"a pass":             {api.Stored{Health: pass, Generation: generation}, Editing},
+		"an earlier spec's":  {api.Stored{Health: pass, Generation: generation - 1}, Waiting},
+		"with no generation": {api.Stored{Health: pass}, Waiting},
+		"held":               {api.Stored{Health: pass, Generation: generation, Hold: api.Hold{Reason: health.MassFailure}}, Waiting},
+		"another probe's":    {api.Stored{Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: "GET http://192.0.2.1/ succeeded"}, Generation: generation}, Waiting},
+		"unproven":           {api.Stored{Health: health.Verdict{Status: health.Healthy, Reason: health.Unproven, Message: connected}, Generation: generation}, Waiting},
+		"another writer's":   {api.Stored{Health: health.Verdict{Status: health.Healthy}, Generation: generation}, Waiting},
 	} {
-		entry := entryWith(map[string]string{model.OptIn: Observe}, c.stored)
+		entry := entryWith(map[string]string{api.OptIn: Observe}, c.stored)
 		if got := (OptIn{}).Enable(fleet.Among(), entry, entry); got.State != c.want {
 			t.Errorf("%s: got %+v, want state %d", name, got, c.want)
 		}
@@ -121,11 +121,11 @@ func TestDisableEndsEnforcementBeforeItOptsOut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		states, last := play(t, OptIn{}.Disable, anyEntry(t))
 		for i, state := range states[1:] {
-			if model.Enforced(states[i]) && !model.Checked(state) {
+			if api.Enforced(states[i]) && !api.Checked(state) {
 				t.Fatal("it went from enforced to unchecked in one step")
 			}
 		}
-		if end := states[len(states)-1]; (last.State == Done) == model.Checked(end) {
+		if end := states[len(states)-1]; (last.State == Done) == api.Checked(end) {
 			t.Fatalf("it says %+v of an entry that is %s", last, end.Mode())
 		}
 	})
@@ -136,8 +136,8 @@ func TestDrainSucceedsExactlyWhereItTakesEffect(t *testing.T) {
 		start := anyEntry(t)
 		states, last := play(t, Draining{Reason: "new"}.Drain, start)
 		owner := resolve(start).Owner
-		effective := model.Enforced(start) && (owner == model.OwnerProber || owner == model.OwnerAgent)
-		marked := states[len(states)-1].GetAnnotations()[model.Drain] == "new"
+		effective := api.Enforced(start) && (owner == api.OwnerProber || owner == api.OwnerAgent)
+		marked := states[len(states)-1].GetAnnotations()[api.Drain] == "new"
 		if (last.State == Done) != effective || marked != effective {
 			t.Fatalf("effective: %t, marked: %t, and it says %+v", effective, marked, last)
 		}
@@ -146,7 +146,7 @@ func TestDrainSucceedsExactlyWhereItTakesEffect(t *testing.T) {
 
 func TestAnUndrainFailsOnADrainThatCameAfterIt(t *testing.T) {
 	drained := func(reason string) *fleet.Object {
-		return entryWith(map[string]string{model.OptIn: Enforce, model.Drain: reason}, model.Stored{})
+		return entryWith(map[string]string{api.OptIn: Enforce, api.Drain: reason}, api.Stored{})
 	}
 	sweep := Draining{Reason: "ours", Sweeping: true}
 	for name, plan := range map[string]Plan{"entry": sweep.Undrain, "member": sweep.MemberUndrained} {
@@ -157,8 +157,8 @@ func TestAnUndrainFailsOnADrainThatCameAfterIt(t *testing.T) {
 }
 
 func TestAHeldEntryIsNotHealthyToWait(t *testing.T) {
-	stored := model.Stored{Health: health.Verdict{Status: health.Healthy}, Hold: model.Hold{Reason: health.MinHealthy}}
-	entry := entryWith(map[string]string{model.OptIn: Enforce}, stored)
+	stored := api.Stored{Health: health.Verdict{Status: health.Healthy}, Hold: api.Hold{Reason: health.MinHealthy}}
+	entry := entryWith(map[string]string{api.OptIn: Enforce}, stored)
 	if got := Healthy.Await(fleet.Among(), entry, entry); got.State != Waiting || got.Text != "is held: MinHealthy" {
 		t.Errorf("got %+v", got)
 	}

@@ -10,17 +10,17 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // Options connect Entries.
 type Options struct {
-	Cluster *cluster.Cluster
+	Cluster *kube.Cluster
 	Queue   *status.Queue
-	Share   model.Share
+	Share   api.Share
 }
 
 // Entries produces the conditions of WorkloadEntries.
@@ -36,13 +36,13 @@ func New(options Options) *Entries {
 }
 
 // Put calls off the removal of conditions from an entry that is checked again.
-func (e *Entries) Put(target *model.Target) { e.withdrawals.Forget(target.Key.NamespacedName()) }
+func (e *Entries) Put(target *api.Target) { e.withdrawals.Forget(target.Key.NamespacedName()) }
 
 // Delete does nothing: the core releases the entry.
-func (e *Entries) Delete(model.Key) {}
+func (e *Entries) Delete(api.Key) {}
 
 // Decided stores a decision on its entry.
-func (e *Entries) Decided(target *model.Target, decision *model.Decision) {
+func (e *Entries) Decided(target *api.Target, decision *api.Decision) {
 	// Putting an erased value back is as urgent as a flip, since istiod reads its absence as
 	// unhealthy. In ambient mode istiod erases it whenever it writes a condition of its own.
 	stored := target.Stored.Health.Status
@@ -52,38 +52,38 @@ func (e *Entries) Decided(target *model.Target, decision *model.Decision) {
 		Merger:     conditions{decision, target.Generation},
 		Urgent:     decision.Health.Status != stored && (!decision.Inherited || stored == health.Undecided),
 		Allowed: func(entry metav1.Object) bool {
-			return cluster.SameAnnotations(target.Annotations, entry.GetAnnotations()) && model.MayWrite(e.options.Share, target.Placement())
+			return kube.SameAnnotations(target.Annotations, entry.GetAnnotations()) && api.MayWrite(e.options.Share, target.Placement())
 		},
 	})
 }
 
 // conditions is a status.Merger. The queue holds one for every entry, so it only points to the decision.
 type conditions struct {
-	decision   *model.Decision
+	decision   *api.Decision
 	generation int64
 }
 
 func (c conditions) Merge(stored status.Fields, now time.Time) (status.Fields, error) {
-	return c.decision.Conditions(model.KindEntry, c.generation).Merge(stored, now)
+	return c.decision.Conditions(api.KindEntry, c.generation).Merge(stored, now)
 }
 
 // Released stops looking after an entry.
-func (e *Entries) Released(key model.Key) { e.health.Forget(key.NamespacedName()) }
+func (e *Entries) Released(key api.Key) { e.health.Forget(key.NamespacedName()) }
 
 // NotChecked removes what pilot-status stored on an entry.
 func (e *Entries) NotChecked(entry *istiov1.WorkloadEntry) {
-	removal, left := model.ReadIstio(entry.Status.GetConditions()).Withdrawal(model.KindEntry)
+	removal, left := api.ReadIstio(entry.Status.GetConditions()).Withdrawal(api.KindEntry)
 	if !left {
-		e.withdrawals.Forget(model.NameOf(entry))
+		e.withdrawals.Forget(api.NameOf(entry))
 		return
 	}
-	placement, version := model.Placement{Key: model.KeyOf(model.KindEntry, entry)}, entry.ResourceVersion
-	e.withdrawals.Set(model.NameOf(entry), status.Value{
+	placement, version := api.Placement{Key: api.KeyOf(api.KindEntry, entry)}, entry.ResourceVersion
+	e.withdrawals.Set(api.NameOf(entry), status.Value{
 		UID:    entry.UID,
 		Merger: removal,
 		// On any other version, the condition may be another controller's.
 		Allowed: func(now metav1.Object) bool {
-			return now.GetResourceVersion() == version && model.MayWrite(e.options.Share, placement)
+			return now.GetResourceVersion() == version && api.MayWrite(e.options.Share, placement)
 		},
 	})
 }

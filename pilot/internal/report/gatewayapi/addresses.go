@@ -12,8 +12,8 @@ import (
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 // Istio's annotations on Gateways, and its label on the Services that it makes for them.
@@ -38,7 +38,7 @@ type service struct {
 
 func trimService(from *corev1.Service) *service {
 	s := &service{
-		ObjectMeta:   cluster.Identity(from),
+		ObjectMeta:   kube.Identity(from),
 		portNames:    map[gatewayv1.PortNumber]string{},
 		clusterIPs:   slices.DeleteFunc(from.Spec.ClusterIPs, func(ip string) bool { return ip == corev1.ClusterIPNone }),
 		external:     from.Spec.ExternalIPs,
@@ -64,7 +64,7 @@ func trimService(from *corev1.Service) *service {
 // if its addresses ask for what Istio cannot give.
 func (v *view) hostsOf(gateway *gatewayv1.Gateway, controller string) (hosts []string, fault finding) {
 	qualify := func(name string) string { return name + "." + gateway.Namespace + ".svc." + v.clusterDomain }
-	if model.Managed(gateway) {
+	if api.Managed(gateway) {
 		name := gateway.Name
 		if isIngress(controller) {
 			name += "-" + string(gateway.Spec.GatewayClassName)
@@ -100,7 +100,7 @@ type front struct {
 
 // frontAt returns what a host stands for in a namespace, or nil.
 func (v *view) frontAt(namespace, host string) *front {
-	if name, ok := model.ServiceOf(host, namespace, v.clusterDomain); ok && name.Namespace == namespace {
+	if name, ok := api.ServiceOf(host, namespace, v.clusterDomain); ok && name.Namespace == namespace {
 		if s := v.service(name); s != nil {
 			return frontOfService(s, v.slices(name))
 		}
@@ -125,8 +125,8 @@ func (v *view) frontAt(namespace, host string) *front {
 
 // frontOfService counts endpoints that are not ready too, as istiod does. Whether any is
 // ready is for the health condition to say.
-func frontOfService(s *service, endpoints []*cluster.EndpointSlice) *front {
-	endpoints = slices.DeleteFunc(endpoints, func(slice *cluster.EndpointSlice) bool { return len(slice.Endpoints) == 0 })
+func frontOfService(s *service, endpoints []*kube.EndpointSlice) *front {
+	endpoints = slices.DeleteFunc(endpoints, func(slice *kube.EndpointSlice) bool { return len(slice.Endpoints) == 0 })
 	f := &front{
 		ref:          refTo(kindService, s),
 		backed:       map[gatewayv1.PortNumber]bool{},
@@ -137,7 +137,7 @@ func frontOfService(s *service, endpoints []*cluster.EndpointSlice) *front {
 		managed:      metav1.HasLabel(s.ObjectMeta, managedLabel),
 	}
 	for port, name := range s.portNames {
-		f.backed[port] = slices.ContainsFunc(endpoints, func(slice *cluster.EndpointSlice) bool { return slices.Contains(slice.PortNames, name) })
+		f.backed[port] = slices.ContainsFunc(endpoints, func(slice *kube.EndpointSlice) bool { return slices.Contains(slice.PortNames, name) })
 	}
 	return f
 }

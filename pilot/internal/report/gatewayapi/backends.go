@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -63,6 +63,6 @@ func (v *view) hasHost(namespace, host string) bool {
 	if v.entryWithHost(namespace, host) != nil {
 		return true
 	}
-	name, ok := model.ServiceOf(host, namespace, v.clusterDomain)
+	name, ok := api.ServiceOf(host, namespace, v.clusterDomain)
 	return ok && strings.Contains(host, ".") && name.Namespace == namespace && v.service(name) != nil
 }

@@ -9,7 +9,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/gateway-api/pkg/features"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -65,7 +65,7 @@ func evaluateClass(class *gatewayv1.GatewayClass, supported []string) classStatu
 	}}}
 	controller := string(class.Spec.ControllerName)
 	for _, name := range supported {
-		if isIngress(controller) || controller == model.WaypointController && strings.HasPrefix(name, string(features.SupportMesh)) {
+		if isIngress(controller) || controller == api.WaypointController && strings.HasPrefix(name, string(features.SupportMesh)) {
 			result.features = append(result.features, feature{name})
 		}
 	}

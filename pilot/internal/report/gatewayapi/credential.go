@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 // credential is what is kept of a Secret or a ConfigMap: what is wrong with it for each
@@ -19,14 +19,14 @@ type credential struct {
 
 func trimSecret(secret *corev1.Secret) *credential {
 	return &credential{
-		ObjectMeta:     cluster.Identity(secret),
+		ObjectMeta:     kube.Identity(secret),
 		keyPairFault:   checkKeyPair(secret.Data),
 		authorityFault: checkAuthority(secret.Data),
 	}
 }
 
 func trimConfigMap(configMap *corev1.ConfigMap) *credential {
-	return &credential{ObjectMeta: cluster.Identity(configMap), authorityFault: checkAuthority(configMap.Data)}
+	return &credential{ObjectMeta: kube.Identity(configMap), authorityFault: checkAuthority(configMap.Data)}
 }
 
 // checkKeyPair tries the keys in the order in which istiod does.

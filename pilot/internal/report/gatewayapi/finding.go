@@ -5,7 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -14,7 +14,7 @@ import (
 type finding struct{ reason, message string }
 
 func find[Reason ~string](reason Reason, format string, args ...any) finding {
-	return finding{string(reason), model.Clean(fmt.Sprintf(format, args...))}
+	return finding{string(reason), api.Clean(fmt.Sprintf(format, args...))}
 }
 
 func (f finding) found() bool { return f.reason != "" }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -19,7 +19,7 @@ const insecureValidation = string(gatewayv1.GatewayConditionInsecureFrontendVali
 // evaluateGateway returns the status of one of our Gateways, given how many routes are
 // attached to each of its listeners.
 func (v *view) evaluateGateway(gateway *gatewayv1.Gateway, controller string, attached map[string]int) gatewayStatus {
-	if controller == model.RemoteController {
+	if controller == api.RemoteController {
 		return evaluateRemote(gateway)
 	}
 	var (
@@ -73,7 +73,7 @@ func (v *view) programming(gateway *gatewayv1.Gateway, controller string, hosts 
 	if v.doubt = earlier; doubt != "" {
 		return s.condition(programmed, metav1.ConditionUnknown, find(gatewayv1.GatewayReasonPending, "cannot check the Gateway's Service: %s", doubt)), nil
 	}
-	return s.unless(cmp.Or(reach.unusable, reach.unassigned), programmed, model.Clean("served at "+strings.Join(hosts, ", "))), reach.addresses(gateway, controller)
+	return s.unless(cmp.Or(reach.unusable, reach.unassigned), programmed, api.Clean("served at "+strings.Join(hosts, ", "))), reach.addresses(gateway, controller)
 }
 
 func acceptance(gateway *gatewayv1.Gateway, rejected finding, invalidListeners []string) status.Condition {

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 // connect ties the view and the worklist to the caches. Every read through the view is
@@ -30,23 +30,23 @@ func (r *Reporter) connect() {
 	r.view.configMap = onDemand(r, kindConfigMap, watchConfigMaps)
 
 	endpoints := c.EndpointSlices()
-	index := cluster.NewIndex(endpoints, cluster.ByService)
+	index := kube.NewIndex(endpoints, kube.ByService)
 	await(r, kindSlice, endpoints)
-	endpoints.OnChange(func(old, current *cluster.EndpointSlice) {
-		for _, slice := range []*cluster.EndpointSlice{old, current} {
+	endpoints.OnChange(func(old, current *kube.EndpointSlice) {
+		for _, slice := range []*kube.EndpointSlice{old, current} {
 			if slice != nil {
 				r.work.Touch(ref{kindSlice, slice.Service})
 			}
 		}
 	})
-	r.view.slices = func(service types.NamespacedName) []*cluster.EndpointSlice {
+	r.view.slices = func(service types.NamespacedName) []*kube.EndpointSlice {
 		r.read(ref{kindSlice, service}, endpoints.State)
 		return index.Get(service)
 	}
 }
 
 // followSubjects follows a kind that gets status.
-func followSubjects[T cluster.Object](r *Reporter, kind string, objects *cluster.Cache[T]) {
+func followSubjects[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) {
 	await(r, kind, objects)
 	r.producers[kind] = objects.Writes(r.options.Queue).NewProducer()
 	r.markers = append(r.markers, func() {
@@ -56,7 +56,7 @@ func followSubjects[T cluster.Object](r *Reporter, kind string, objects *cluster
 	})
 	objects.OnChange(func(old, current T) {
 		var none T
-		subject := refTo(kind, cluster.Either(old, current))
+		subject := refTo(kind, kube.Either(old, current))
 		// No evaluation reads status.
 		switch {
 		case old == none || current == none || old.GetGeneration() != current.GetGeneration():
@@ -69,28 +69,28 @@ func followSubjects[T cluster.Object](r *Reporter, kind string, objects *cluster
 }
 
 // follow follows a kind that is only read.
-func follow[T cluster.Object](r *Reporter, kind string, objects *cluster.Cache[T]) *cluster.Cache[T] {
+func follow[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) *kube.Cache[T] {
 	await(r, kind, objects)
 	touchOnChange(r, kind, objects)
 	return objects
 }
 
 // await holds all evaluation back while a cache loads, so that a restart writes nothing.
-func await[T cluster.Object](r *Reporter, kind string, objects *cluster.Cache[T]) {
+func await[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) {
 	r.states = append(r.states, objects.State)
 	touchOnState(r, kind, objects)
 }
 
-func touchOnState[T cluster.Object](r *Reporter, kind string, objects *cluster.Cache[T]) {
+func touchOnState[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) {
 	objects.OnState(func() {
 		r.work.Touch(ref{kind: kind})
 		r.work.Mark()
 	})
 }
 
-func touchOnChange[T cluster.Object](r *Reporter, kind string, objects *cluster.Cache[T]) {
+func touchOnChange[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) {
 	objects.OnChange(func(old, current T) {
-		changed := refTo(kind, cluster.Either(old, current))
+		changed := refTo(kind, kube.Either(old, current))
 		r.work.Touch(changed)
 		if changed.Namespace != "" {
 			r.work.Touch(ref{kind, types.NamespacedName{Namespace: changed.Namespace}})
@@ -98,7 +98,7 @@ func touchOnChange[T cluster.Object](r *Reporter, kind string, objects *cluster.
 	})
 }
 
-func byName[T cluster.Object](r *Reporter, kind string, objects *cluster.Cache[T]) func(types.NamespacedName) T {
+func byName[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) func(types.NamespacedName) T {
 	return func(name types.NamespacedName) T {
 		r.read(ref{kind, name}, objects.State)
 		object, _ := objects.Get(name)
@@ -106,7 +106,7 @@ func byName[T cluster.Object](r *Reporter, kind string, objects *cluster.Cache[T
 	}
 }
 
-func byNamespace[T cluster.Object](r *Reporter, kind string, objects *cluster.Cache[T]) func(string) []T {
+func byNamespace[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) func(string) []T {
 	return func(namespace string) []T {
 		r.read(ref{kind, types.NamespacedName{Namespace: namespace}}, objects.State)
 		return objects.List(namespace)
@@ -115,7 +115,7 @@ func byNamespace[T cluster.Object](r *Reporter, kind string, objects *cluster.Ca
 
 // onDemand watches a kind only once something refers to it, so that a mesh that does
 // not use it needs neither the memory nor the permission.
-func onDemand(r *Reporter, kind string, watch func(*cluster.Cluster) *cluster.Cache[*credential]) func(types.NamespacedName) *credential {
+func onDemand(r *Reporter, kind string, watch func(*kube.Cluster) *kube.Cache[*credential]) func(types.NamespacedName) *credential {
 	lookUp := sync.OnceValue(func() func(types.NamespacedName) *credential {
 		objects := watch(r.options.Cluster)
 		touchOnState(r, kind, objects)
@@ -129,7 +129,7 @@ func onDemand(r *Reporter, kind string, watch func(*cluster.Cluster) *cluster.Ca
 const stillLoading = "a cache is still loading"
 
 // read notes an input of the subject at hand, and doubts it if its cache proves nothing.
-func (r *Reporter) read(input ref, state func() cluster.State) {
+func (r *Reporter) read(input ref, state func() kube.State) {
 	r.work.Read(r.subject, input)
 	r.work.Read(r.subject, ref{kind: input.kind})
 	if input.Namespace != "" && !r.options.Cluster.Watches(input.Namespace) {
@@ -137,13 +137,13 @@ func (r *Reporter) read(input ref, state func() cluster.State) {
 		return
 	}
 	switch state() {
-	case cluster.Loading:
+	case kube.Loading:
 		r.view.doubt = stillLoading
-	case cluster.Off:
+	case kube.Off:
 		// We do not start without the right to list ServiceEntries, so there are none.
 		if input.kind != kindServiceEntry {
 			r.view.doubt = "pilot-status cannot list the kind " + shortKind(input.kind)
 		}
-	case cluster.Live:
+	case kube.Live:
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -54,11 +54,11 @@ func checkProtocol(controller string, listener *gatewayv1.Listener) finding {
 	const unsupported = gatewayv1.ListenerReasonUnsupportedProtocol
 	tunnel := listener.Protocol == hbone && listener.Port == hbonePort
 	switch controller {
-	case model.WaypointController:
+	case api.WaypointController:
 		if !tunnel {
 			return find(unsupported, "a waypoint listens only for %s on port %d", hbone, hbonePort)
 		}
-	case model.EastWestController:
+	case api.EastWestController:
 		passthrough := listener.Protocol == gatewayv1.TLSProtocolType && listener.TLS != nil && !terminates(listener) && listener.Port != hbonePort
 		if terminated := tunnel && terminates(listener); !terminated && !passthrough {
 			return find(unsupported, "an east-west gateway terminates %s on port %d and passes TLS through on other ports", hbone, hbonePort)

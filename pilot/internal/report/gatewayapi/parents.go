@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -122,7 +122,7 @@ func (v *view) bindToMesh(parent metav1.Object, ingress string) binding {
 	if name := choice[useWaypoint]; name != "" && !strings.EqualFold(name, "none") {
 		waypoint := v.gateway(types.NamespacedName{Namespace: cmp.Or(choice[useWaypointNamespace], parent.GetNamespace()), Name: name})
 		if waypoint != nil {
-			if controller, ours := v.controllerOf(waypoint); controller != "" && controller != model.WaypointController && !ours {
+			if controller, ours := v.controllerOf(waypoint); controller != "" && controller != api.WaypointController && !ours {
 				return binding{}
 			}
 		}
@@ -136,7 +136,7 @@ func (v *view) bindToGateway(r *route, parent parentKey, ingress string) binding
 		return binding{}
 	}
 	controller, ours := v.controllerOf(gateway)
-	if hosts, _ := v.hostsOf(gateway, controller); !ours || len(hosts) == 0 || controller == model.RemoteController || controller == model.WaypointController {
+	if hosts, _ := v.hostsOf(gateway, controller); !ours || len(hosts) == 0 || controller == api.RemoteController || controller == api.WaypointController {
 		return binding{}
 	}
 	if !isIngress(controller) {

@@ -12,16 +12,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
 // Options configure a Reporter. All are required.
 type Options struct {
-	Cluster *cluster.Cluster
+	Cluster *kube.Cluster
 	Queue   *status.Queue
-	Share   model.Share
+	Share   api.Share
 	// Owns reports whether an object belongs to our revision.
 	Owns func(metav1.Object) bool
 	// Controllers are the controller names that we write for.
@@ -38,12 +38,12 @@ type Reporter struct {
 	options Options
 	// work's inputs are single objects, a kind's objects in a namespace (a ref with no
 	// name), and the state of a kind's cache (a ref with only a kind).
-	work *cluster.Worklist[ref, ref]
+	work *kube.Worklist[ref, ref]
 	// producers has an entry for each kind, and is read-only once evaluation has begun.
 	producers   map[string]*status.Producer
 	yields      rate.Sometimes
-	routes      map[string]*cluster.Cache[*route]
-	states      []func() cluster.State
+	routes      map[string]*kube.Cache[*route]
+	states      []func() kube.State
 	markers     []func()
 	evaluations *prometheus.CounterVec
 	doubts      rate.Sometimes
@@ -64,7 +64,7 @@ func New(options Options) (*Reporter, error) {
 	}
 	r := &Reporter{
 		options:   options,
-		work:      cluster.NewWorklist[ref, ref](),
+		work:      kube.NewWorklist[ref, ref](),
 		producers: map[string]*status.Producer{},
 		yields:    rate.Sometimes{Interval: time.Minute},
 		evaluations: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -104,7 +104,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 			return nil
 		case <-r.work.Wake():
 		}
-		if !slices.ContainsFunc(r.states, func(state func() cluster.State) bool { return state() == cluster.Loading }) {
+		if !slices.ContainsFunc(r.states, func(state func() kube.State) bool { return state() == kube.Loading }) {
 			r.pass()
 		}
 	}
@@ -212,8 +212,8 @@ func (r *Reporter) updateClass(subject ref) {
 
 // placementOf gives a Gateway the placement that its health has, so that one replica
 // writes both and the queue can make one write of them.
-func placementOf(subject ref) model.Placement {
-	return model.Placement{Key: model.Key{Kind: model.Kind(shortKind(subject.kind)), Namespace: subject.Namespace, Name: subject.Name}}
+func placementOf(subject ref) api.Placement {
+	return api.Placement{Key: api.Key{Kind: api.Kind(shortKind(subject.kind)), Namespace: subject.Namespace, Name: subject.Name}}
 }
 
 func (r *Reporter) writes(subject ref, object metav1.Object) bool {
@@ -230,7 +230,7 @@ func (r *Reporter) publish(subject ref, object metav1.Object, wanted status.Merg
 		// istiod answers every repair with a write of its own.
 		Yield: func() { r.warnOfYield(subject) },
 		Allowed: func(stored metav1.Object) bool {
-			return r.options.Owns(stored) && model.MayWrite(r.options.Share, placement)
+			return r.options.Owns(stored) && api.MayWrite(r.options.Share, placement)
 		},
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 // Reasons that istiod gives beyond those of the Gateway API.
@@ -35,7 +35,7 @@ type route struct {
 func (r *route) encodeStatus() ([]byte, error) { return json.Marshal(r.status) }
 
 func newRoute(kind string, object metav1.Object, spec gatewayv1.CommonRouteSpec, hostnames []gatewayv1.Hostname, stored gatewayv1.RouteStatus) *route {
-	r := &route{ObjectMeta: cluster.Identity(object), kind: kind, parents: spec.ParentRefs, hostnames: hostnames, status: stored}
+	r := &route{ObjectMeta: kube.Identity(object), kind: kind, parents: spec.ParentRefs, hostnames: hostnames, status: stored}
 	r.Labels = object.GetLabels() // They name the revision.
 	return r
 }

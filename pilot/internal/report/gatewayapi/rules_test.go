@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 func TestHostnamesIntersectByWholeLabels(t *testing.T) {
@@ -49,7 +49,7 @@ func TestExternalAddressesComeFirstAndAreBounded(t *testing.T) {
 		f := frontOfService(trimService(balancer), nil)
 		f.backed[80], f.hasEndpoints = true, true
 		r.add(f, "web.ns.svc.cluster.local", 80)
-		return r, r.addresses(&gatewayv1.Gateway{}, model.IngressController)
+		return r, r.addresses(&gatewayv1.Gateway{}, api.IngressController)
 	}
 	if r, addresses := evaluate(); r.unassigned.reason != "AddressNotAssigned" || len(addresses) > 0 {
 		t.Errorf("a pending load balancer gives %v and %v", r.unassigned, addresses)

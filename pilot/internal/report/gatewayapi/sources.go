@@ -7,11 +7,11 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
-func watchRoutes(c *cluster.Cluster) map[string]*cluster.Cache[*route] {
-	return map[string]*cluster.Cache[*route]{
+func watchRoutes(c *kube.Cluster) map[string]*kube.Cache[*route] {
+	return map[string]*kube.Cache[*route]{
 		kindHTTPRoute: watchRoute(c, "httproutes", trimHTTPRoute),
 		kindGRPCRoute: watchRoute(c, "grpcroutes", trimGRPCRoute),
 		kindTLSRoute:  watchRoute(c, "tlsroutes", trimTLSRoute),
@@ -22,8 +22,8 @@ func watchRoutes(c *cluster.Cluster) map[string]*cluster.Cache[*route] {
 func watchRoute[Raw any, Pointer interface {
 	*Raw
 	metav1.Object
-}](c *cluster.Cluster, resource string, trim func(*Raw) *route) *cluster.Cache[*route] {
-	return cluster.WatchBuiltin[Raw, *route, Pointer](c, cluster.Builtin[Raw, *route]{
+}](c *kube.Cluster, resource string, trim func(*Raw) *route) *kube.Cache[*route] {
+	return kube.WatchBuiltin[Raw, *route, Pointer](c, kube.Builtin[Raw, *route]{
 		Resource: schema.GroupVersion(gatewayv1.GroupVersion).WithResource(resource),
 		Trim:     trim,
 		Status:   (*route).encodeStatus,
@@ -31,32 +31,32 @@ func watchRoute[Raw any, Pointer interface {
 }
 
 // watchGrants uses v1beta1, which every release of the Gateway API serves.
-func watchGrants(c *cluster.Cluster) *cluster.Cache[*gatewayv1beta1.ReferenceGrant] {
-	return cluster.WatchBuiltin(c, cluster.Builtin[gatewayv1beta1.ReferenceGrant, *gatewayv1beta1.ReferenceGrant]{
+func watchGrants(c *kube.Cluster) *kube.Cache[*gatewayv1beta1.ReferenceGrant] {
+	return kube.WatchBuiltin(c, kube.Builtin[gatewayv1beta1.ReferenceGrant, *gatewayv1beta1.ReferenceGrant]{
 		Resource: schema.GroupVersion(gatewayv1beta1.GroupVersion).WithResource("referencegrants"),
-		Trim:     cluster.Whole[*gatewayv1beta1.ReferenceGrant],
+		Trim:     kube.Whole[*gatewayv1beta1.ReferenceGrant],
 	})
 }
 
-func watchServices(c *cluster.Cluster) *cluster.Cache[*service] {
-	return cluster.WatchBuiltin(c, cluster.Builtin[corev1.Service, *service]{
+func watchServices(c *kube.Cluster) *kube.Cache[*service] {
+	return kube.WatchBuiltin(c, kube.Builtin[corev1.Service, *service]{
 		Resource: corev1.SchemeGroupVersion.WithResource("services"),
 		Trim:     trimService,
 	})
 }
 
-func watchSecrets(c *cluster.Cluster) *cluster.Cache[*credential] {
+func watchSecrets(c *kube.Cluster) *kube.Cache[*credential] {
 	// These types are never certificates, and are the largest and the most sensitive.
 	const wanted = "type!=helm.sh/release.v1,type!=" + string(corev1.SecretTypeServiceAccountToken)
-	return cluster.WatchBuiltin(c, cluster.Builtin[corev1.Secret, *credential]{
+	return kube.WatchBuiltin(c, kube.Builtin[corev1.Secret, *credential]{
 		Resource:      corev1.SchemeGroupVersion.WithResource("secrets"),
 		FieldSelector: wanted,
 		Trim:          trimSecret,
 	})
 }
 
-func watchConfigMaps(c *cluster.Cluster) *cluster.Cache[*credential] {
-	return cluster.WatchBuiltin(c, cluster.Builtin[corev1.ConfigMap, *credential]{
+func watchConfigMaps(c *kube.Cluster) *kube.Cache[*credential] {
+	return kube.WatchBuiltin(c, kube.Builtin[corev1.ConfigMap, *credential]{
 		Resource: corev1.SchemeGroupVersion.WithResource("configmaps"),
 		Trim:     trimConfigMap,
 	})

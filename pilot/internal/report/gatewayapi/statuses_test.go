@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -64,10 +64,10 @@ func drawNames(t *rapid.T) []string {
 func TestRouteStatusConvergesInAnyOrderAndKeepsForeignParentsAsTheyAre(t *testing.T) {
 	const foreign = `{"future":1.50,"parentRef":{"name":"a"},"controllerName":"example.com/other","conditions":[]}`
 	draw := func(t *rapid.T) routeStatus {
-		wanted := routeStatus{namespace: "ns", controllers: []string{model.IngressController}}
+		wanted := routeStatus{namespace: "ns", controllers: []string{api.IngressController}}
 		for _, name := range drawNames(t) {
 			reference := gatewayv1.ParentReference{Name: gatewayv1.ObjectName(name)}
-			wanted.parents = append(wanted.parents, parentStatus{keyOf(reference, "ns"), reference, model.IngressController, drawConditions(t)})
+			wanted.parents = append(wanted.parents, parentStatus{keyOf(reference, "ns"), reference, api.IngressController, drawConditions(t)})
 		}
 		return wanted
 	}
@@ -119,7 +119,7 @@ func TestGatewayStatusConvergesInAnyOrderAndKeepsForeignConditionsWithTheirListe
 
 func TestParentsThatCannotBeJudgedAreNotPruned(t *testing.T) {
 	stored := status.Fields{"parents": []byte(`[{"parentRef":{"name":"set","kind":"ListenerSet"},"controllerName":"istio.io/gateway-controller"}]`)}
-	v := view{controllers: model.IstioControllers()}
+	v := view{controllers: api.IstioControllers()}
 	r := &route{parents: []gatewayv1.ParentReference{{Name: "set", Kind: new(gatewayv1.Kind("ListenerSet"))}}}
 	for _, wantChange := range []bool{false, true} {
 		wanted, _ := v.evaluateRoute(r)

@@ -11,8 +11,8 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 // The kinds that references name, as schema.GroupKind prints them.
@@ -39,7 +39,7 @@ type ref struct {
 	types.NamespacedName
 }
 
-func refTo(kind string, object metav1.Object) ref { return ref{kind, model.NameOf(object)} }
+func refTo(kind string, object metav1.Object) ref { return ref{kind, api.NameOf(object)} }
 
 // resolve applies the defaults of a reference that stands in an object of namespace local.
 func resolve(group *gatewayv1.Group, kind *gatewayv1.Kind, namespace *gatewayv1.Namespace, name gatewayv1.ObjectName, defaultKind, local string) ref {
@@ -76,7 +76,7 @@ type view struct {
 	serviceEntry   func(types.NamespacedName) *istiov1.ServiceEntry
 	secret         func(types.NamespacedName) *credential
 	configMap      func(types.NamespacedName) *credential
-	slices         func(service types.NamespacedName) []*cluster.EndpointSlice
+	slices         func(service types.NamespacedName) []*kube.EndpointSlice
 	grants         func(namespace string) []*gatewayv1beta1.ReferenceGrant
 	serviceEntries func(namespace string) []*istiov1.ServiceEntry
 
@@ -92,14 +92,14 @@ func (v *view) takeDoubt() string {
 
 // controllerOf returns a Gateway's controller, and whether that is one of ours.
 func (v *view) controllerOf(gateway *gatewayv1.Gateway) (string, bool) {
-	controller := model.ControllerOf(gateway, v.class(types.NamespacedName{Name: string(gateway.Spec.GatewayClassName)}))
+	controller := api.ControllerOf(gateway, v.class(types.NamespacedName{Name: string(gateway.Spec.GatewayClassName)}))
 	return controller, slices.Contains(v.controllers, controller)
 }
 
 // isIngress reports whether one of our controllers serves ordinary Gateways. Istio's
 // can be renamed, so it is any but those with special duties.
 func isIngress(controller string) bool {
-	return controller != model.WaypointController && controller != model.EastWestController && controller != model.RemoteController
+	return controller != api.WaypointController && controller != api.EastWestController && controller != api.RemoteController
 }
 
 // permits reports whether an object may refer to another: they share a namespace, or a

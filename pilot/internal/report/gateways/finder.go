@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 // input is something that an evaluation read. With only a source, it is the state of that cache.
@@ -34,48 +34,48 @@ const (
 // It asks for a cache when a Gateway first needs it.
 type finder struct {
 	options *Options
-	work    *cluster.Worklist[model.Key, input]
+	work    *kube.Worklist[api.Key, input]
 
-	pods           func() *cluster.Cache[*pod]
+	pods           func() *kube.Cache[*pod]
 	slices         func() indexedSlices
-	classes        func() *cluster.Cache[*gatewayv1.GatewayClass]
-	serviceEntries func() *cluster.Cache[*istiov1.ServiceEntry]
-	entries        func() *cluster.Cache[*istiov1.WorkloadEntry]
+	classes        func() *kube.Cache[*gatewayv1.GatewayClass]
+	serviceEntries func() *kube.Cache[*istiov1.ServiceEntry]
+	entries        func() *kube.Cache[*istiov1.WorkloadEntry]
 
 	indexes podIndexes
 
-	subject model.Key
+	subject api.Key
 	// unsure is set once the evaluation has read a cache that proves nothing.
 	unsure bool
 }
 
 type indexedSlices struct {
-	*cluster.Cache[*cluster.EndpointSlice]
-	index *cluster.Index[types.NamespacedName, *cluster.EndpointSlice]
+	*kube.Cache[*kube.EndpointSlice]
+	index *kube.Index[types.NamespacedName, *kube.EndpointSlice]
 }
 
-func newFinder(options *Options, work *cluster.Worklist[model.Key, input]) *finder {
+func newFinder(options *Options, work *kube.Worklist[api.Key, input]) *finder {
 	f, c := &finder{options: options, work: work, indexes: newPodIndexes()}, options.Cluster
-	f.pods = sync.OnceValue(func() *cluster.Cache[*pod] { return follow(f, fromPods, watchPods(c), sameInstance, f.touchPod) })
+	f.pods = sync.OnceValue(func() *kube.Cache[*pod] { return follow(f, fromPods, watchPods(c), sameInstance, f.touchPod) })
 	f.slices = sync.OnceValue(func() indexedSlices {
 		endpoints := c.EndpointSlices()
-		follow(f, fromSlices, endpoints, nil, func(slice *cluster.EndpointSlice) { work.Touch(input{source: fromSlices, name: slice.Service}) })
-		return indexedSlices{endpoints, cluster.NewIndex(endpoints, cluster.ByService)}
+		follow(f, fromSlices, endpoints, nil, func(slice *kube.EndpointSlice) { work.Touch(input{source: fromSlices, name: slice.Service}) })
+		return indexedSlices{endpoints, kube.NewIndex(endpoints, kube.ByService)}
 	})
-	f.classes = sync.OnceValue(func() *cluster.Cache[*gatewayv1.GatewayClass] {
+	f.classes = sync.OnceValue(func() *kube.Cache[*gatewayv1.GatewayClass] {
 		return follow(f, fromClasses, c.GatewayClasses(), nil, func(class *gatewayv1.GatewayClass) {
-			work.Touch(input{source: fromClasses, name: model.NameOf(class)})
+			work.Touch(input{source: fromClasses, name: api.NameOf(class)})
 		})
 	})
-	f.serviceEntries = sync.OnceValue(func() *cluster.Cache[*istiov1.ServiceEntry] {
+	f.serviceEntries = sync.OnceValue(func() *kube.Cache[*istiov1.ServiceEntry] {
 		return followNamespaces(f, fromServiceEntries, c.ServiceEntries())
 	})
-	f.entries = sync.OnceValue(func() *cluster.Cache[*istiov1.WorkloadEntry] { return followNamespaces(f, fromEntries, c.Entries()) })
+	f.entries = sync.OnceValue(func() *kube.Cache[*istiov1.WorkloadEntry] { return followNamespaces(f, fromEntries, c.Entries()) })
 	return f
 }
 
 // follow calls touch with both versions of an object that has changed, unless they are the same.
-func follow[T cluster.Object](f *finder, from source, objects *cluster.Cache[T], same func(a, b T) bool, touch func(T)) *cluster.Cache[T] {
+func follow[T kube.Object](f *finder, from source, objects *kube.Cache[T], same func(a, b T) bool, touch func(T)) *kube.Cache[T] {
 	objects.OnState(func() { f.work.Touch(input{source: from}) })
 	objects.OnChange(func(old, current T) {
 		var none T
@@ -91,7 +91,7 @@ func follow[T cluster.Object](f *finder, from source, objects *cluster.Cache[T],
 	return objects
 }
 
-func followNamespaces[T cluster.Object](f *finder, from source, objects *cluster.Cache[T]) *cluster.Cache[T] {
+func followNamespaces[T kube.Object](f *finder, from source, objects *kube.Cache[T]) *kube.Cache[T] {
 	return follow(f, from, objects, nil, func(object T) { f.work.Touch(inNamespace(from, object.GetNamespace())) })
 }
 
@@ -100,7 +100,7 @@ func inNamespace(from source, namespace string) input {
 }
 
 func (f *finder) touchPod(p *pod) {
-	f.work.Touch(input{source: fromPods, name: model.NameOf(p)})
+	f.work.Touch(input{source: fromPods, name: api.NameOf(p)})
 	for _, l := range p.labels {
 		f.work.Touch(input{source: fromPods, label: l})
 		f.work.Touch(input{source: fromPods, label: l, name: types.NamespacedName{Namespace: p.Namespace}})
@@ -108,18 +108,18 @@ func (f *finder) touchPod(p *pod) {
 }
 
 // during runs the evaluation of one Gateway.
-func (f *finder) during(subject model.Key, evaluate func()) {
+func (f *finder) during(subject api.Key, evaluate func()) {
 	f.subject, f.unsure = subject, false
 	f.work.Begin(subject)
 	f.indexes.during(subject, evaluate)
 }
 
-func (f *finder) read(in input, state func() cluster.State) {
+func (f *finder) read(in input, state func() kube.State) {
 	f.work.Read(f.subject, in)
 	f.work.Read(f.subject, input{source: in.source})
 	// We do not start without the right to list entries, so where they are off there are none.
 	required := in.source == fromEntries || in.source == fromServiceEntries
-	if s := state(); s == cluster.Loading || s == cluster.Off && !required {
+	if s := state(); s == kube.Loading || s == kube.Off && !required {
 		f.unsure = true
 	}
 }
@@ -143,7 +143,7 @@ func (f *finder) pod(name types.NamespacedName) (*pod, bool) {
 	return f.pods().Get(name)
 }
 
-func (f *finder) endpoints(service types.NamespacedName) (found []cluster.Endpoint) {
+func (f *finder) endpoints(service types.NamespacedName) (found []kube.Endpoint) {
 	f.read(input{source: fromSlices, name: service}, f.slices().State)
 	for _, slice := range f.slices().index.Get(service) {
 		found = append(found, slice.Endpoints...)
@@ -154,14 +154,14 @@ func (f *finder) endpoints(service types.NamespacedName) (found []cluster.Endpoi
 // controllerOf goes by Istio's own class names where GatewayClasses cannot be read.
 func (f *finder) controllerOf(gateway *gatewayv1.Gateway) string {
 	classes, name := f.classes(), types.NamespacedName{Name: string(gateway.Spec.GatewayClassName)}
-	f.read(input{source: fromClasses, name: name}, func() cluster.State {
-		if state := classes.State(); state != cluster.Off || model.ControllerOf(gateway, nil) == "" {
+	f.read(input{source: fromClasses, name: name}, func() kube.State {
+		if state := classes.State(); state != kube.Off || api.ControllerOf(gateway, nil) == "" {
 			return state
 		}
-		return cluster.Live
+		return kube.Live
 	})
 	class, _ := classes.Get(name)
-	return model.ControllerOf(gateway, class)
+	return api.ControllerOf(gateway, class)
 }
 
 func (f *finder) entriesWithHost(namespace, host string) []*istiov1.ServiceEntry {

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/decide"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/decision/decide"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
@@ -17,14 +17,14 @@ import (
 
 // gateway is what is remembered of a checked Gateway that this replica looks after.
 type gateway struct {
-	key model.Key
+	key api.Key
 	uid types.UID
 	// decision is the health in force: the stored one, until there is one of our own.
-	decision model.Decision
+	decision api.Decision
 
 	probeText string
 	spec      *probe.Spec
-	problem   model.Hold
+	problem   api.Hold
 	// settled is set once this probe has given the Gateway its health. Until then its
 	// instances start from that health, and so need a full threshold to change it.
 	// Afterwards an instance is a new one, and its first answer counts.
@@ -34,7 +34,7 @@ type gateway struct {
 }
 
 // check evaluates a checked Gateway, and wants its conditions once they are known.
-func (r *Reporter) check(key model.Key, object metav1.Object, stored model.Stored, find func() instanceList) {
+func (r *Reporter) check(key api.Key, object metav1.Object, stored api.Stored, find func() instanceList) {
 	g := r.gateways[key]
 	if g == nil || g.uid != object.GetUID() {
 		g = &gateway{key: key, uid: object.GetUID()}
@@ -45,7 +45,7 @@ func (r *Reporter) check(key model.Key, object metav1.Object, stored model.Store
 		g.decision = decide.Inherit(stored)
 		g.decision.Hold = hold
 	}
-	if text := object.GetAnnotations()[model.Probe]; text != g.probeText || g.spec == nil && !g.problem.Active() {
+	if text := object.GetAnnotations()[api.Probe]; text != g.probeText || g.spec == nil && !g.problem.Active() {
 		g.probeText, g.settled = text, false
 		g.spec, g.problem = parseProbe(text)
 	}
@@ -71,14 +71,14 @@ func (r *Reporter) ask(g *gateway, instances []instance) []answer {
 	if !g.settled {
 		seed = g.decision.Health
 	}
-	var pods []model.GatewayPod
+	var pods []api.GatewayPod
 	askAt := func(one *instance, address string) answer {
 		target, err := targetOf(one, address, g.spec)
 		if err != nil {
-			return answerOf(one, model.Decision{Hold: invalidProbe(err)})
+			return answerOf(one, api.Decision{Hold: invalidProbe(err)})
 		}
 		r.work.Read(g.key, input{source: fromCore, name: target.Key.NamespacedName()})
-		pods = append(pods, model.GatewayPod{Key: target.Key})
+		pods = append(pods, api.GatewayPod{Key: target.Key})
 		return answerOf(one, r.probes.acquire(target, seed))
 	}
 
@@ -87,8 +87,8 @@ func (r *Reporter) ask(g *gateway, instances []instance) []answer {
 		one := &instances[i]
 		if one.trouble != "" {
 			answers[i] = answer{state: down, cause: one.String() + " " + one.trouble}
-			key := model.Key{Kind: model.KindGatewayPod, Namespace: one.namespace, Name: one.name}
-			pods = append(pods, model.GatewayPod{Key: key, Trouble: answers[i].cause})
+			key := api.Key{Kind: api.KindGatewayPod, Namespace: one.namespace, Name: one.name}
+			pods = append(pods, api.GatewayPod{Key: key, Trouble: answers[i].cause})
 			continue
 		}
 		// A dual-stack pod's other address is probed only when the first gives no pass:
@@ -122,9 +122,9 @@ func (g *gateway) inOrder(addresses []string) []string {
 }
 
 // conclude takes a verdict, or with an Undecided one a hold on the health in force.
-func (r *Reporter) conclude(g *gateway, object metav1.Object, verdict health.Verdict, hold model.Hold) {
-	target := &model.Target{Key: g.key, UID: g.uid, Generation: object.GetGeneration(), Setup: &model.Setup{Owner: model.OwnerProber}}
-	evidence := model.Evidence{Verdict: verdict, Trouble: hold}
+func (r *Reporter) conclude(g *gateway, object metav1.Object, verdict health.Verdict, hold api.Hold) {
+	target := &api.Target{Key: g.key, UID: g.uid, Generation: object.GetGeneration(), Setup: &api.Setup{Owner: api.OwnerProber}}
+	evidence := api.Evidence{Verdict: verdict, Trouble: hold}
 	if verdict.Status == health.Healthy {
 		evidence.Pass = verdict
 	}
@@ -137,7 +137,7 @@ func (r *Reporter) conclude(g *gateway, object metav1.Object, verdict health.Ver
 	}
 	conditions := d.Conditions(g.key.Kind, object.GetGeneration())
 	var merger status.Merger = conditions
-	if g.key.Kind == model.KindGateway {
+	if g.key.Kind == api.KindGateway {
 		merger = withinLimit{conditions}
 	}
 	r.want(g.key, object, merger, d.Health.Status != last.Health.Status)

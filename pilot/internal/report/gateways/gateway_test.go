@@ -11,16 +11,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-type fakeCore map[model.Key]*model.Target
+type fakeCore map[api.Key]*api.Target
 
-func (l fakeCore) Put(target *model.Target) { l[target.Key] = target }
-func (l fakeCore) Delete(key model.Key)     { delete(l, key) }
+func (l fakeCore) Put(target *api.Target) { l[target.Key] = target }
+func (l fakeCore) Delete(key api.Key)     { delete(l, key) }
 
 // rig runs the part of a Reporter between a list of instances and the core.
 type rig struct {
@@ -31,7 +31,7 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	core := fakeCore{}
-	return rig{&Reporter{work: cluster.NewWorklist[model.Key, input](), probes: newProbes(core)}, t, core}
+	return rig{&Reporter{work: kube.NewWorklist[api.Key, input](), probes: newProbes(core)}, t, core}
 }
 
 func (r rig) gateway(name, probeText string) *gateway {
@@ -39,10 +39,10 @@ func (r rig) gateway(name, probeText string) *gateway {
 	if problem.Active() {
 		r.t.Fatal(problem)
 	}
-	return &gateway{key: model.Key{Kind: model.KindGateway, Name: name}, spec: spec}
+	return &gateway{key: api.Key{Kind: api.KindGateway, Name: name}, spec: spec}
 }
 
-func (r rig) tell(address string, decision model.Decision) {
+func (r rig) tell(address string, decision api.Decision) {
 	for _, target := range r.core {
 		if target.Address == address {
 			r.Decided(target, &decision)
@@ -67,10 +67,10 @@ func (r rig) expect(g *gateway, instances []instance, want string, probed ...str
 	}
 }
 
-func said(s health.Status) model.Decision { return model.Decision{Health: health.Verdict{Status: s}} }
+func said(s health.Status) api.Decision { return api.Decision{Health: health.Verdict{Status: s}} }
 
-func heldFor(reason health.Reason) model.Decision {
-	return model.Decision{Health: health.Verdict{Status: health.Healthy}, Hold: model.Hold{Reason: reason}}
+func heldFor(reason health.Reason) api.Decision {
+	return api.Decision{Health: health.Verdict{Status: health.Healthy}, Hold: api.Hold{Reason: reason}}
 }
 
 func TestAnInstanceIsProbedOncePerDistinctProbeWhileAGatewayUsesIt(t *testing.T) {
@@ -98,7 +98,7 @@ func TestInstancesStartFromTheStoredHealthAndOnlyTheirOwnAnswersCount(t *testing
 		}
 	}
 	r.tell(a, said(health.Unhealthy))
-	r.tell(b, model.Decision{Health: health.Verdict{Status: health.Healthy}, Inherited: true})
+	r.tell(b, api.Decision{Health: health.Verdict{Status: health.Healthy}, Inherited: true})
 	r.expect(g, two, "", a, b)
 	r.tell(b, heldFor(health.MassFailure))
 	r.expect(g, two, "MassFailure", a, b)
@@ -127,8 +127,8 @@ func TestADualStackPodIsProbedOnTheAddressThatWorks(t *testing.T) {
 }
 
 func TestOurConditionsLeaveRoomForTheGatewaysController(t *testing.T) {
-	wanted := withinLimit{model.Decision{Hold: model.Hold{Reason: health.InvalidProbe}}.Conditions(model.KindGateway, 1)}
-	for foreign, want := range map[int][]string{3: {model.Held, model.PrefixedHealthy}, 4: {model.PrefixedHealthy}, 5: nil} {
+	wanted := withinLimit{api.Decision{Hold: api.Hold{Reason: health.InvalidProbe}}.Conditions(api.KindGateway, 1)}
+	for foreign, want := range map[int][]string{3: {api.Held, api.PrefixedHealthy}, 4: {api.PrefixedHealthy}, 5: nil} {
 		list := []status.Condition{{Type: "Accepted"}, {Type: "Programmed"}}
 		for i := range foreign {
 			list = append(list, status.Condition{Type: fmt.Sprint("example.com/C", i)})

@@ -1,8 +1,8 @@
 package gateways
 
 import (
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 // podIndexes has an index of Pods for each label key that a Gateway's selector uses. Most Pods
@@ -10,22 +10,22 @@ import (
 type podIndexes struct {
 	byKey map[string]*podIndex
 	// used holds the keys that each Gateway's last evaluation asked for.
-	used map[model.Key][]string
+	used map[api.Key][]string
 }
 
 type podIndex struct {
-	*cluster.Index[label, *pod]
+	*kube.Index[label, *pod]
 	uses int
 }
 
 func newPodIndexes() podIndexes {
-	return podIndexes{byKey: map[string]*podIndex{}, used: map[model.Key][]string{}}
+	return podIndexes{byKey: map[string]*podIndex{}, used: map[api.Key][]string{}}
 }
 
 // use returns the index of a key, and keeps it until the Gateway is evaluated again.
-func (p podIndexes) use(gateway model.Key, pods *cluster.Cache[*pod], key string) *podIndex {
+func (p podIndexes) use(gateway api.Key, pods *kube.Cache[*pod], key string) *podIndex {
 	if p.byKey[key] == nil {
-		p.byKey[key] = &podIndex{Index: cluster.NewIndex(pods, func(p *pod) []label { return p.labelled(key) })}
+		p.byKey[key] = &podIndex{Index: kube.NewIndex(pods, func(p *pod) []label { return p.labelled(key) })}
 	}
 	p.byKey[key].uses++
 	p.used[gateway] = append(p.used[gateway], key)
@@ -33,7 +33,7 @@ func (p podIndexes) use(gateway model.Key, pods *cluster.Cache[*pod], key string
 }
 
 // during runs a Gateway's evaluation, and then removes the indexes that have lost their last use.
-func (p podIndexes) during(gateway model.Key, evaluate func()) {
+func (p podIndexes) during(gateway api.Key, evaluate func()) {
 	before := p.used[gateway]
 	delete(p.used, gateway)
 	evaluate()

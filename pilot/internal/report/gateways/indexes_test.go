@@ -6,18 +6,18 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 func TestAPodIndexLastsAsLongAsAGatewayUsesIt(t *testing.T) {
-	c, err := cluster.New(&rest.Config{Host: "127.0.0.1:1"}, nil, slog.New(slog.DiscardHandler))
+	c, err := kube.New(&rest.Config{Host: "127.0.0.1:1"}, nil, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
 	indexes := newPodIndexes()
 	evaluate := func(name string, keys ...string) {
-		gateway := model.Key{Name: name}
+		gateway := api.Key{Name: name}
 		indexes.during(gateway, func() {
 			for _, key := range keys {
 				indexes.use(gateway, watchPods(c), key)

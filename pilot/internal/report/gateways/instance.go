@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -79,7 +79,7 @@ type answer struct {
 }
 
 // answerOf reads the core's decision about one address of an instance.
-func answerOf(r *instance, d model.Decision) answer {
+func answerOf(r *instance, d api.Decision) answer {
 	switch {
 	case d.Hold.Active():
 		a := answer{state: held, cause: fmt.Sprintf("%s cannot be judged: %s", r, d.Hold.Message), hold: d.Hold.Reason}
@@ -98,21 +98,21 @@ func answerOf(r *instance, d model.Decision) answer {
 
 // sumUp returns a Gateway's health from its instances' answers, or the hold that keeps it
 // from having one. It returns neither while an answer is pending.
-func sumUp(answers []answer, whyEmpty string) (health.Verdict, model.Hold) {
+func sumUp(answers []answer, whyEmpty string) (health.Verdict, api.Hold) {
 	var (
 		verdict health.Verdict
-		hold    model.Hold
+		hold    api.Hold
 		cause   string
 		count   int
 	)
 	for _, a := range answers {
 		switch a.state {
 		case pending:
-			return health.Verdict{}, model.Hold{}
+			return health.Verdict{}, api.Hold{}
 		case up:
 			count++
 		case held, barred:
-			hold = cmp.Or(hold, model.Hold{Reason: a.hold, Message: model.Clean(a.cause)})
+			hold = cmp.Or(hold, api.Hold{Reason: a.hold, Message: api.Clean(a.cause)})
 		case down:
 		}
 		cause = cmp.Or(cause, a.cause)
@@ -132,7 +132,7 @@ func sumUp(answers []answer, whyEmpty string) (health.Verdict, model.Hold) {
 	}
 	verdict.Message = fmt.Sprintf("%d of %d replicas up", count, len(answers))
 	if cause != "" {
-		verdict.Message = model.Clean(verdict.Message + ": " + cause)
+		verdict.Message = api.Clean(verdict.Message + ": " + cause)
 	}
-	return verdict, model.Hold{}
+	return verdict, api.Hold{}
 }

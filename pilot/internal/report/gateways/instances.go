@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // instancesOfIstio follows istiod: a selector reaches across namespaces, and a Gateway
@@ -39,9 +39,9 @@ func labelsOf(selector map[string]string) []label {
 
 func (f *finder) instancesOf(gateway *gatewayv1.Gateway, controller string) instanceList {
 	switch {
-	case controller == model.RemoteController || controller == model.EastWestController:
+	case controller == api.RemoteController || controller == api.EastWestController:
 		return instancesByAddress(gateway, controller)
-	case model.Managed(gateway):
+	case api.Managed(gateway):
 		const key = gatewayv1.GatewayNameLabelKey
 		return instanceList{f.selectPods(gateway.Namespace, []label{newLabel(key, gateway.Name)}), "no pod has the label " + key + "=" + gateway.Name}
 	}
@@ -67,7 +67,7 @@ const noAddress = "the Gateway has no IP address or host name"
 func instancesByAddress(gateway *gatewayv1.Gateway, controller string) instanceList {
 	found := instanceList{whyEmpty: noAddress}
 	addresses := gateway.Status.Addresses
-	if controller == model.RemoteController || len(addresses) == 0 {
+	if controller == api.RemoteController || len(addresses) == 0 {
 		addresses = nil
 		for _, address := range gateway.Spec.Addresses {
 			addresses = append(addresses, gatewayv1.GatewayStatusAddress(address))
@@ -94,7 +94,7 @@ func (f *finder) instancesOfHost(namespace, host string) instanceList {
 		}
 		return found
 	}
-	service, isService := model.ServiceOf(host, namespace, f.options.ClusterDomain)
+	service, isService := api.ServiceOf(host, namespace, f.options.ClusterDomain)
 	if !isService {
 		return instanceList{instances: []instance{instanceAt(namespace, host)}}
 	}

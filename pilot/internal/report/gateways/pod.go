@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 // label is one of a Pod's labels. Pods share most of theirs, so each is kept once.
@@ -39,10 +39,10 @@ type namedPort struct {
 	number int32
 }
 
-func watchPods(c *cluster.Cluster) *cluster.Cache[*pod] {
+func watchPods(c *kube.Cluster) *kube.Cache[*pod] {
 	// A Pod that has ended for good, an evicted one say, is no instance.
 	const running = "status.phase!=Succeeded,status.phase!=Failed"
-	return cluster.WatchBuiltin(c, cluster.Builtin[corev1.Pod, *pod]{
+	return kube.WatchBuiltin(c, kube.Builtin[corev1.Pod, *pod]{
 		Resource:      corev1.SchemeGroupVersion.WithResource("pods"),
 		FieldSelector: running,
 		Trim:          trimPod,
@@ -50,7 +50,7 @@ func watchPods(c *cluster.Cluster) *cluster.Cache[*pod] {
 }
 
 func trimPod(from *corev1.Pod) *pod {
-	p := &pod{ObjectMeta: cluster.Identity(from), labels: make([]label, 0, len(from.Labels))}
+	p := &pod{ObjectMeta: kube.Identity(from), labels: make([]label, 0, len(from.Labels))}
 	p.Namespace = unique.Make(p.Namespace).Value()
 	for key, value := range from.Labels {
 		p.labels = append(p.labels, newLabel(key, value))

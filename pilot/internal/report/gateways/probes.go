@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
@@ -17,8 +17,8 @@ const DefaultProbe = "http://:15021/healthz/ready"
 
 // Core probes instances, and tells Reporter.Decided what comes of it. No method blocks.
 type Core interface {
-	Put(*model.Target)
-	Delete(model.Key)
+	Put(*api.Target)
+	Delete(api.Key)
 }
 
 // probes has the core probe each distinct instance and check for as long as a Gateway uses it.
@@ -26,22 +26,22 @@ type probes struct {
 	core Core
 
 	mu        sync.Mutex
-	shared    map[model.Key]*sharedProbe
-	byGateway map[model.Key][]model.GatewayPod
+	shared    map[api.Key]*sharedProbe
+	byGateway map[api.Key][]api.GatewayPod
 }
 
 type sharedProbe struct {
 	users    int
-	decision model.Decision
+	decision api.Decision
 }
 
 func newProbes(core Core) *probes {
-	return &probes{core: core, shared: map[model.Key]*sharedProbe{}, byGateway: map[model.Key][]model.GatewayPod{}}
+	return &probes{core: core, shared: map[api.Key]*sharedProbe{}, byGateway: map[api.Key][]api.GatewayPod{}}
 }
 
 // targetOf aims a probe at one address of an instance. The target has the zero Placement,
 // since it exists only where one of its Gateways is looked after.
-func targetOf(r *instance, address string, spec *probe.Spec) (*model.Target, error) {
+func targetOf(r *instance, address string, spec *probe.Spec) (*api.Target, error) {
 	at := probe.Endpoint{Address: address, Ports: map[string]uint32{}}
 	for _, port := range r.ports {
 		at.Ports[port.Value().name] = uint32(port.Value().number)
@@ -51,18 +51,18 @@ func targetOf(r *instance, address string, spec *probe.Spec) (*model.Target, err
 		return nil, err
 	}
 	digest := sha256.Sum256([]byte(string(r.uid) + check.Key()))
-	return &model.Target{
-		Key:     model.Key{Kind: model.KindGatewayPod, Namespace: r.namespace, Name: fmt.Sprintf("%s@%x", r.name, digest[:8])},
+	return &api.Target{
+		Key:     api.Key{Kind: api.KindGatewayPod, Namespace: r.namespace, Name: fmt.Sprintf("%s@%x", r.name, digest[:8])},
 		UID:     r.uid,
 		Address: address,
 		Probe:   check,
-		Setup:   &model.Setup{Owner: model.OwnerProber},
+		Setup:   &api.Setup{Owner: api.OwnerProber},
 	}, nil
 }
 
 // acquire adds a user to a target, and returns the decision about it so far. A target
 // that is new starts from seed.
-func (p *probes) acquire(target *model.Target, seed health.Verdict) model.Decision {
+func (p *probes) acquire(target *api.Target, seed health.Verdict) api.Decision {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	shared := p.shared[target.Key]
@@ -76,7 +76,7 @@ func (p *probes) acquire(target *model.Target, seed health.Verdict) model.Decisi
 }
 
 // assign records a Gateway's pods, whose targets it has just acquired, and releases what it had before.
-func (p *probes) assign(gateway model.Key, pods []model.GatewayPod) {
+func (p *probes) assign(gateway api.Key, pods []api.GatewayPod) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, pod := range p.byGateway[gateway] {
@@ -94,7 +94,7 @@ func (p *probes) assign(gateway model.Key, pods []model.GatewayPod) {
 	}
 }
 
-func (p *probes) decided(key model.Key, decision model.Decision) {
+func (p *probes) decided(key api.Key, decision api.Decision) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if shared := p.shared[key]; shared != nil {
@@ -102,27 +102,27 @@ func (p *probes) decided(key model.Key, decision model.Decision) {
 	}
 }
 
-func (p *probes) of(gateway model.Key) []model.GatewayPod {
+func (p *probes) of(gateway api.Key) []api.GatewayPod {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.byGateway[gateway])
 }
 
 // parseProbe reads a Gateway's probe annotation. A blank one asks for the default.
-func parseProbe(text string) (*probe.Spec, model.Hold) {
+func parseProbe(text string) (*probe.Spec, api.Hold) {
 	switch word := strings.TrimSpace(text); {
 	case word == "":
 		text = DefaultProbe
-	case strings.EqualFold(word, model.ProbeAgent):
-		return nil, invalidProbe(fmt.Errorf("%q is only for WorkloadEntries", model.ProbeAgent))
+	case strings.EqualFold(word, api.ProbeAgent):
+		return nil, invalidProbe(fmt.Errorf("%q is only for WorkloadEntries", api.ProbeAgent))
 	}
 	spec, err := probe.Parse(text)
 	if err != nil {
 		return nil, invalidProbe(err)
 	}
-	return spec, model.Hold{}
+	return spec, api.Hold{}
 }
 
-func invalidProbe(err error) model.Hold {
-	return model.Hold{Reason: health.InvalidProbe, Message: model.Clean(model.Probe + ": " + err.Error())}
+func invalidProbe(err error) api.Hold {
+	return api.Hold{Reason: health.InvalidProbe, Message: api.Clean(api.Probe + ": " + err.Error())}
 }

@@ -8,7 +8,7 @@ import (
 
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -34,18 +34,18 @@ func (w withinLimit) Merge(stored status.Fields, now time.Time) (status.Fields, 
 	}
 	var hasHealth bool
 	for _, c := range present {
-		if c.Type != model.PrefixedHealthy && c.Type != model.Held {
+		if c.Type != api.PrefixedHealthy && c.Type != api.Held {
 			others[c.Type] = true
 		}
-		hasHealth = hasHealth || c.Type == model.PrefixedHealthy
+		hasHealth = hasHealth || c.Type == api.PrefixedHealthy
 	}
 	wanted := w.wanted
 	switch room := maxConditions - len(others); {
 	case room < 1 && !hasHealth: // One that is there must not be left to go stale.
-		return nil, fmt.Errorf("no room for %s: a Gateway holds %d conditions, and other controllers need them all", model.PrefixedHealthy, maxConditions)
+		return nil, fmt.Errorf("no room for %s: a Gateway holds %d conditions, and other controllers need them all", api.PrefixedHealthy, maxConditions)
 	case room < 2:
-		wanted.Set = slices.DeleteFunc(slices.Clone(wanted.Set), func(c status.Condition) bool { return c.Type == model.Held })
-		wanted.Remove = []string{model.Held}
+		wanted.Set = slices.DeleteFunc(slices.Clone(wanted.Set), func(c status.Condition) bool { return c.Type == api.Held })
+		wanted.Remove = []string{api.Held}
 	}
 	return wanted.Merge(stored, now)
 }

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -25,7 +25,7 @@ type Producer interface {
 // Keeper produces the metadata of entries. It wants a value only while an entry differs
 // from it, so a settled fleet costs nothing, and each change of an entry repairs it.
 type Keeper struct {
-	Share model.Share
+	Share api.Share
 	// Annotations and Labels are two producers for WorkloadEntries.
 	Annotations, Labels Producer
 	// CannotPatch is Permission's. Put every entry again when its answers change.
@@ -33,24 +33,24 @@ type Keeper struct {
 }
 
 // Put brings a checked entry's metadata into line.
-func (k *Keeper) Put(t *model.Target) {
+func (k *Keeper) Put(t *api.Target) {
 	name := t.Key.NamespacedName()
 	k.want(k.Annotations, name, k.bound(t, enforcement(t)))
 	k.want(k.Labels, name, k.bound(t, routability(t)))
 }
 
 // Delete stops looking after an entry.
-func (k *Keeper) Delete(key model.Key) {
+func (k *Keeper) Delete(key api.Key) {
 	k.Annotations.Forget(key.NamespacedName())
 	k.Labels.Forget(key.NamespacedName())
 }
 
 // NotChecked removes what is left of ours on an entry.
 func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry) {
-	key := model.KeyOf(model.KindEntry, entry)
-	k.Put(&model.Target{
-		Key: key, UID: entry.UID, Annotations: entry.Annotations, Overridden: entry.Labels[model.Routable] == "false",
-		Setup: &model.Setup{Placed: model.Placement{Key: key}},
+	key := api.KeyOf(api.KindEntry, entry)
+	k.Put(&api.Target{
+		Key: key, UID: entry.UID, Annotations: entry.Annotations, Overridden: entry.Labels[api.Routable] == "false",
+		Setup: &api.Setup{Placed: api.Placement{Key: key}},
 	})
 }
 
@@ -64,36 +64,36 @@ func (k *Keeper) want(producer Producer, name types.NamespacedName, value *statu
 
 // bound ties a value to the entry that it was worked out for. An opt-in that its owner has
 // set or removed in the meantime is never overwritten.
-func (k *Keeper) bound(t *model.Target, value *status.Value) *status.Value {
+func (k *Keeper) bound(t *api.Target, value *status.Value) *status.Value {
 	if value == nil {
 		return nil
 	}
-	optIn, annotated := t.Annotations[model.OptIn]
+	optIn, annotated := t.Annotations[api.OptIn]
 	placement := t.Placement()
 	value.UID, value.Generation = t.UID, t.Generation
 	value.Allowed = func(entry metav1.Object) bool {
-		return model.Checked(entry) == annotated && entry.GetAnnotations()[model.OptIn] == optIn && model.MayWrite(k.Share, placement)
+		return api.Checked(entry) == annotated && entry.GetAnnotations()[api.OptIn] == optIn && api.MayWrite(k.Share, placement)
 	}
 	return value
 }
 
 // enforcement returns the change of annotations that the entry needs, if any.
-func enforcement(t *model.Target) *status.Value {
-	by, marked := t.Annotations[model.EnforcedBy]
-	ours := model.EnforcedForService(&metav1.ObjectMeta{Annotations: t.Annotations})
-	wanted := map[string]*string{model.OptIn: new(model.EnforcedValue), model.EnforcedBy: new(model.EnforcedByValue(t.OptedInBy))}
+func enforcement(t *api.Target) *status.Value {
+	by, marked := t.Annotations[api.EnforcedBy]
+	ours := api.EnforcedForService(&metav1.ObjectMeta{Annotations: t.Annotations})
+	wanted := map[string]*string{api.OptIn: new(api.EnforcedValue), api.EnforcedBy: new(api.EnforcedByValue(t.OptedInBy))}
 	switch {
-	case t.Enforce && ours && by != *wanted[model.EnforcedBy]:
+	case t.Enforce && ours && by != *wanted[api.EnforcedBy]:
 		return &status.Value{Annotations: wanted}
 	case t.Enforce && ours:
 		return nil
 	// istiod reads anything but a stored True as unhealthy, so this order has no gap.
-	case t.Enforce && t.Member().Passed() && t.StoredProof() != model.ProofOutdated && t.Stored.Generation == t.Generation:
-		return &status.Value{Annotations: wanted, After: &status.Condition{Type: model.Healthy, Status: health.Healthy.String()}}
+	case t.Enforce && t.Member().Passed() && t.StoredProof() != api.ProofOutdated && t.Stored.Generation == t.Generation:
+		return &status.Value{Annotations: wanted, After: &status.Condition{Type: api.Healthy, Status: health.Healthy.String()}}
 	case ours:
-		return &status.Value{Annotations: map[string]*string{model.OptIn: nil, model.EnforcedBy: nil}}
+		return &status.Value{Annotations: map[string]*string{api.OptIn: nil, api.EnforcedBy: nil}}
 	case marked:
-		return &status.Value{Annotations: map[string]*string{model.EnforcedBy: nil}}
+		return &status.Value{Annotations: map[string]*string{api.EnforcedBy: nil}}
 	default:
 		return nil
 	}
@@ -101,19 +101,19 @@ func enforcement(t *model.Target) *status.Value {
 
 // routability returns the change of the routable label that the entry needs, if any. With no
 // health stored the label stays as it is, as istiod may just have erased the condition.
-func routability(t *model.Target) *status.Value {
+func routability(t *api.Target) *status.Value {
 	kept, stored := t.Routable && t.Enforced, t.Stored.Health.Status
 	switch {
 	// False comes first. istiod does not tell Envoy proxies of an entry that has left a
 	// Kubernetes Service's selector, and ignores its health from then on.
 	case kept && stored == health.Unhealthy && !t.Overridden:
 		return &status.Value{
-			Labels: map[string]*string{model.Routable: new("false")},
-			After:  &status.Condition{Type: model.Healthy, Status: health.Unhealthy.String()},
+			Labels: map[string]*string{api.Routable: new("false")},
+			After:  &status.Condition{Type: api.Healthy, Status: health.Unhealthy.String()},
 			Urgent: true, Pace: time.Nanosecond,
 		}
 	case t.Overridden && (!kept || stored == health.Healthy):
-		return &status.Value{Labels: map[string]*string{model.Routable: nil}, Urgent: true, Pace: time.Nanosecond}
+		return &status.Value{Labels: map[string]*string{api.Routable: nil}, Urgent: true, Pace: time.Nanosecond}
 	default:
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
@@ -14,8 +14,8 @@ import (
 
 type writer struct{}
 
-func (writer) Has(model.Placement) bool { return true }
-func (writer) Fenced() bool             { return false }
+func (writer) Has(api.Placement) bool { return true }
+func (writer) Fenced() bool           { return false }
 
 func describe(value *status.Value) string {
 	if value == nil {
@@ -32,17 +32,17 @@ func describe(value *status.Value) string {
 	return string(text)
 }
 
-func passing(t *testing.T) *model.Target {
+func passing(t *testing.T) *api.Target {
 	t.Helper()
 	spec, _ := probe.Connect(80)
 	check, err := spec.Bind(probe.Endpoint{Address: "10.0.0.1"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &model.Target{
+	return &api.Target{
 		Generation: 1, Probe: check,
-		Stored: model.Stored{Generation: 1, Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: check.String() + " succeeded"}},
-		Setup:  &model.Setup{Enforce: true, OptedInBy: model.Key{Kind: model.KindService, Name: "pay"}},
+		Stored: api.Stored{Generation: 1, Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: check.String() + " succeeded"}},
+		Setup:  &api.Setup{Enforce: true, OptedInBy: api.Key{Kind: api.KindService, Name: "pay"}},
 	}
 }
 
@@ -51,14 +51,14 @@ func TestAMemberIsEnforcedOnlyByAStoredPassOfItsProbe(t *testing.T) {
 	if got := describe(enforcement(passing(t))); got != enforce {
 		t.Errorf("got %s, want %s", got, enforce)
 	}
-	for name, spoil := range map[string]func(*model.Target){
-		"nothing stored":       func(t *model.Target) { t.Stored = model.Stored{} },
-		"unproven":             func(t *model.Target) { t.Stored.Health.Reason = health.Unproven },
-		"held":                 func(t *model.Target) { t.Stored.Hold.Reason = health.MassFailure },
-		"failing":              func(t *model.Target) { t.Stored.Health.Status = health.Unhealthy },
-		"another probe's pass": func(t *model.Target) { t.Stored.Health.Message = "TCP connect to 10.0.0.1:81 succeeded" },
-		"an older generation":  func(t *model.Target) { t.Generation++ },
-		"observe-only":         func(t *model.Target) { t.Enforce = false },
+	for name, spoil := range map[string]func(*api.Target){
+		"nothing stored":       func(t *api.Target) { t.Stored = api.Stored{} },
+		"unproven":             func(t *api.Target) { t.Stored.Health.Reason = health.Unproven },
+		"held":                 func(t *api.Target) { t.Stored.Hold.Reason = health.MassFailure },
+		"failing":              func(t *api.Target) { t.Stored.Health.Status = health.Unhealthy },
+		"another probe's pass": func(t *api.Target) { t.Stored.Health.Message = "TCP connect to 10.0.0.1:81 succeeded" },
+		"an older generation":  func(t *api.Target) { t.Generation++ },
+		"observe-only":         func(t *api.Target) { t.Enforce = false },
 	} {
 		target := passing(t)
 		if spoil(target); enforcement(target) != nil {
@@ -70,7 +70,7 @@ func TestAMemberIsEnforcedOnlyByAStoredPassOfItsProbe(t *testing.T) {
 func TestAnOptInThatArrivesMeanwhileIsNotOverwritten(t *testing.T) {
 	target := passing(t)
 	allowed := (&Keeper{Share: writer{}}).bound(target, enforcement(target)).Allowed
-	if !allowed(&metav1.ObjectMeta{}) || allowed(&metav1.ObjectMeta{Annotations: map[string]string{model.OptIn: ""}}) {
+	if !allowed(&metav1.ObjectMeta{}) || allowed(&metav1.ObjectMeta{Annotations: map[string]string{api.OptIn: ""}}) {
 		t.Error("want the write allowed only while the entry has no value of its own")
 	}
 }
@@ -91,7 +91,7 @@ func TestTheRoutableLabelFollowsStoredHealthOfEnforcedEntries(t *testing.T) {
 		{true, false, true, health.Unhealthy, in},
 		{false, true, false, health.Unhealthy, ""},
 	} {
-		target := &model.Target{Routable: c.routable, Enforced: c.enforced, Overridden: c.overridden, Stored: model.Stored{Health: health.Verdict{Status: c.stored}}, Setup: &model.Setup{}}
+		target := &api.Target{Routable: c.routable, Enforced: c.enforced, Overridden: c.overridden, Stored: api.Stored{Health: health.Verdict{Status: c.stored}}, Setup: &api.Setup{}}
 		if got := describe(routability(target)); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}

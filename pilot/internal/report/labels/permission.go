@@ -11,8 +11,8 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/apiclient"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 )
 
 const (
@@ -37,7 +37,7 @@ type Permission struct {
 
 // access is a patch of the objects of one kind and namespace, or of their subresource.
 type access struct {
-	kind                   model.Kind
+	kind                   api.Kind
 	namespace, subresource string
 }
 
@@ -59,8 +59,8 @@ func (p *Permission) OnChange(handler func()) { p.handlers = append(p.handlers, 
 func (p *Permission) CannotPatch(namespace string) string {
 	switch {
 	case !p.manage:
-		return "that needs " + model.ManageEntries
-	case p.refused(access{model.KindEntry, namespace, ""}):
+		return "that needs " + api.ManageEntries
+	case p.refused(access{api.KindEntry, namespace, ""}):
 		return "the account of pilot-status may not patch workloadentries, which the chart's manageEntries grants"
 	default:
 		return ""
@@ -68,7 +68,7 @@ func (p *Permission) CannotPatch(namespace string) string {
 }
 
 // StatusRefused reports whether it is known that an object's status may not be patched.
-func (p *Permission) StatusRefused(object model.Key) bool {
+func (p *Permission) StatusRefused(object api.Key) bool {
 	return p.refused(access{object.Kind, object.Namespace, "status"})
 }
 

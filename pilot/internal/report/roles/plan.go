@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -12,7 +12,7 @@ import (
 type server struct {
 	name string
 	// services are those in which it competes for the primary's role.
-	services []model.Key
+	services []api.Key
 	// managed is unset for an entry whose label is not ours to change: its probe asks for
 	// no role, or another replica looks after it.
 	managed bool
@@ -97,7 +97,7 @@ func plan(servers []*server) map[string]outcome {
 }
 
 // byService holds servers under each of their services.
-type byService map[model.Key][]*server
+type byService map[api.Key][]*server
 
 func (b byService) add(s *server) {
 	for _, service := range s.services {

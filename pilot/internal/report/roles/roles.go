@@ -16,7 +16,7 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -31,12 +31,12 @@ type Producer interface {
 type Options struct {
 	// Entry reads the cache.
 	Entry              func(types.NamespacedName) (*istiov1.WorkloadEntry, bool)
-	Share              model.Share
+	Share              api.Share
 	Labels, Conditions Producer
 	// CannotPatch says why the entries of a namespace may not be labelled, or returns "".
 	CannotPatch func(namespace string) string
 	// Retry has an entry probed now. It must not block.
-	Retry func(model.Key)
+	Retry func(api.Key)
 	Log   *slog.Logger
 }
 
@@ -52,7 +52,7 @@ type Keeper struct {
 
 // member is an entry whose probe asks for a role, or that carries the primary's label.
 type member struct {
-	target    *model.Target
+	target    *api.Target
 	claim     claim
 	promotion *promotion
 	problem   problem
@@ -70,7 +70,7 @@ func New(options Options) *Keeper {
 func (k *Keeper) Collector() prometheus.Collector { return k.withheld }
 
 // Put takes the Target of any checked entry.
-func (k *Keeper) Put(target *model.Target) {
+func (k *Keeper) Put(target *api.Target) {
 	key := target.Key
 	entry, exists := k.options.Entry(key.NamespacedName())
 	if !exists || !target.Probe.HasRole() && labelOf(entry) != health.Primary {
@@ -98,11 +98,11 @@ func (k *Keeper) Put(target *model.Target) {
 }
 
 // Delete forgets an entry, unless it is still there with the primary's label.
-func (k *Keeper) Delete(key model.Key) {
+func (k *Keeper) Delete(key api.Key) {
 	entry, _ := k.options.Entry(key.NamespacedName())
 	k.mu.Lock()
 	m := k.namespaces[key.Namespace][key.Name]
-	var services []model.Key
+	var services []api.Key
 	if m != nil {
 		services = m.target.RoleServices
 	}
@@ -115,17 +115,17 @@ func (k *Keeper) Delete(key model.Key) {
 }
 
 // NotChecked takes an entry that is not checked. Its label stays, so it is routed as it was.
-func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry, services []model.Key) {
-	key := model.KeyOf(model.KindEntry, entry)
-	k.Put(&model.Target{Key: key, UID: entry.UID, Setup: &model.Setup{Placed: model.Placement{Key: key}, RoleServices: services}})
+func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry, services []api.Key) {
+	key := api.KeyOf(api.KindEntry, entry)
+	k.Put(&api.Target{Key: key, UID: entry.UID, Setup: &api.Setup{Placed: api.Placement{Key: key}, RoleServices: services}})
 }
 
 // leave forgets an entry, and removes the condition from it if it is given.
-func (k *Keeper) leave(key model.Key, entry *istiov1.WorkloadEntry) {
+func (k *Keeper) leave(key api.Key, entry *istiov1.WorkloadEntry) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if entry != nil && hasCondition(entry) {
-		k.options.Conditions.Set(key.NamespacedName(), k.conditionValue(entry, model.Placement{Key: key}, problem{}))
+		k.options.Conditions.Set(key.NamespacedName(), k.conditionValue(entry, api.Placement{Key: key}, problem{}))
 	} else {
 		k.options.Conditions.Forget(key.NamespacedName())
 	}
@@ -143,7 +143,7 @@ func (k *Keeper) leave(key model.Key, entry *istiov1.WorkloadEntry) {
 // Stored takes every change of the cache of entries.
 func (k *Keeper) Stored(old, current *istiov1.WorkloadEntry) {
 	if current == nil {
-		k.leave(model.KeyOf(model.KindEntry, old), nil)
+		k.leave(api.KeyOf(api.KindEntry, old), nil)
 		return
 	}
 	if old == nil || labelOf(old) == labelOf(current) && healthOf(old) == healthOf(current) {
@@ -166,7 +166,7 @@ func (k *Keeper) Resync() {
 }
 
 // Result takes one attempt on an entry, and the verdict after it.
-func (k *Keeper) Result(key model.Key, result health.Result, verdict health.Status) {
+func (k *Keeper) Result(key api.Key, result health.Result, verdict health.Status) {
 	for _, rival := range k.take(key, result, verdict) {
 		k.options.Retry(rival)
 	}
@@ -174,12 +174,12 @@ func (k *Keeper) Result(key model.Key, result health.Result, verdict health.Stat
 
 // take returns the entries that should be probed at once. A server that begins or ceases
 // to claim the primary's role is half of a switchover, and they may be the other half.
-func (k *Keeper) take(key model.Key, result health.Result, verdict health.Status) (rivals []model.Key) {
+func (k *Keeper) take(key api.Key, result health.Result, verdict health.Status) (rivals []api.Key) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	members := k.namespaces[key.Namespace]
 	m := members[key.Name]
-	if m == nil || key.Kind != model.KindEntry {
+	if m == nil || key.Kind != api.KindEntry {
 		return nil
 	}
 	last := m.claim
@@ -196,7 +196,7 @@ func (k *Keeper) take(key model.Key, result health.Result, verdict health.Status
 		return nil
 	}
 	for _, other := range members {
-		if other != m && slices.ContainsFunc(other.target.RoleServices, func(s model.Key) bool { return slices.Contains(m.target.RoleServices, s) }) {
+		if other != m && slices.ContainsFunc(other.target.RoleServices, func(s api.Key) bool { return slices.Contains(m.target.RoleServices, s) }) {
 			rivals = append(rivals, other.target.Key)
 		}
 	}

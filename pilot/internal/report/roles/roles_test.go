@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
@@ -42,7 +42,7 @@ type world struct {
 
 func (w *world) Fenced() bool { return false }
 
-func (w *world) Has(model.Placement) bool { return !w.bystander }
+func (w *world) Has(api.Placement) bool { return !w.bystander }
 
 // newWorld starts with healthy entries, each given as NAME=LABEL. The first letter of a name is its service.
 func newWorld(t rapid.TB, stored ...string) *world {
@@ -55,19 +55,19 @@ func newWorld(t rapid.TB, stored ...string) *world {
 		Labels:      w.labels,
 		Conditions:  w.conditions,
 		CannotPatch: func(string) string { return w.refusal },
-		Retry:       func(key model.Key) { w.retried = append(w.retried, key.Name) },
+		Retry:       func(key api.Key) { w.retried = append(w.retried, key.Name) },
 		Log:         slog.New(slog.DiscardHandler),
 	})
 	for _, pair := range stored {
 		name, label, _ := strings.Cut(pair, "=")
-		w.entries[name] = &istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{model.RoleLabel: label}}}
+		w.entries[name] = &istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{api.RoleLabel: label}}}
 		w.store(name, health.Healthy)
 		w.put(name, "redis: {}\nrole: true")
 	}
 	return w
 }
 
-func keyOf(name string) model.Key { return model.Key{Kind: model.KindEntry, Name: name} }
+func keyOf(name string) api.Key { return api.Key{Kind: api.KindEntry, Name: name} }
 
 func (w *world) put(name, text string) {
 	spec, err := probe.Parse(text)
@@ -78,7 +78,7 @@ func (w *world) put(name, text string) {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	w.Put(&model.Target{Key: keyOf(name), Probe: check, Setup: &model.Setup{RoleServices: []model.Key{{Name: name[:1]}}}})
+	w.Put(&api.Target{Key: keyOf(name), Probe: check, Setup: &api.Setup{RoleServices: []api.Key{{Name: name[:1]}}}})
 }
 
 func (w *world) change(name string, edit func(*istiov1.WorkloadEntry)) {
@@ -90,7 +90,7 @@ func (w *world) change(name string, edit func(*istiov1.WorkloadEntry)) {
 
 func (w *world) store(name string, stored health.Status) {
 	w.change(name, func(e *istiov1.WorkloadEntry) {
-		e.Status.Conditions = []*istiometa.IstioCondition{{Type: model.Healthy, Status: stored.String()}}
+		e.Status.Conditions = []*istiometa.IstioCondition{{Type: api.Healthy, Status: stored.String()}}
 	})
 }
 
@@ -122,8 +122,8 @@ func (w *world) send(name string) {
 		}
 		w.writes++
 		w.change(name, func(e *istiov1.WorkloadEntry) {
-			if delete(e.Labels, model.RoleLabel); value.Labels[model.RoleLabel] != nil {
-				e.Labels[model.RoleLabel] = *value.Labels[model.RoleLabel]
+			if delete(e.Labels, api.RoleLabel); value.Labels[api.RoleLabel] != nil {
+				e.Labels[api.RoleLabel] = *value.Labels[api.RoleLabel]
 			}
 		})
 	}

@@ -9,7 +9,7 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -35,15 +35,15 @@ func (p *promotion) send() bool {
 func (p *promotion) withdraw() bool { return p.state.CompareAndSwap(wanted, withdrawn) }
 
 func labelOf(entry *istiov1.WorkloadEntry) health.Role {
-	return health.Role(entry.Labels[model.RoleLabel])
+	return health.Role(entry.Labels[api.RoleLabel])
 }
 
 func healthOf(entry *istiov1.WorkloadEntry) health.Status {
-	return model.ReadIstio(entry.Status.GetConditions()).Health.Status
+	return api.ReadIstio(entry.Status.GetConditions()).Health.Status
 }
 
 func hasCondition(entry *istiov1.WorkloadEntry) bool {
-	return slices.ContainsFunc(entry.Status.GetConditions(), func(c *istiometa.IstioCondition) bool { return c.GetType() == model.RoleCondition })
+	return slices.ContainsFunc(entry.Status.GetConditions(), func(c *istiometa.IstioCondition) bool { return c.GetType() == api.RoleCondition })
 }
 
 func (k *Keeper) storeLocked(m *member, entry *istiov1.WorkloadEntry, managed bool, o outcome) {
@@ -55,11 +55,11 @@ func (k *Keeper) storeLocked(m *member, entry *istiov1.WorkloadEntry, managed bo
 	case k.options.CannotPatch(name.Namespace) != "":
 		k.options.Labels.Forget(name)
 		m.promotion = nil
-		p = problem{model.RoleNotManaged, "the label " + model.RoleLabel + " is not kept: " + k.options.CannotPatch(name.Namespace)}
+		p = problem{api.RoleNotManaged, "the label " + api.RoleLabel + " is not kept: " + k.options.CannotPatch(name.Namespace)}
 	default:
 		k.labelLocked(m, entry, o.label)
 		if o.conflict != "" {
-			p = problem{model.RoleConflict, "this server claims to be the primary, but " + o.conflict + " still has that role"}
+			p = problem{api.RoleConflict, "this server claims to be the primary, but " + o.conflict + " still has that role"}
 		}
 	}
 	k.noteLocked(m, p)
@@ -92,21 +92,21 @@ func (k *Keeper) labelLocked(m *member, entry *istiov1.WorkloadEntry, want healt
 	}
 	promotion := m.promotion
 	k.options.Labels.Set(name, status.Value{
-		UID: entry.UID, Labels: map[string]*string{model.RoleLabel: label}, Urgent: true, Pace: 100 * time.Millisecond,
+		UID: entry.UID, Labels: map[string]*string{api.RoleLabel: label}, Urgent: true, Pace: 100 * time.Millisecond,
 		Allowed: func(metav1.Object) bool {
-			return model.MayWrite(k.options.Share, placement) && (promotion == nil || promotion.send())
+			return api.MayWrite(k.options.Share, placement) && (promotion == nil || promotion.send())
 		},
 	})
 }
 
-func (k *Keeper) conditionValue(entry *istiov1.WorkloadEntry, placement model.Placement, p problem) status.Value {
-	conditions := status.Conditions{Remove: []string{model.RoleCondition}}
+func (k *Keeper) conditionValue(entry *istiov1.WorkloadEntry, placement api.Placement, p problem) status.Value {
+	conditions := status.Conditions{Remove: []string{api.RoleCondition}}
 	if p.reason != "" {
 		conditions = status.Conditions{Set: []status.Condition{{
-			Type: model.RoleCondition, Status: "False", Reason: p.reason, Message: p.message, ObservedGeneration: entry.Generation,
+			Type: api.RoleCondition, Status: "False", Reason: p.reason, Message: p.message, ObservedGeneration: entry.Generation,
 		}}}
 	}
-	return status.Value{UID: entry.UID, Merger: conditions, Allowed: func(metav1.Object) bool { return model.MayWrite(k.options.Share, placement) }}
+	return status.Value{UID: entry.UID, Merger: conditions, Allowed: func(metav1.Object) bool { return api.MayWrite(k.options.Share, placement) }}
 }
 
 // noteLocked keeps the metric and the log in step with a member's problem.

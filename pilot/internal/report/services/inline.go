@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 const notRouted = "istiod cannot route by this, but `pilot-status convert` prints manifests with which it can"
 
 // Listed takes the inline endpoints of a ServiceEntry, or why it has none.
-func (r *Reporter) Listed(serviceEntry model.Key, endpoints []model.Endpoint, problem model.Hold) {
+func (r *Reporter) Listed(serviceEntry api.Key, endpoints []api.Endpoint, problem api.Hold) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.touchLocked(serviceEntry)
@@ -20,7 +20,7 @@ func (r *Reporter) Listed(serviceEntry model.Key, endpoints []model.Endpoint, pr
 }
 
 // Decided takes a decision about an inline endpoint.
-func (r *Reporter) Decided(target *model.Target, decision *model.Decision) {
+func (r *Reporter) Decided(target *api.Target, decision *api.Decision) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.decisions[target.Key] = *decision
@@ -28,38 +28,38 @@ func (r *Reporter) Decided(target *model.Target, decision *model.Decision) {
 }
 
 // Released forgets the decision about an inline endpoint.
-func (r *Reporter) Released(key model.Key) {
+func (r *Reporter) Released(key api.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.decisions, key)
 }
 
 // decisionLocked returns what is known of one endpoint.
-func (r *Reporter) decisionLocked(endpoint model.Endpoint) model.Decision {
+func (r *Reporter) decisionLocked(endpoint api.Endpoint) api.Decision {
 	switch failure := endpoint.Failure; {
 	case endpoint.Target != nil:
 		return r.decisions[endpoint.Target.Key]
 	case failure.Reason.IsHold():
-		return model.Decision{Hold: failure}
+		return api.Decision{Hold: failure}
 	default:
-		return model.Decision{Health: health.Verdict{Status: health.Unhealthy, Reason: failure.Reason, Message: failure.Message}}
+		return api.Decision{Health: health.Verdict{Status: health.Unhealthy, Reason: failure.Reason, Message: failure.Message}}
 	}
 }
 
 // inlineLocked returns the zero Decision until every endpoint has been tried, so that a
 // restart or a handover writes nothing.
-func (r *Reporter) inlineLocked(s *service) (d model.Decision) {
+func (r *Reporter) inlineLocked(s *service) (d api.Decision) {
 	if s.problem.Active() {
-		return cannotProbe(model.Hold{Reason: s.problem.Reason, Message: "nothing is probed: " + s.problem.Message})
+		return cannotProbe(api.Hold{Reason: s.problem.Reason, Message: "nothing is probed: " + s.problem.Message})
 	}
 	var answering, failing int
 	var firstFailure string
 	for _, endpoint := range s.endpoints {
 		switch of := r.decisionLocked(endpoint); {
 		case of.Hold.Active():
-			d.Hold = cmp.Or(d.Hold, model.Hold{Reason: of.Hold.Reason, Message: endpoint.Name + " cannot be judged: " + of.Hold.Message})
+			d.Hold = cmp.Or(d.Hold, api.Hold{Reason: of.Hold.Reason, Message: endpoint.Name + " cannot be judged: " + of.Hold.Message})
 		case of.Health.Status == health.Undecided:
-			return model.Decision{}
+			return api.Decision{}
 		case of.Health.Status == health.Healthy:
 			answering++
 		default:
@@ -70,7 +70,7 @@ func (r *Reporter) inlineLocked(s *service) (d model.Decision) {
 	d.Health = health.Verdict{Status: health.Healthy, Reason: health.Degraded}
 	switch {
 	case len(s.endpoints) == 0:
-		return model.Decision{}
+		return api.Decision{}
 	case answering == 0 && failing == 0:
 		return cannotProbe(d.Hold)
 	case answering == 0:
@@ -88,8 +88,8 @@ func (r *Reporter) inlineLocked(s *service) (d model.Decision) {
 
 // cannotProbe keeps the stored health through trouble of our own. Trouble that only an
 // edit can end replaces it, since it is no longer about anything.
-func cannotProbe(hold model.Hold) model.Decision {
-	d := model.Decision{Hold: hold}
+func cannotProbe(hold api.Hold) api.Decision {
+	d := api.Decision{Hold: hold}
 	if hold.Reason == health.InvalidProbe || hold.Reason == health.AddressNotAllowed {
 		d.Health = health.Verdict{Status: health.Unhealthy, Reason: hold.Reason, Message: hold.Message}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // maxExported is the most services for which one replica exports series, of which each has six.
@@ -29,14 +29,14 @@ type metrics struct {
 }
 
 type counts struct {
-	key    model.Key
-	states map[model.MemberState]int
+	key    api.Key
+	states map[api.MemberState]int
 }
 
 // rank is lowest for the services that alerts are about, which the cap must not drop.
 func (c counts) rank() int {
 	switch {
-	case c.states[model.MemberHealthy] == 0 || c.states[model.MemberHeld] > 0:
+	case c.states[api.MemberHealthy] == 0 || c.states[api.MemberHeld] > 0:
 		return 0
 	case len(c.states) > 1:
 		return 1
@@ -53,12 +53,12 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	all := m.reporter.counts()
 	slices.SortFunc(all, func(a, b counts) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.key.Namespace, b.key.Namespace), model.CompareServices(a.key, b.key))
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.key.Namespace, b.key.Namespace), api.CompareServices(a.key, b.key))
 	})
 	exported := all[:min(len(all), maxExported)]
 	out <- prometheus.MustNewConstMetric(m.omitted, prometheus.GaugeValue, float64(len(all)-len(exported)))
 	for _, c := range exported {
-		for _, state := range model.MemberStates() {
+		for _, state := range api.MemberStates() {
 			out <- prometheus.MustNewConstMetric(m.members, prometheus.GaugeValue, float64(c.states[state]), c.key.Namespace, string(c.key.Kind), c.key.Name, string(state))
 		}
 	}
@@ -69,15 +69,15 @@ func (r *Reporter) counts() []counts {
 	defer r.mu.Unlock()
 	var all []counts
 	for key, s := range r.services {
-		if s.Service == nil || !r.options.Share.Has(model.Placement{Key: key}) {
+		if s.Service == nil || !r.options.Share.Has(api.Placement{Key: key}) {
 			continue
 		}
 		tally := s.tally
 		if s.Inline() {
-			tally = model.Tally{}
+			tally = api.Tally{}
 			for _, endpoint := range s.endpoints {
 				d := r.decisionLocked(endpoint)
-				tally.Add(model.Member{Status: d.Health.Status, Reason: d.Health.Reason, Hold: d.Hold.Reason}, 1)
+				tally.Add(api.Member{Status: d.Health.Status, Reason: d.Health.Reason, Hold: d.Hold.Reason}, 1)
 			}
 		}
 		// A service with no checked member may still have pods, or hosts that cannot be probed.

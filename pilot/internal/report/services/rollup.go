@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -20,27 +20,27 @@ const maxNamed = 5
 // conditionsLocked returns what a service's conditions should be, or false if they are
 // to stay as they are.
 func (r *Reporter) conditionsLocked(s *service) (status.Conditions, bool) {
-	var d model.Decision
+	var d api.Decision
 	switch {
 	case s.Checked() && s.Inline():
 		d = r.inlineLocked(s)
 	case s.Checked():
 		d = r.ofMembers(s)
 	// A ServiceEntry or Service is written only if it asks, and a group whenever it has checked members.
-	case s.Key.Kind == model.KindGroup && (len(s.tally) > 0 || s.Stored.Ours() && !r.options.Unchecked(s.Key)):
+	case s.Key.Kind == api.KindGroup && (len(s.tally) > 0 || s.Stored.Ours() && !r.options.Unchecked(s.Key)):
 		d = r.ofMembers(s)
 	default:
 		return s.Stored.Withdrawal(s.Key.Kind)
 	}
 	d.Generation = s.Object.GetGeneration()
-	d.Health.Message, d.Hold.Message = model.Clean(d.Health.Message), model.Clean(d.Hold.Message)
-	return d.Conditions(s.Key.Kind, d.Generation), d != model.Decision{Generation: d.Generation}
+	d.Health.Message, d.Hold.Message = api.Clean(d.Health.Message), api.Clean(d.Hold.Message)
+	return d.Conditions(s.Key.Kind, d.Generation), d != api.Decision{Generation: d.Generation}
 }
 
 // ofMembers returns the zero Decision while there is nothing to say yet.
-func (r *Reporter) ofMembers(s *service) (d model.Decision) {
-	decided := s.tally.Count(func(m model.Member) bool { return m.Status != health.Undecided })
-	stored := s.Stored.Ours() || s.Key.Kind == model.KindService && s.Stored.Health.Status != health.Undecided
+func (r *Reporter) ofMembers(s *service) (d api.Decision) {
+	decided := s.tally.Count(func(m api.Member) bool { return m.Status != health.Undecided })
+	stored := s.Stored.Ours() || s.Key.Kind == api.KindService && s.Stored.Health.Status != health.Undecided
 	switch {
 	// A service none of whose members has been probed yet is not down.
 	case len(s.tally) > 0 && decided == 0 && !stored:
@@ -72,12 +72,12 @@ func (r *Reporter) ofMembers(s *service) (d model.Decision) {
 
 func (s *service) whyEmpty() string {
 	switch {
-	case s.Key.Kind == model.KindGroup:
+	case s.Key.Kind == api.KindGroup:
 		return "the group has no entries"
 	case s.Selector == nil:
 		return "istiod gives no WorkloadEntries to a Service that is headless, is an ExternalName or has no selector"
 	case s.Role != "":
-		return "no WorkloadEntry of the namespace matches the selector " + labels.Merge(s.Selector, labels.Set{model.RoleLabel: s.Role}).String()
+		return "no WorkloadEntry of the namespace matches the selector " + labels.Merge(s.Selector, labels.Set{api.RoleLabel: s.Role}).String()
 	case len(s.Selector) == 0:
 		return "the namespace has no WorkloadEntries"
 	default:
@@ -86,20 +86,20 @@ func (s *service) whyEmpty() string {
 }
 
 // notManaged says which feature of the service is off because entries may not be changed.
-func (r *Reporter) notManaged(s *service) model.Hold {
+func (r *Reporter) notManaged(s *service) api.Hold {
 	var effect string
 	switch {
 	case len(s.waiting) > 0 && s.Enforces():
 		effect = "members are checked, but istiod routes to them whatever their health"
 	case s.routable > 0:
-		effect = "the label " + model.Routable + " is not kept, so ztunnel routes to members whatever their health"
+		effect = "the label " + api.Routable + " is not kept, so ztunnel routes to members whatever their health"
 	default:
-		return model.Hold{}
+		return api.Hold{}
 	}
 	if cause := r.options.CannotPatch(s.Key.Namespace); cause != "" {
-		return model.Hold{Reason: model.NotManaged, Message: effect + ": " + cause}
+		return api.Hold{Reason: api.NotManaged, Message: effect + ": " + cause}
 	}
-	return model.Hold{}
+	return api.Hold{}
 }
 
 func list(names []string) string {

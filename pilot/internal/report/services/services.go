@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cluster"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -34,15 +34,15 @@ const (
 // Options connect a Reporter.
 type Options struct {
 	// Producers has one for each kind of service.
-	Producers map[model.Kind]Producer
-	Share     model.Share
+	Producers map[api.Kind]Producer
+	Share     api.Share
 	// Unchecked reports whether a service has endpoints that we do not check.
-	Unchecked func(model.Key) bool
+	Unchecked func(api.Key) bool
 	// CannotPatch says why the entries of a namespace may not be changed, or returns "". It
 	// must not block.
 	CannotPatch func(namespace string) string
 	// StatusRefused reports whether a service's status may not be written. It must not block.
-	StatusRefused func(model.Key) bool
+	StatusRefused func(api.Key) bool
 }
 
 // Producer is the part of status.Producer that is used.
@@ -54,19 +54,19 @@ type Producer interface {
 // Reporter produces the conditions of services. Its methods never block.
 type Reporter struct {
 	options Options
-	work    *cluster.Worklist[model.Key, struct{}]
+	work    *kube.Worklist[api.Key, struct{}]
 
 	mu       sync.Mutex
-	services map[model.Key]*service
-	members  map[model.Key]member
+	services map[api.Key]*service
+	members  map[api.Key]member
 	// decisions are those about inline endpoints.
-	decisions map[model.Key]model.Decision
+	decisions map[api.Key]api.Decision
 }
 
 // member is what one entry adds to each of its services.
 type member struct {
-	model.Member
-	services []model.Key
+	api.Member
+	services []api.Key
 	// waiting is set while a service wants it enforced and it is not.
 	waiting bool
 	// routable is set if its routable label is ours to keep.
@@ -76,15 +76,15 @@ type member struct {
 // service is all that is known of one service.
 type service struct {
 	// Service is nil if it is gone, or of another revision.
-	*model.Service
-	tally model.Tally
+	*api.Service
+	tally api.Tally
 	// waiting holds the members that are waiting, by name.
-	waiting  map[string]model.Member
+	waiting  map[string]api.Member
 	routable int
 	// endpoints are nil until they have been listed.
-	endpoints []model.Endpoint
+	endpoints []api.Endpoint
 	// problem is what discovery, or the listing of endpoints, last said.
-	problem model.Hold
+	problem api.Hold
 	// heard is set once discovery has said anything.
 	heard bool
 	// publishedAt is when its conditions were last handed on, and reminder is set while newer counts wait.
@@ -96,33 +96,33 @@ type service struct {
 func New(options Options) *Reporter {
 	return &Reporter{
 		options:   options,
-		work:      cluster.NewWorklist[model.Key, struct{}](),
-		services:  map[model.Key]*service{},
-		members:   map[model.Key]member{},
-		decisions: map[model.Key]model.Decision{},
+		work:      kube.NewWorklist[api.Key, struct{}](),
+		services:  map[api.Key]*service{},
+		members:   map[api.Key]member{},
+		decisions: map[api.Key]api.Decision{},
 	}
 }
 
 // PutService takes a new version of a service, after its members, or nil for one that is gone.
-func (r *Reporter) PutService(key model.Key, current *model.Service) {
+func (r *Reporter) PutService(key api.Key, current *api.Service) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.touchLocked(key).Service = current
 }
 
 // Put counts an entry in its services.
-func (r *Reporter) Put(target *model.Target) {
+func (r *Reporter) Put(target *api.Target) {
 	r.replace(target.Key, member{target.Member(), target.Serves, target.Enforce && !target.Enforced, target.Routable && target.Enforced})
 }
 
 // Delete stops counting an entry.
-func (r *Reporter) Delete(key model.Key) { r.replace(key, member{}) }
+func (r *Reporter) Delete(key api.Key) { r.replace(key, member{}) }
 
 // Touch looks again at services whose unchecked endpoints may have changed.
-func (r *Reporter) Touch(services []model.Key) { r.work.Mark(services...) }
+func (r *Reporter) Touch(services []api.Key) { r.work.Mark(services...) }
 
 // Discovered takes what discovery says of a group.
-func (r *Reporter) Discovered(group model.Key, problem model.Hold) {
+func (r *Reporter) Discovered(group api.Key, problem api.Hold) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.touchLocked(group)
@@ -139,7 +139,7 @@ func (r *Reporter) Resync() {
 	}
 }
 
-func (r *Reporter) replace(key model.Key, m member) {
+func (r *Reporter) replace(key api.Key, m member) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	last := r.members[key]
@@ -160,9 +160,9 @@ func (r *Reporter) replace(key model.Key, m member) {
 
 // difference returns the keys that only a has, and those that only b has. Both are in the
 // order of Target.Services.
-func difference(a, b []model.Key) (onlyA, onlyB []model.Key) {
+func difference(a, b []api.Key) (onlyA, onlyB []api.Key) {
 	for len(a) > 0 && len(b) > 0 {
-		switch order := model.CompareServices(a[0], b[0]); {
+		switch order := api.CompareServices(a[0], b[0]); {
 		case order < 0:
 			onlyA, a = append(onlyA, a[0]), a[1:]
 		case order > 0:
@@ -174,9 +174,9 @@ func difference(a, b []model.Key) (onlyA, onlyB []model.Key) {
 	return slices.Concat(onlyA, a), slices.Concat(onlyB, b)
 }
 
-func (r *Reporter) touchLocked(key model.Key) *service {
+func (r *Reporter) touchLocked(key api.Key) *service {
 	if r.services[key] == nil {
-		r.services[key] = &service{tally: model.Tally{}, waiting: map[string]model.Member{}}
+		r.services[key] = &service{tally: api.Tally{}, waiting: map[string]api.Member{}}
 	}
 	r.work.Mark(key)
 	return r.services[key]
@@ -194,7 +194,7 @@ func (s *service) add(name string, m member, sign int) {
 
 // isStillStarting reports whether some members have no result yet, and the conditions would change only the counts.
 func (s *service) isStillStarting(conditions status.Conditions) bool {
-	return s.tally.Count(func(m model.Member) bool { return m.Status == health.Undecided }) > 0 &&
+	return s.tally.Count(func(m api.Member) bool { return m.Status == health.Undecided }) > 0 &&
 		s.Stored.Health.Status == health.Healthy && s.Stored.Generation == s.Object.GetGeneration() && !s.Stored.Hold.Active() &&
 		len(conditions.Set) == 1 && conditions.Set[0].Status == health.Healthy.String()
 }
@@ -217,10 +217,10 @@ func (r *Reporter) Run(ctx context.Context) error {
 	}
 }
 
-func (r *Reporter) publish(key model.Key) {
+func (r *Reporter) publish(key api.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s, producer, placement := r.services[key], r.options.Producers[key.Kind], model.Placement{Key: key}
+	s, producer, placement := r.services[key], r.options.Producers[key.Kind], api.Placement{Key: key}
 	if s != nil && s.Service == nil && len(s.tally) == 0 && s.endpoints == nil {
 		delete(r.services, key)
 	}
@@ -230,7 +230,7 @@ func (r *Reporter) publish(key model.Key) {
 	}
 	conditions, wanted := r.conditionsLocked(s)
 	// Every release's chart grants the status of groups.
-	if !wanted || key.Kind != model.KindGroup && r.options.StatusRefused(key) {
+	if !wanted || key.Kind != api.KindGroup && r.options.StatusRefused(key) {
 		producer.Forget(key.NamespacedName())
 		return
 	}
@@ -251,7 +251,7 @@ func (r *Reporter) publish(key model.Key) {
 		Merger:     conditions,
 		Pace:       pace,
 		Allowed: func(now metav1.Object) bool {
-			return (&model.Service{Key: key, Object: now}).Checked() == checked && model.MayWrite(r.options.Share, placement)
+			return (&api.Service{Key: key, Object: now}).Checked() == checked && api.MayWrite(r.options.Share, placement)
 		},
 	})
 }

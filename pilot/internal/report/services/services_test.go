@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/internal/faketime"
-	"github.com/pilot-status/pilot-status/pilot/internal/model"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -25,7 +25,7 @@ type rig struct {
 	unchecked bool
 }
 
-func (*rig) Has(model.Placement) bool           { return true }
+func (*rig) Has(api.Placement) bool             { return true }
 func (*rig) Fenced() bool                       { return false }
 func (r *rig) Forget(name types.NamespacedName) { delete(r.wanted, name.Name) }
 
@@ -44,26 +44,26 @@ func (r *rig) Set(name types.NamespacedName, value status.Value) {
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, wanted: map[string]string{}}
 	r.Reporter = New(Options{
-		Producers:     map[model.Kind]Producer{model.KindGroup: r, model.KindServiceEntry: r},
+		Producers:     map[api.Kind]Producer{api.KindGroup: r, api.KindServiceEntry: r},
 		Share:         r,
-		Unchecked:     func(model.Key) bool { return r.unchecked },
-		StatusRefused: func(model.Key) bool { return false },
+		Unchecked:     func(api.Key) bool { return r.unchecked },
+		StatusRefused: func(api.Key) bool { return false },
 		CannotPatch:   func(string) string { return "" },
 	})
 	return r
 }
 
-func (r *rig) service(kind model.Kind, name string, annotations map[string]string, stored model.Stored) model.Key {
-	key := model.Key{Kind: kind, Name: name}
-	r.PutService(key, &model.Service{Key: key, Object: &metav1.ObjectMeta{Generation: 1, Annotations: annotations}, Selector: map[string]string{"app": name}, Stored: stored})
+func (r *rig) service(kind api.Kind, name string, annotations map[string]string, stored api.Stored) api.Key {
+	key := api.Key{Kind: kind, Name: name}
+	r.PutService(key, &api.Service{Key: key, Object: &metav1.ObjectMeta{Generation: 1, Annotations: annotations}, Selector: map[string]string{"app": name}, Stored: stored})
 	return key
 }
 
-func (r *rig) entry(name string, status health.Status, hold health.Reason, services ...model.Key) {
-	r.Put(&model.Target{
-		Key: model.Key{Name: name}, Enforced: true,
-		Stored: model.Stored{Health: health.Verdict{Status: status}, Hold: model.Hold{Reason: hold}},
-		Setup:  &model.Setup{Serves: services},
+func (r *rig) entry(name string, status health.Status, hold health.Reason, services ...api.Key) {
+	r.Put(&api.Target{
+		Key: api.Key{Name: name}, Enforced: true,
+		Stored: api.Stored{Health: health.Verdict{Status: status}, Hold: api.Hold{Reason: hold}},
+		Setup:  &api.Setup{Serves: services},
 	})
 }
 
@@ -77,16 +77,16 @@ func (r *rig) expect(name, want string) {
 	}
 }
 
-func ours() model.Stored {
-	return model.Stored{Generation: 1, Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded}}
+func ours() api.Stored {
+	return api.Stored{Generation: 1, Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded}}
 }
 
-func optedIn() map[string]string { return map[string]string{model.OptIn: "true"} }
+func optedIn() map[string]string { return map[string]string{api.OptIn: "true"} }
 
 func TestOnlyACountWaitsForTheMembersFirstResults(t *testing.T) {
 	faketime.Test(t, func(t *testing.T) {
 		r := newRig(t)
-		g := r.service(model.KindGroup, "g", nil, ours())
+		g := r.service(api.KindGroup, "g", nil, ours())
 		r.entry("late", health.Undecided, "", g)
 		r.entry("a", health.Healthy, "", g)
 		r.expect("g", "True Degraded 1 of 2 healthy")
@@ -104,7 +104,7 @@ func TestOnlyACountWaitsForTheMembersFirstResults(t *testing.T) {
 
 func TestARollUpTellsWhatAnswersAsWellAsWhatIsStored(t *testing.T) {
 	r := newRig(t)
-	services := []model.Key{r.service(model.KindGroup, "g", nil, model.Stored{}), r.service(model.KindServiceEntry, "plain", nil, model.Stored{})}
+	services := []api.Key{r.service(api.KindGroup, "g", nil, api.Stored{}), r.service(api.KindServiceEntry, "plain", nil, api.Stored{})}
 	r.entry("a", health.Undecided, "", services...)
 	r.expect("g", "")
 	r.entry("a", health.Healthy, "", services...)
@@ -120,8 +120,8 @@ func TestARollUpTellsWhatAnswersAsWellAsWhatIsStored(t *testing.T) {
 
 func TestARollUpWithoutTheCountOfAnswersIsTakenOverAsItIs(t *testing.T) {
 	r, stored := newRig(t), ours()
-	stored.Health.Message, stored.Hold = "2 of 2 healthy", model.Hold{Reason: health.MinHealthy, Message: "1 of 2 held"}
-	key := r.service(model.KindGroup, "g", nil, stored)
+	stored.Health.Message, stored.Hold = "2 of 2 healthy", api.Hold{Reason: health.MinHealthy, Message: "1 of 2 held"}
+	key := r.service(api.KindGroup, "g", nil, stored)
 	r.entry("a", health.Healthy, health.MinHealthy, key)
 	r.entry("b", health.Healthy, "", key)
 	r.expect("g", "True ProbeSucceeded 2 of 2 healthy | True MinHealthy 1 of 2 held")
@@ -131,20 +131,20 @@ func TestARollUpWithoutTheCountOfAnswersIsTakenOverAsItIs(t *testing.T) {
 
 func TestAGroupWhoseMembersHaveGoneIsFalseButNotOneWhoseMembersAreUnchecked(t *testing.T) {
 	r := newRig(t)
-	key := r.service(model.KindGroup, "g", nil, ours())
-	r.service(model.KindGroup, "never-checked", nil, model.Stored{})
+	key := r.service(api.KindGroup, "g", nil, ours())
+	r.service(api.KindGroup, "never-checked", nil, api.Stored{})
 	r.expect("g", "False NoReadyReplicas 0 of 0 healthy: the group has no entries")
 	r.expect("never-checked", "")
 	r.unchecked = true
-	r.Touch([]model.Key{key})
+	r.Touch([]api.Key{key})
 	r.expect("g", "remove Healthy")
 }
 
 func TestAChangeReachesOnlyTheServicesThatItIsAbout(t *testing.T) {
 	r := newRig(t)
-	var keys []model.Key
+	var keys []api.Key
 	for i := range 100 {
-		keys = append(keys, r.service(model.KindServiceEntry, fmt.Sprintf("s%02d", i), optedIn(), model.Stored{}))
+		keys = append(keys, r.service(api.KindServiceEntry, fmt.Sprintf("s%02d", i), optedIn(), api.Stored{}))
 	}
 	r.entry("everywhere", health.Healthy, "", keys[1:]...)
 	r.entry("a", health.Healthy, "", keys[:2]...)
@@ -161,9 +161,9 @@ func TestSeriesAreCappedAndThoseInTroubleKept(t *testing.T) {
 	r := newRig(t)
 	for i := range maxExported + 7 {
 		name := fmt.Sprint("s", i)
-		r.entry(name, health.Healthy, "", r.service(model.KindServiceEntry, name, nil, model.Stored{}))
+		r.entry(name, health.Healthy, "", r.service(api.KindServiceEntry, name, nil, api.Stored{}))
 	}
-	r.entry("z", health.Unhealthy, "", r.service(model.KindServiceEntry, "z", nil, model.Stored{}))
+	r.entry("z", health.Unhealthy, "", r.service(api.KindServiceEntry, "z", nil, api.Stored{}))
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(r.Metrics())
 	families, err := registry.Gather()

@@ -1,0 +1,191 @@
+// Package ads serves Envoy's Aggregated Discovery Service, which Istio's agents and
+// istioctl speak, in plaintext and over TLS. It serves no configuration.
+//
+// It guarantees that:
+//
+//  1. Every caller on a TLS port is authenticated before its first request is read.
+//  2. Bad input ends only the stream that sent it, with a status that names the cause.
+//  3. Connections, message size and message rate are bounded, and so are the streams of
+//     each account, of each namespace and in all.
+//  4. A peer that goes silent is noticed within two keepalive periods.
+//  5. Certificates are reloaded without a restart, and a broken file keeps the last good one in use.
+package ads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/atomic"
+	"golang.org/x/net/netutil"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads/grpcserver"
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/health"
+)
+
+const (
+	maxMessageBytes = 256 << 10
+	maxHeaderBytes  = 32 << 10
+	// A stream may send messageRate messages a second, after a burst of messageBurst.
+	messageRate  = 100
+	messageBurst = 200
+	// streamsPerConnection leaves room for a proxy that gathers agents onto one connection.
+	streamsPerConnection = 1000
+	// spareStreams lets callers past the stream limit in far enough to be told so.
+	spareStreams = 1000
+	// patience is how long a caller may take over its handshake or its first request.
+	patience = 30 * time.Second
+	// refusedPatience is how long a refusal waits to learn which entry it is about.
+	refusedPatience = 2 * time.Second
+)
+
+// Options configure a Server.
+type Options struct {
+	// PlainAddr, SecureAddr and IstioctlAddr are where to listen. An empty one is off, and
+	// so are the last two without a certificate. IstioctlAddr is for callers that ask
+	// every replica.
+	PlainAddr, SecureAddr, IstioctlAddr string
+	// The certificate comes from files, or from the mesh's CA in return for a token.
+	CertFile, KeyFile                    string
+	CAAddress, CAServerName, CATokenFile string
+	// ClientCAFile holds the roots of client certificates. Without it only tokens count.
+	// With CAAddress it also holds the root of the CA.
+	ClientCAFile string
+	TrustDomains []string
+	// Audiences lists the audiences that a token may be for.
+	Audiences []string
+	Review    Review
+	// InsecureAgents lets agents in on the plaintext port.
+	InsecureAgents bool
+	Limits         Limits
+	// Keepalive is the silence after which a peer is pinged, and the time it has to answer.
+	Keepalive time.Duration
+
+	// Agent serves one agent until reports is closed, or fails with a gRPC status.
+	// A report that it has not taken yet is replaced by the next.
+	Agent func(caller api.Caller, node *corev3.Node, reports <-chan health.Verdict) error
+	// Refused is told of an agent that is known to be the caller, and is turned away for
+	// the dates of its credential or for a limit. It does not block.
+	Refused func(caller api.Caller, node *corev3.Node, cause string)
+	Debug   api.Debugger
+
+	Log        *slog.Logger
+	Registerer prometheus.Registerer
+}
+
+// port is how one listener treats its callers.
+type port struct{ secure, byLabel bool }
+
+// Server is all of the listeners.
+type Server struct {
+	options Options
+	keys    *keys // nil without a certificate
+	tokens  *tokens
+	quotas  *quotas
+	streams atomic.Int64
+	ended   *prometheus.CounterVec
+	// complaints keeps a fleet of misconfigured agents from flooding the log.
+	complaints *rate.Limiter
+}
+
+// New returns a Server. It fails if the certificates cannot be used.
+func New(options Options) (*Server, error) {
+	switch {
+	case options.Limits.Streams < 1:
+		return nil, fmt.Errorf("the stream limit must be at least 1, not %d", options.Limits.Streams)
+	case options.Limits.PerNamespace < 0 || options.Limits.PerAccount < 0:
+		return nil, errors.New("the stream limit of a namespace or an account cannot be negative")
+	case options.Keepalive < time.Second:
+		return nil, fmt.Errorf("the agent keepalive must be at least 1s, not %v", options.Keepalive)
+	}
+	s := &Server{
+		options: options,
+		tokens:  newTokens(options.Review, options.Audiences, options.Log),
+		quotas:  newQuotas(options.Limits),
+		ended: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "pilot_status_grpc_streams_ended_total",
+			Help: "Streams that have ended, by gRPC status code.",
+		}, []string{"code"}),
+		complaints: rate.NewLimiter(1, 20),
+	}
+	var err error
+	if s.keys, err = loadKeys(options); err != nil {
+		return nil, err
+	}
+	open := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "pilot_status_grpc_streams",
+		Help: "Open streams, of agents and of istioctl.",
+	}, func() float64 { return float64(s.streams.Load()) })
+	register := options.Registerer.Register
+	err = errors.Join(register(open), register(s.ended), register(s.tokens.reviews))
+	if s.keys != nil {
+		err = errors.Join(err, register(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "pilot_status_tls_certificate_expiry_timestamp_seconds",
+			Help: "When the TLS port's certificate expires, or 0 while there is none.",
+		}, func() float64 { return float64(max(s.keys.expiry().Unix(), 0)) })))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("register the gRPC metrics: %w", err)
+	}
+	return s, nil
+}
+
+// LacksCertificate reports that agents cannot connect, since the TLS port's certificate
+// has expired or the CA has yet to issue one.
+func (s *Server) LacksCertificate() bool { return s.keys != nil && time.Now().After(s.keys.expiry()) }
+
+// Run serves until ctx ends. It then drops every stream, so that agents move on at once.
+func (s *Server) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	addrs := map[port]string{{}: s.options.PlainAddr}
+	if s.keys != nil {
+		addrs[port{secure: true}], addrs[port{secure: true, byLabel: true}] = s.options.SecureAddr, s.options.IstioctlAddr
+		group.Go(func() error {
+			s.keys.renew(ctx)
+			return nil
+		})
+	}
+	for at, addr := range addrs {
+		if addr != "" {
+			group.Go(func() error { return s.listen(ctx, addr, at) })
+		}
+	}
+	<-ctx.Done()
+	return group.Wait()
+}
+
+func (s *Server) listen(ctx context.Context, addr string, at port) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	if err != nil {
+		return fmt.Errorf("listen for gRPC: %w", err)
+	}
+	s.options.Log.Info("serving ADS", "addr", listener.Addr().String(), "tls", at.secure, "agents", !at.byLabel && (at.secure || s.options.InsecureAgents))
+	return s.serve(ctx, listener, at)
+}
+
+func (s *Server) serve(ctx context.Context, listener net.Listener, at port) error {
+	options := grpcserver.Options{
+		Handle:               func(stream *grpcserver.Stream) error { return s.handle(stream, at) },
+		StreamsPerConnection: streamsPerConnection,
+		MaxMessageBytes:      maxMessageBytes,
+		MaxHeaderBytes:       maxHeaderBytes,
+		Patience:             patience,
+		Keepalive:            s.options.Keepalive,
+		Log:                  s.options.Log,
+	}
+	if at.secure {
+		options.TLS = s.keys.config()
+	}
+	if err := grpcserver.Serve(ctx, netutil.LimitListener(listener, s.options.Limits.Streams+spareStreams), options); err != nil {
+		return fmt.Errorf("serve gRPC on %s: %w", listener.Addr(), err)
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package ingest
+
+import (
+	"cmp"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+)
+
+// version is one state of one entry.
+type version struct {
+	uid             types.UID
+	resourceVersion string
+}
+
+func versionOf(entry *istiov1.WorkloadEntry) version {
+	return version{entry.UID, entry.ResourceVersion}
+}
+
+// claimState is what a cached entry says of a session's claim.
+type claimState uint8
+
+const (
+	// unclaimed means that the claim has to be written.
+	unclaimed claimState = iota
+	// awaited means that it has been written, and the cache is behind.
+	awaited
+	held
+	// overtaken means that another replica has claimed the entry since.
+	overtaken
+)
+
+// claimStateOf orders claims by resource version, and so by no replica's clock.
+func claimStateOf(entry *istiov1.WorkloadEntry, replica string, claim version) claimState {
+	holder := entry.Annotations[api.AgentReplica]
+	if holder == replica {
+		return held
+	}
+	if claim.uid != entry.UID {
+		return unclaimed
+	}
+	if api.Older(entry.ResourceVersion, claim.resourceVersion) {
+		return awaited
+	}
+	if holder == "" {
+		return unclaimed
+	}
+	return overtaken
+}
+
+// entryFor returns the entry that a session may speak for. If it does not exist, it is
+// the one to register.
+func (in *Ingest) entryFor(s *session) (entry *istiov1.WorkloadEntry, exists bool, err error) {
+	name := s.node.entry
+	switch {
+	case !in.options.Cluster.Watches(name.Namespace):
+		return nil, false, status.Errorf(codes.FailedPrecondition, "namespace %s is not among this server's --namespaces", name.Namespace)
+	case in.entries.State() != kube.Live || s.node.group != "" && in.groups.State() != kube.Live:
+		return nil, false, errLoading
+	}
+	if err := in.options.Accounts.check(s.caller); err != nil {
+		return nil, false, err
+	}
+	if entry, ok := in.entries.Get(name); ok {
+		return entry, true, in.admit(s, entry)
+	}
+	if s.node.group == "" {
+		return nil, false, status.Errorf(codes.NotFound, "WorkloadEntry %s does not exist", name)
+	}
+	groupName := types.NamespacedName{Namespace: name.Namespace, Name: s.node.group}
+	group, ok := in.groups.Get(groupName)
+	switch {
+	case !ok:
+		return nil, false, status.Errorf(codes.FailedPrecondition, "WorkloadGroup %s does not exist", groupName)
+	case group.DeletionTimestamp != nil:
+		return nil, false, status.Errorf(codes.FailedPrecondition, "WorkloadGroup %s is being deleted", groupName)
+	case !in.options.Owns(group):
+		return nil, false, status.Errorf(codes.FailedPrecondition, "WorkloadGroup %s belongs to another revision", groupName)
+	case api.IsWord(group.Annotations[api.Probe], api.ProbeNone):
+		return nil, false, status.Errorf(codes.FailedPrecondition, "WorkloadGroup %s %s", groupName, leftToAnother)
+	}
+	entry = newEntry(group, s.node, in.options.Replica)
+	return entry, false, cmp.Or(in.admit(s, entry), in.registrations.check(entry))
+}
+
+// followLocked brings a session in line with the cache, and queues the write it needs.
+func (in *Ingest) followLocked(s *session) {
+	if in.alignLocked(s).action != "" {
+		in.work.Add(s.node.entry)
+	}
+}
+
+// alignLocked binds, unbinds or ends a session as the cache demands, and returns the
+// write that the session needs, if any.
+func (in *Ingest) alignLocked(s *session) change {
+	s.settled = false
+	entry, exists, err := in.entryFor(s)
+	switch {
+	case err != nil && s.hosted: // There is no stream to end, and no one would call again.
+		in.bindLocked(s, "")
+		return change{}
+	case err != nil:
+		in.endLocked(s, err)
+		return change{}
+	case !exists:
+		in.bindLocked(s, "")
+		return change{action: register, entry: entry}
+	}
+	s.seen = entry.UID
+	in.bindLocked(s, entry.UID)
+	notes := credentialNotes(s, entry)
+	s.noted, s.warned = len(notes) == 0, s.caller.Credential.NearsExpiry(time.Now())
+	if in.ofHost(s, entry) { // istiod's own annotation is the claim.
+		s.settled = true
+		return change{}
+	}
+	if api.Older(entry.ResourceVersion, s.claim.resourceVersion) && in.entries.ListedSince(entry.Namespace, s.wrote) {
+		s.claim = version{} // A restore of etcd has undone it.
+	}
+	switch claimStateOf(entry, in.options.Replica, s.claim) {
+	case unclaimed:
+		notes[api.AgentReplica] = &in.options.Replica
+		return change{claim, entry, notes}
+	case awaited:
+	case held:
+		if s.settled = true; s.claim.uid != entry.UID {
+			s.claim = versionOf(entry)
+		}
+		if !s.noted {
+			return change{annotate, entry, notes}
+		}
+	case overtaken:
+		in.displaceLocked(s, status.Errorf(codes.Aborted, "a newer stream reports for WorkloadEntry %s, to replica %.100q",
+			s.node.entry, entry.Annotations[api.AgentReplica]))
+	}
+	return change{}
+}

@@ -1,0 +1,248 @@
+// Package ingest turns agents' streams into reports for package agents, and keeps track
+// of their entries: which replica holds the agent, and which entries exist only for one.
+//
+// It guarantees that:
+//
+//  1. An agent speaks only for an entry that its identity covers. This is checked again
+//     whenever the entry changes.
+//  2. A report counts without waiting for the API server.
+//  3. An entry has one agent, the newest. A replica never fights a later claim, and two
+//     agents that keep displacing each other are slowed down.
+//  4. A registered entry exists while its agent is connected. It is deleted only once the
+//     agent is lost, and only if it is not drained and has not changed since.
+//  5. An agent that is turned away for its credential's dates, or for a limit, is not lost.
+//  6. A stream does not outlast its service account.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pkg/health"
+)
+
+const (
+	writers    = 16
+	sweepEvery = time.Second
+)
+
+// Agents is where reports go. No method blocks.
+type Agents interface {
+	Connect(api.Key, types.UID)
+	Report(api.Key, types.UID, health.Verdict)
+	Disconnect(api.Key)
+	// Unknown and AllUnknown hold entries for a few seconds.
+	Unknown(key api.Key, message string)
+	AllUnknown(message string)
+	// Expired reports whether the grace of the entry's agent is over.
+	Expired(api.Key) bool
+}
+
+// Ledger has the targets, and the decisions on those that this replica looks after.
+type Ledger interface {
+	Lookup(api.Key) (*api.Target, bool)
+	Decision(api.Key) (api.Decision, bool)
+}
+
+// Options configure an Ingest.
+type Options struct {
+	// Replica is this replica's id.
+	Replica string
+	Cluster *kube.Cluster
+	Agents  Agents
+	Ledger  Ledger
+	Share   api.Share
+	// Accounts is nil if no caller has an identity.
+	Accounts *Accounts
+	Limits   Limits
+	// LacksCertificate reports that no agent could connect to this replica.
+	LacksCertificate func() bool
+	// Owns reports whether an object is of our revision.
+	Owns func(metav1.Object) bool
+	// Stranded reports that this replica is cut off from the API server and has peers.
+	Stranded func() bool
+	// Unclaimed tells peers of the entries whose agents are here, but whose claims are not written.
+	Unclaimed func([]types.NamespacedName)
+
+	Log        *slog.Logger
+	Registerer prometheus.Registerer
+}
+
+// Ingest holds the agents of one replica.
+type Ingest struct {
+	options Options
+	log     *slog.Logger
+	agents  Agents
+	ledger  Ledger
+	entries *kube.Cache[*istiov1.WorkloadEntry]
+	groups  *kube.Cache[*istiov1.WorkloadGroup]
+	places  *kube.Index[place, *istiov1.WorkloadEntry]
+	// work holds the entries that may need a write. One key has one writer at a time.
+	work     workqueue.TypedInterface[types.NamespacedName]
+	reports  prometheus.Counter
+	writes   *prometheus.CounterVec
+	expiring *prometheus.GaugeVec
+	// complaints keeps an outage from being logged once for each agent.
+	complaints rate.Sometimes
+
+	// mu guards the sessions' fields too, and is held across calls to Agents so
+	// that those of an older session cannot overtake a newer one's.
+	mu       sync.Mutex
+	sessions map[types.NamespacedName]*session
+	// contests holds, for each entry that has lately had two agents at once, how many
+	// more times one may displace the other.
+	contests map[types.NamespacedName]*rate.Limiter
+	// reapable holds the entries that need a write once their agent is lost.
+	reapable      map[types.NamespacedName]struct{}
+	refusals      map[types.NamespacedName]*refusal
+	registrations registrations
+	expiringIn    map[string]int
+}
+
+// New returns an Ingest.
+func New(options Options) (*Ingest, error) {
+	in := &Ingest{
+		options: options,
+		log:     options.Log,
+		agents:  options.Agents,
+		ledger:  options.Ledger,
+		entries: options.Cluster.Entries(),
+		groups:  options.Cluster.Groups(),
+		work:    workqueue.NewTyped[types.NamespacedName](),
+		reports: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "pilot_status_agent_reports_total",
+			Help: "Health reports taken from agents.",
+		}),
+		writes: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "pilot_status_agent_entry_writes_total",
+			Help: "Writes to entries on behalf of agents, by action (register, claim, annotate, release, delete) and result (ok, failed).",
+		}, []string{"action", "result"}),
+		complaints:    rate.Sometimes{Interval: 10 * time.Second},
+		sessions:      map[types.NamespacedName]*session{},
+		contests:      map[types.NamespacedName]*rate.Limiter{},
+		reapable:      map[types.NamespacedName]struct{}{},
+		refusals:      map[types.NamespacedName]*refusal{},
+		registrations: newRegistrations(options.Limits),
+		expiring:      newExpiringGauge(),
+		expiringIn:    map[string]int{},
+	}
+	connected := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "pilot_status_agents_connected",
+		Help: "Agents connected to this replica.",
+	}, func() float64 {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		return float64(len(in.sessions))
+	})
+	register := options.Registerer.Register
+	if err := errors.Join(register(connected), register(in.reports), register(in.writes), register(in.expiring)); err != nil {
+		return nil, fmt.Errorf("register the agent metrics: %w", err)
+	}
+	in.places = kube.NewIndex(in.entries, placesOf)
+	in.entries.OnChange(in.entryChanged)
+	return in, nil
+}
+
+// Run makes the writes that agents need, until ctx ends.
+func (in *Ingest) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer in.work.ShutDown()
+	for range writers {
+		running.Go(func() { in.write(ctx) })
+	}
+	ticker := time.NewTicker(sweepEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case now := <-ticker.C:
+			in.options.Unclaimed(in.sweep(now))
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// Recheck admits every agent anew. Call it when Owns or Accounts may have changed its mind.
+func (in *Ingest) Recheck() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, s := range in.sessions {
+		in.followLocked(s)
+	}
+}
+
+func (in *Ingest) entryChanged(old, current *istiov1.WorkloadEntry) {
+	if old != nil && current != nil && old.Generation == current.Generation &&
+		maps.Equal(old.Annotations, current.Annotations) && maps.Equal(old.Labels, current.Labels) {
+		return // Only the status changed, as it does with every flip.
+	}
+	if old == nil {
+		in.warnOfDuplicate(current)
+	}
+	name := api.NameOf(kube.Either(old, current))
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.registrations.add(old, -1)
+	in.registrations.add(current, +1)
+	in.followRefusalLocked(old, current)
+	if current != nil && (registered(current) || probedWithoutAgent(current)) {
+		in.reapable[name] = struct{}{}
+	} else {
+		delete(in.reapable, name)
+	}
+	if s := in.sessions[name]; s != nil {
+		in.followLocked(s)
+	}
+}
+
+// sweep does whatever waits for time to pass, which includes every retry. It returns the
+// entries whose claims have been waiting for a whole sweep.
+func (in *Ingest) sweep(now time.Time) (unclaimed []types.NamespacedName) {
+	stranded := in.options.Stranded()
+	if in.options.LacksCertificate() {
+		in.agents.AllUnknown("no agent can connect: the replica has no TLS certificate that is valid now")
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, s := range in.sessions {
+		switch {
+		case stranded && !s.hosted && now.Sub(s.opened) > strandedStay:
+			in.endLocked(s, errStranded)
+		case !s.settled, !s.noted, s.warned != s.caller.Credential.NearsExpiry(now):
+			in.followLocked(s)
+		}
+		if !s.settled && s.bound != "" && now.Sub(s.opened) >= sweepEvery {
+			unclaimed = append(unclaimed, s.node.entry)
+		}
+	}
+	in.sweepRefusalsLocked(now)
+	in.countExpiringLocked(now)
+	for name := range in.reapable {
+		if in.sessions[name] == nil && in.lost(keyOf(name)) {
+			in.work.Add(name)
+		}
+	}
+	maps.DeleteFunc(in.contests, func(_ types.NamespacedName, allowance *rate.Limiter) bool {
+		return allowance.TokensAt(now) >= contestBurst
+	})
+	return unclaimed
+}
+
+func keyOf(name types.NamespacedName) api.Key {
+	return api.Key{Kind: api.KindEntry, Namespace: name.Namespace, Name: name.Name}
+}

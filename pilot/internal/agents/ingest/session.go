@@ -1,0 +1,205 @@
+package ingest
+
+import (
+	"time"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/health"
+)
+
+const (
+	// A live stream may be displaced contestBurst times, and then once each contestEvery.
+	// The same pace holds for putting back a claim or an entry that someone removes.
+	contestBurst = 3
+	contestEvery = 15 * time.Second
+	// strandedStay is how long an agent stays on a stranded replica before it is sent to
+	// try its luck again: the other replicas are about to take it for lost.
+	strandedStay = 10 * time.Second
+)
+
+var (
+	errLoading  = status.Error(codes.Unavailable, "this replica has not read the WorkloadEntries and WorkloadGroups yet")
+	errStranded = status.Error(codes.Unavailable, "this replica cannot reach the API server: try another")
+)
+
+// session is one agent's hold on one entry.
+type session struct {
+	caller api.Caller
+	node   node
+	// hosted is set when the reports come from the host process, not from a stream.
+	hosted bool
+	opened time.Time
+	// ended receives the status that ends the stream, if that is our doing.
+	ended chan error
+	// repairs paces the writes that succeed.
+	repairs *rate.Limiter
+	// annotating paces the notes on the credential, which no report waits for.
+	annotating *rate.Limiter
+
+	last health.Verdict
+	// bound is the entry that Agents knows this agent by, if any.
+	bound types.UID
+	// claim is the earliest state of the entry known to name this replica since the session opened.
+	claim version
+	// wrote is when the session's last write succeeded, and seen the last entry that the cache showed.
+	wrote time.Time
+	seen  types.UID
+	// settled is set while the cache shows the entry as the session needs it.
+	settled bool
+	// noted is set while the cache shows the right notes on the credential, and warned if
+	// those warn of its expiry.
+	noted, warned bool
+}
+
+func newSession(caller api.Caller, n node) *session {
+	return &session{
+		caller:     caller,
+		node:       n,
+		opened:     time.Now(),
+		ended:      make(chan error, 1),
+		repairs:    rate.NewLimiter(rate.Every(contestEvery), contestBurst),
+		annotating: rate.NewLimiter(rate.Every(contestEvery), 1),
+	}
+}
+
+// Serve takes one agent's reports until the channel is closed. An error is the gRPC
+// status with which to end the agent's stream.
+func (in *Ingest) Serve(caller api.Caller, raw *corev3.Node, reports <-chan health.Verdict) error {
+	n, err := parseNode(raw)
+	if err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	if err := authorizeNode(caller, n); err != nil {
+		return err
+	}
+	s := newSession(caller, n)
+	if err := in.open(s); err != nil {
+		return err
+	}
+	for {
+		select {
+		case err := <-s.ended:
+			return err
+		case verdict, open := <-reports:
+			verdict = reported(verdict)
+			in.mu.Lock()
+			if !open {
+				in.endLocked(s, nil)
+			} else if in.sessions[n.entry] == s {
+				in.reportLocked(s, verdict)
+			}
+			in.mu.Unlock()
+		}
+	}
+}
+
+// Report takes a report from the host process. It is kept until Gone, and counts
+// whenever the entry admits it: the host may know of an entry before our cache does.
+func (in *Ingest) Report(name types.NamespacedName, verdict health.Verdict) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := in.sessions[name]
+	if s == nil || !s.hosted {
+		s = newSession(api.Caller{}, node{entry: name})
+		s.hosted = true
+		in.installLocked(s)
+	}
+	in.reportLocked(s, reported(verdict))
+}
+
+// Gone ends the host's reports for an entry.
+func (in *Ingest) Gone(name types.NamespacedName) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if s := in.sessions[name]; s != nil && s.hosted {
+		in.endLocked(s, nil)
+	}
+}
+
+func (in *Ingest) open(s *session) error {
+	name := s.node.entry
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	// A caller that is refused must not have displaced anyone.
+	entry, _, err := in.entryFor(s)
+	if err != nil {
+		return err
+	}
+	holder := entry.Annotations[api.AgentReplica]
+	displaces := in.sessions[name] != nil || holder != "" && holder != in.options.Replica
+	if allowance := in.contests[name]; displaces && allowance != nil && allowance.Tokens() < 1 {
+		return status.Errorf(codes.AlreadyExists, "another agent keeps reporting for WorkloadEntry %s: run only one", name)
+	}
+	in.installLocked(s)
+	return nil
+}
+
+func (in *Ingest) installLocked(s *session) {
+	name := s.node.entry
+	if older := in.sessions[name]; older != nil {
+		// Agents sees one unbroken connection.
+		s.bound, older.bound = older.bound, ""
+		in.displaceLocked(older, status.Errorf(codes.Aborted, "a newer stream reports for WorkloadEntry %s", name))
+	}
+	in.sessions[name] = s
+	delete(in.refusals, name)
+	in.log.Debug("an agent connected", "entry", name.String(), "user", s.caller.User)
+	in.followLocked(s)
+}
+
+// displaceLocked ends a session that has lost its entry to another. That happens once
+// to a stream that died unnoticed, and again and again when two agents are alive.
+func (in *Ingest) displaceLocked(s *session, cause error) {
+	name := s.node.entry
+	if in.contests[name] == nil {
+		in.contests[name] = rate.NewLimiter(rate.Every(contestEvery), contestBurst)
+	}
+	in.contests[name].Allow()
+	in.endLocked(s, cause)
+}
+
+func (in *Ingest) endLocked(s *session, cause error) {
+	if in.sessions[s.node.entry] != s {
+		return
+	}
+	delete(in.sessions, s.node.entry)
+	in.bindLocked(s, "")
+	in.log.Debug("an agent disconnected", "entry", s.node.entry.String(), "cause", cause)
+	s.ended <- cause
+}
+
+// bindLocked tells Agents which entry the session speaks for, or with "" that there is none.
+func (in *Ingest) bindLocked(s *session, uid types.UID) {
+	if s.bound == uid {
+		return
+	}
+	key := keyOf(s.node.entry)
+	if s.bound = uid; uid == "" {
+		in.agents.Disconnect(key)
+		return
+	}
+	in.agents.Connect(key, uid)
+	if s.last != (health.Verdict{}) {
+		in.agents.Report(key, uid, s.last)
+	}
+}
+
+func (in *Ingest) reportLocked(s *session, verdict health.Verdict) {
+	in.reports.Inc()
+	s.last = verdict
+	if s.bound != "" {
+		in.agents.Report(keyOf(s.node.entry), s.bound, s.last)
+	}
+}
+
+// reported keeps of an agent's verdict what may be stored. The time is ours, since
+// nothing says that the agent's clock is right.
+func reported(verdict health.Verdict) health.Verdict {
+	return health.Verdict{Status: verdict.Status, Reason: health.AgentReported, Message: api.Clean(verdict.Message), ProbedAt: time.Now()}
+}

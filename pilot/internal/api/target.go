@@ -1,0 +1,117 @@
+package api
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/probe"
+)
+
+// Owner is who decides a target's health.
+type Owner string
+
+// The values of Owner.
+const (
+	OwnerProber Owner = "pilot-status"
+	OwnerAgent  Owner = "agent"
+	OwnerIstiod Owner = "istiod"
+	// OwnerOther is a controller that we know nothing of.
+	OwnerOther Owner = "other"
+)
+
+// Target is a checked entry, or a gateway's replica, with all that decides its
+// health. A Target is never modified: a change makes a new one.
+type Target struct {
+	Key        Key
+	UID        types.UID
+	Generation int64
+	// Annotations are those that the Target was made from. They shape it but do not
+	// move the generation, so a write is bound to them as well.
+	Annotations map[string]string
+	Address     string
+	// Probe is set when the Owner is OwnerProber and there is no Problem.
+	Probe   *probe.Check
+	Startup *probe.Check
+	// Checked is set for an entry that has opted in, by itself or through a service.
+	Checked bool
+	// Enforced is set when istiod routes by the result.
+	Enforced bool
+	// Routable is set when the entry asks us to keep its Routable label, and Overridden
+	// while its metadata has that label as "false".
+	Routable, Overridden bool
+	// WasServing is set when this process saw the entry go from unchecked to enforced,
+	// until health is stored on it.
+	WasServing bool
+	Stored     Stored
+
+	// Setup is never nil.
+	*Setup
+}
+
+// Setup is the part of a Target that is mostly the same for all members of a service, so
+// Targets share it. It is never modified.
+type Setup struct {
+	// OptedInBy is the service whose OptIn makes an entry checked. It is zero if the entry's own does,
+	// and if the entry is not checked.
+	OptedInBy Key
+	// Enforce is set when that service wants the entry enforced.
+	Enforce bool
+	Owner   Owner
+	// Read these two through Target.Placement. With ByOwnKey, the target's own Key stands for Placed.Key.
+	Placed   Placement
+	ByOwnKey bool
+
+	// Source says in words where Probe came from.
+	Source string
+	// Implied is set when nobody wrote Probe: it is a connect to the entry's ports.
+	Implied bool
+	// Problem is why the target cannot be probed.
+	Problem Hold
+
+	// Group is the name of the entry's WorkloadGroup, if it has one.
+	Group string
+	// Services are the ServiceEntries, Services and WorkloadGroup of which the entry is a member.
+	Services []Key
+	// Serves are the Services whose traffic the entry may get, which for some depends on its role.
+	Serves []Key
+	// RoleServices are the Services that have one primary each: those that select by role or, if
+	// none does, all.
+	RoleServices []Key
+	Zone         Zone
+	// Drain is the message of a drain, and empty without one.
+	Drain string
+	// DrainOrder is the drain behind that message.
+	DrainOrder *DrainOrder
+	Floors     []Floor
+	// Unbraked is set when an operator has said to believe probes even in a mass failure.
+	Unbraked bool
+}
+
+// Placement says which replica looks after the target.
+func (t *Target) Placement() Placement {
+	if t.ByOwnKey {
+		return Placement{Key: t.Key, Replica: t.Placed.Replica}
+	}
+	return t.Placed
+}
+
+// HasForeignHealth reports whether someone else wrote the stored health of an entry that was
+// never given a probe. That health is theirs until it is handed over.
+func (t *Target) HasForeignHealth() bool {
+	return t.Implied && t.Stored.Health.Status != health.Undecided && !t.Stored.Ours()
+}
+
+// Zone is a part of the fleet that may fail as one.
+type Zone struct {
+	Network  string
+	Locality string
+}
+
+// Floor is a number of members that probes may not take out of a group or service.
+type Floor struct {
+	// Of is the WorkloadGroup or ServiceEntry, as in "WorkloadGroup shop/pay".
+	Of    string
+	Floor health.Floor
+	// Problem is set when the annotation does not parse. Floor then covers all members.
+	Problem string
+}

@@ -1,0 +1,84 @@
+package peers
+
+import (
+	"slices"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/health"
+)
+
+// mostAnswers bounds the answers in a Notice, at 17 bytes each. A request past it is taken up
+// when there is room, unless its time is up by then.
+const mostAnswers = 4096
+
+// answer is one request of a peer's.
+type answer struct {
+	id uint64
+	*attempt
+}
+
+// attempt serves all the new requests in one Notice that are for the same subject.
+type attempt struct {
+	outcome health.Outcome
+	ready   bool
+}
+
+// answer tries the targets of a peer's new requests, and drops the answers that it has read.
+func (s *Source) answer(p *peer, requests []api.Request) {
+	known := make(map[uint64]*answer, len(p.answers))
+	for _, a := range p.answers {
+		known[a.id] = a
+	}
+	s.answerCount -= len(p.answers)
+	p.answers = nil
+	attempts := map[subject]*attempt{}
+	for _, r := range requests {
+		a := known[r.ID]
+		delete(known, r.ID)
+		if a == nil && s.answerCount < mostAnswers && slices.Contains(r.To, s.options.Self) {
+			of := subject{r.Object, r.Probe}
+			if attempts[of] == nil {
+				attempts[of] = s.try(of)
+			}
+			a = &answer{r.ID, attempts[of]}
+		}
+		if a != nil {
+			p.answers = append(p.answers, a)
+			s.answerCount++
+		}
+	}
+	s.changed = s.changed || len(known) > 0
+}
+
+func (s *Source) try(of subject) *attempt {
+	a := &attempt{}
+	done := func(outcome health.Outcome) { a.outcome, a.ready, s.changed, s.urgent = outcome, true, true, true }
+	if t := s.options.Lookup(keyOf(of.object)); t != nil && probeHash(t) == of.probe {
+		s.options.Try(t, done)
+	} else {
+		done(health.Void)
+	}
+	return a
+}
+
+func (s *Source) allAnswers() map[string]api.Answers {
+	all := map[string]api.Answers{}
+	for _, p := range s.peers {
+		var answers api.Answers
+		for _, a := range p.answers {
+			switch {
+			case !a.ready:
+			case a.outcome == health.Passed:
+				answers.Passed = append(answers.Passed, a.id)
+			case a.outcome == health.Failed:
+				answers.Failed = append(answers.Failed, a.id)
+			default:
+				answers.Abstained = append(answers.Abstained, a.id)
+			}
+		}
+		if len(p.answers) > 0 {
+			all[p.id] = answers
+		}
+	}
+	return all
+}

@@ -1,0 +1,85 @@
+package probes
+
+import (
+	"slices"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/health"
+)
+
+// mostWaiting bounds the callers that wait behind a witness that hangs.
+const mostWaiting = 64
+
+// witness is a single attempt on any target, this replica's or not.
+type witness struct {
+	// callers get the outcome. later came after the attempt was asked for, and share the
+	// next one, which is on target.
+	callers, later []func(health.Outcome)
+	target         *api.Target
+}
+
+// Try probes a target once, in an attempt that starts after the call, and hands the outcome
+// to done. However many ask, a target has one such attempt at a time.
+func (s *Source) Try(t *api.Target, done func(health.Outcome)) {
+	s.mu.Lock()
+	running := s.witnesses[t.Key]
+	switch {
+	case t.Probe == nil, running != nil && len(running.witness.later) == mostWaiting:
+		s.mu.Unlock()
+		done(health.Void)
+	case running != nil:
+		running.witness.later, running.witness.target = append(running.witness.later, done), t
+		s.mu.Unlock()
+	default:
+		job := s.newWitnessLocked(t, done)
+		s.mu.Unlock()
+		s.scheduleWitness(job, t)
+	}
+}
+
+// Cancel ends a target's single attempt, and answers all who wait for it with Void.
+func (s *Source) Cancel(key api.Key) {
+	s.mu.Lock()
+	job := s.witnesses[key]
+	delete(s.witnesses, key)
+	s.mu.Unlock()
+	if job == nil {
+		return
+	}
+	s.options.Scheduler.Delete(job)
+	for _, done := range slices.Concat(job.witness.callers, job.witness.later) {
+		done(health.Void)
+	}
+}
+
+func (s *Source) newWitnessLocked(t *api.Target, callers ...func(health.Outcome)) *Job {
+	job := &Job{key: t.Key, witness: &witness{callers: callers}}
+	s.witnesses[t.Key] = job
+	return job
+}
+
+func (s *Source) scheduleWitness(job *Job, t *api.Target) {
+	once := scheduled(t)
+	once.Once = true
+	s.options.Scheduler.Put(job, once)
+}
+
+func (s *Source) witnessed(job *Job, outcome health.Outcome) {
+	var next *Job
+	s.mu.Lock()
+	if s.witnesses[job.key] != job { // It was cancelled.
+		s.mu.Unlock()
+		return
+	}
+	w := job.witness
+	if delete(s.witnesses, job.key); len(w.later) > 0 {
+		next = s.newWitnessLocked(w.target, w.later...)
+	}
+	s.mu.Unlock()
+	if next != nil {
+		s.scheduleWitness(next, w.target)
+	}
+	for _, done := range w.callers {
+		done(outcome)
+	}
+}

@@ -1,0 +1,62 @@
+package events
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/health"
+)
+
+// note is what one Event says.
+type note struct {
+	severity, reason, message string
+}
+
+// describe returns what there is to say of a transition: of its hold, then of its health.
+func describe(t *api.Transition) []note {
+	var notes []note
+	holdChanged := t.Hold.Reason != t.FromHold
+	switch {
+	case holdChanged && t.Hold.Active():
+		notes = append(notes, note{corev1.EventTypeWarning, string(t.Hold.Reason), say(api.EventHeld, t.Hold.Message)})
+	case holdChanged:
+		notes = append(notes, note{corev1.EventTypeNormal, api.EventHoldLifted, fmt.Sprintf("The %s hold has ended: health follows probes again", t.FromHold)})
+	}
+
+	verdict := t.Health
+	allWell := verdict.Status == health.Healthy && verdict.Reason != health.Degraded
+	switch {
+	case verdict.Status == health.Undecided:
+	case verdict.Status == t.From && holdChanged:
+	case t.From == health.Undecided && allWell: // A first pass is no news, and a new fleet is all first passes.
+	default:
+		severity := corev1.EventTypeWarning
+		if allWell || verdict.Reason == health.Drained || verdict.Reason == health.Starting {
+			severity = corev1.EventTypeNormal
+		}
+		notes = append(notes, note{severity, string(verdict.Reason), say(api.EventHealthIs+verdict.Status.String(), verdict.Message)})
+	}
+	return notes
+}
+
+func say(lead, message string) string {
+	if message = api.Clean(message); message == "" {
+		return lead
+	}
+	return lead + ": " + message
+}
+
+// reference names the object of a transition as `kubectl describe` looks it up. A
+// gateway's pod is no object, and has none.
+func reference(t *api.Transition) (corev1.ObjectReference, bool) {
+	kind := t.Key.Kind.Info()
+	return corev1.ObjectReference{
+		APIVersion: kind.Resource.GroupVersion().String(),
+		Kind:       kind.ObjectKind,
+		Namespace:  t.Key.Namespace,
+		Name:       t.Key.Name,
+		UID:        t.UID,
+	}, kind.ObjectKind != ""
+}

@@ -1,0 +1,235 @@
+package kube
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+)
+
+const (
+	// offPoll is how often a resource that is off is asked for again.
+	offPoll = 5 * time.Second
+	// awayPoll is how often an API server that does not answer is asked again.
+	awayPoll       = time.Second
+	maxRelist      = 30 * time.Second
+	requestTimeout = 10 * time.Second
+	// goneAfter is how long a resource with cached objects must be missing to count as gone. A
+	// server that is starting can answer 404 for it, whereas a CRD's end deletes its objects first.
+	goneAfter = time.Minute
+)
+
+// follower keeps one namespace's objects in a cache. client-go's reflector cannot do that job:
+// it waits for minutes on a watch that has stalled, and resumes from a version that a
+// restored etcd has not reached.
+type follower[T Object] struct {
+	cache     *Cache[T]
+	namespace string
+	source    cache.ListerWatcherWithContext
+	log       *slog.Logger
+
+	state State
+	// version is where the next watch starts. If it is empty, all objects must be read.
+	version string
+	// readAt is when the last list or watch ended, and gap is set if a watch since the list began over maxGap after it.
+	readAt time.Time
+	gap    bool
+	// whole is the cache's keepsAll at the last list.
+	whole bool
+	// stalls counts the watches that stalled, and costly those and the lists that failed,
+	// since a watch last worked.
+	stalls, costly int
+	missingSince   time.Time
+}
+
+func (c *Cache[T]) run(ctx context.Context) error {
+	c.mu.RLock()
+	namespaces := slices.Collect(maps.Keys(c.progress))
+	c.mu.RUnlock()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, namespace := range namespaces {
+		f := &follower[T]{
+			cache: c, namespace: namespace, source: cache.ToListerWatcherWithContext(c.open(namespace)),
+			log: c.cluster.log.With("resource", c.name()),
+		}
+		if namespace != metav1.NamespaceAll {
+			f.log = f.log.With("namespace", namespace)
+		}
+		group.Go(func() error { return f.run(ctx) })
+	}
+	return group.Wait()
+}
+
+// run follows the resource for as long as it can be read. Once objects have been read they
+// are kept through any trouble but the end of the resource itself.
+func (f *follower[T]) run(ctx context.Context) error {
+	for {
+		current, err := f.serverVersion(ctx)
+		pause := offPoll
+		switch gone := f.isGone(ctx, err); {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil:
+			f.cache.cluster.reached()
+			pause = f.follow(ctx, current)
+		case f.cache.required && f.state == Loading && isDenial(err):
+			return fmt.Errorf("cannot read %s: %w", f.cache.name(), err)
+		case gone, apierrors.IsForbidden(err) && f.state != Live:
+			f.switchOff(err)
+		case apierrors.IsNotFound(err):
+			f.cache.cluster.watchFailures.Do(func() {
+				f.log.Warn("the API server answers 404 for a resource that it is expected to serve; retrying")
+			})
+			f.version, pause = "", awayPoll
+		default:
+			f.cache.cluster.missed(err)
+			// The server may come back from a backup, and be past our version by the time we ask.
+			if pause = awayPoll; !apierrors.IsTooManyRequests(err) {
+				f.version = ""
+			}
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// serverVersion asks for one object, which tells whether the resource can be read, and how
+// far the server's versions have come.
+func (f *follower[T]) serverVersion(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	page, err := f.source.ListWithContext(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return "", err
+	}
+	position, err := meta.ListAccessor(page)
+	if err != nil {
+		return "", err
+	}
+	return position.GetResourceVersion(), nil
+}
+
+// follow lists if it must, and watches until something goes wrong. It returns how long to pause.
+func (f *follower[T]) follow(ctx context.Context, serverVersion string) time.Duration {
+	if f.state == Off {
+		f.log.Info("the resource can be read now; its feature is on")
+		f.cache.update(f.namespace, func(p *progress) { p.wasOff, p.lostAt = true, time.Now() })
+		f.setState(Loading)
+	}
+	if api.Older(serverVersion, f.version) {
+		f.log.Warn("the API server has gone back to an older version, as after a restore of etcd; reading all objects again")
+		f.version = ""
+	}
+	if f.version == "" {
+		if err := f.list(ctx); err != nil {
+			f.complain(ctx, err)
+			return f.backOff()
+		}
+	}
+	started := time.Now()
+	err := f.watch(ctx)
+	var status apierrors.APIStatus
+	switch {
+	case errors.Is(err, errStalled):
+		f.log.Warn("a watch has stalled; reading all objects again")
+		f.version = ""
+		f.stalls++
+		return f.backOff()
+	case err == nil:
+	case errors.Is(err, errGap), apierrors.IsResourceExpired(err), apierrors.IsGone(err):
+		f.version = ""
+	case errors.As(err, &status) && !apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
+		f.complain(ctx, err)
+	default:
+		f.complain(ctx, err)
+		f.version = ""
+	}
+	return awayPoll - time.Since(started)
+}
+
+// backOff returns the pause before a list, which is costly to repeat.
+func (f *follower[T]) backOff() time.Duration {
+	f.costly++
+	return min(awayPoll<<min(f.costly-1, 10), maxRelist)
+}
+
+func (f *follower[T]) complain(ctx context.Context, err error) {
+	if ctx.Err() == nil && !apierrors.IsNotFound(err) {
+		f.cache.cluster.watchFailures.Do(func() { f.log.Warn("a watch failed and is being retried", "error", err) })
+	}
+}
+
+func (f *follower[T]) setState(state State) {
+	f.state = state
+	f.cache.setState(f.namespace, state)
+}
+
+func (f *follower[T]) switchOff(err error) {
+	if f.state == Off {
+		return
+	}
+	cause := "the API server does not serve the resource (is its CRD installed?)"
+	if apierrors.IsForbidden(err) {
+		cause = "this account may not list the resource"
+	}
+	f.log.Warn("a feature is off until its resource can be read", "cause", cause)
+	f.version = ""
+	f.setState(Off)
+	f.retain(nil)
+}
+
+// isGone reports whether err shows that the resource does not exist. A 404 alone does not, and
+// to take it for "no objects" would lift a group's drain.
+func (f *follower[T]) isGone(ctx context.Context, err error) bool {
+	if !apierrors.IsNotFound(err) {
+		f.missingSince = time.Time{}
+		return false
+	}
+	if f.missingSince.IsZero() {
+		f.missingSince = time.Now()
+	}
+	long := time.Since(f.missingSince) >= goneAfter
+	if f.state == Off || long && !f.cache.required {
+		return true
+	}
+	if !long && len(f.cache.List(f.namespace)) > 0 {
+		return false
+	}
+	served, known := f.cache.cluster.served(ctx, f.cache.resource.GroupVersion())
+	// Istio installs the required resources together, so beside entries each is more likely late than absent.
+	late := f.cache.required && !long && slices.Contains(served, api.KindEntry.Info().Resource.Resource)
+	return known && !late && !slices.Contains(served, f.cache.resource.Resource)
+}
+
+// isDenial reports whether err is about who we are, which waiting does not change.
+func isDenial(err error) bool {
+	var untrusted *tls.CertificateVerificationError
+	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || errors.As(err, &untrusted)
+}
+
+func (c *Cluster) missed(err error) {
+	if !c.away.Swap(true) {
+		c.log.Warn("cannot read from the API server; retrying", "server", c.Config.Host, "error", err)
+	}
+}
+
+func (c *Cluster) reached() {
+	if c.away.Swap(false) {
+		c.log.Info("the API server answers again")
+	}
+}

@@ -1,0 +1,31 @@
+package kube
+
+import (
+	"encoding/json"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+)
+
+// Services returns the cache of Kubernetes Services. It holds what decides which entries
+// a Service selects, on which ports, and how they are checked.
+func (c *Cluster) Services() *Cache[*corev1.Service] {
+	return WatchBuiltin(c, Builtin[corev1.Service, *corev1.Service]{
+		Resource: api.KindService.Info().Resource,
+		Trim:     trimService,
+		Status:   func(service *corev1.Service) ([]byte, error) { return json.Marshal(service.Status) },
+	})
+}
+
+func trimService(service *corev1.Service) *corev1.Service {
+	trimmed := &corev1.Service{
+		ObjectMeta: Identity(service),
+		Spec:       corev1.ServiceSpec{Type: service.Spec.Type, ClusterIP: service.Spec.ClusterIP, Selector: service.Spec.Selector, Ports: service.Spec.Ports},
+		Status:     corev1.ServiceStatus{Conditions: service.Status.Conditions},
+	}
+	trimmed.Labels = only(service.Labels, func(name string) bool { return name == "istio.io/rev" })
+	trimmed.Annotations = only(service.Annotations, func(name string) bool { return name == api.OptIn || strings.HasPrefix(name, "pilot-status/") })
+	return trimmed
+}

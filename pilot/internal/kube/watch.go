@@ -1,0 +1,128 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+)
+
+// A quiet watch and a stalled one look alike. So each watch asks the server to end it after
+// watchFor, and has stalled if stallAfter later neither that end nor an event has arrived.
+const (
+	watchFor   = 20 * time.Second
+	stallAfter = 10 * time.Second
+	// trialFor is the length of the first watch after trouble, whose end shows that it is over.
+	trialFor = 2 * time.Second
+	// maxGap is the longest time between two watches in which etcd cannot have been restored. Errors are no
+	// sure sign of a restore, since proxies and client-go's retries hide them, and nor are versions, which come again.
+	maxGap = 5 * time.Second
+)
+
+var (
+	errStalled = errors.New("the watch has stalled")
+	errGap     = errors.New("there was a gap between two watches")
+)
+
+// watch applies changes, through one watch after another, until one ends before its time.
+func (f *follower[T]) watch(ctx context.Context) error {
+	heard := time.Now()
+	lost := f.cache.progressOf(f.namespace).lost()
+	worked := func() {
+		if heard, f.stalls, f.costly = time.Now(), 0, 0; lost {
+			lost = false
+			f.cache.update(f.namespace, func(p *progress) { p.lostAt = time.Time{} })
+		}
+	}
+	for {
+		started, length := time.Now(), watchFor
+		if lost {
+			length = trialFor
+		}
+		options := metav1.ListOptions{ResourceVersion: f.version, TimeoutSeconds: new(int64(length / time.Second))}
+		err := f.receive(ctx, options, length, func(kind watch.EventType, object runtime.Object, metadata metav1.Object) (bool, error) {
+			worked()
+			return false, f.apply(kind, object, metadata)
+		})
+		if err == nil && time.Since(started) >= length-length/10 {
+			if worked(); f.whole == f.cache.keepsAll.Load() {
+				continue
+			}
+			f.version = ""
+		}
+		if !errors.Is(err, errStalled) {
+			heard = time.Now()
+		}
+		if !lost {
+			f.cache.update(f.namespace, func(p *progress) { p.lostAt = heard })
+		}
+		return err
+	}
+}
+
+func (f *follower[T]) apply(kind watch.EventType, object runtime.Object, metadata metav1.Object) (err error) {
+	var none T
+	f.version = metadata.GetResourceVersion()
+	if kind == watch.Deleted {
+		f.cache.put(api.NameOf(metadata), none)
+	} else if kind != watch.Bookmark {
+		_, err = f.put(object)
+	}
+	return err
+}
+
+// eventHandler takes one event of a watch, and reports whether it wants no more.
+type eventHandler func(watch.EventType, runtime.Object, metav1.Object) (done bool, err error)
+
+// receive runs one watch. It may be silent for length, and after that for stallAfter at a time.
+func (f *follower[T]) receive(ctx context.Context, options metav1.ListOptions, length time.Duration, handle eventHandler) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	started := time.Now()
+	end := started.Add(length)
+	stall := time.AfterFunc(length+stallAfter, func() { cancel(errStalled) })
+	defer stall.Stop()
+	options.AllowWatchBookmarks = true
+	events, err := f.source.WatchWithContext(ctx, options)
+	if err != nil {
+		return errors.Join(context.Cause(ctx), err)
+	}
+	defer events.Stop()
+	if options.ResourceVersion != "" {
+		f.gap = f.gap || time.Since(f.readAt) > maxGap
+		// A server that is still slow to open a watch is spared the list.
+		if f.gap && time.Since(started) <= maxGap {
+			return errGap
+		}
+		defer func() { f.readAt = time.Now() }()
+	}
+	for {
+		var event watch.Event
+		select {
+		case event = <-events.ResultChan():
+		case <-ctx.Done():
+		}
+		switch {
+		case ctx.Err() != nil, event.Object == nil:
+			return context.Cause(ctx)
+		case event.Type == watch.Error:
+			return apierrors.FromObject(event.Object)
+		}
+		metadata, err := meta.Accessor(event.Object)
+		if err != nil {
+			return err
+		}
+		stall.Stop() // Slow handlers are no stall.
+		if done, err := handle(event.Type, event.Object, metadata); done || err != nil {
+			return err
+		}
+		stall.Reset(max(time.Until(end), 0) + stallAfter)
+	}
+}

@@ -1,0 +1,138 @@
+// Package discovery keeps one WorkloadEntry for each address of the name that a
+// WorkloadGroup gives in its discover annotation, so that each is checked and routed apart.
+//
+// Trouble takes nothing out: with a bad value, or a resolver that fails, the entries stay
+// as they are and the group says why. Only entries that were created here are changed.
+package discovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+
+	"golang.org/x/time/rate"
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/names"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
+	"github.com/pilot-status/pilot-status/pkg/probe"
+)
+
+// writesPerSecond bounds the creating, changing and deleting of entries, for all groups.
+const writesPerSecond = 50
+
+// Options connect discovery.
+type Options struct {
+	Cluster  *kube.Cluster
+	Share    api.Share
+	Resolver names.Resolver
+	Policy   probe.Policy
+	// Manage is unset if entries may not be changed. A group that discovers then says so.
+	Manage bool
+	Log    *slog.Logger
+	// Status is given a group's problem, which may be none, after each pass over it.
+	Status func(api.Key, api.Hold)
+}
+
+type discovery struct {
+	Options
+	created *kube.Index[types.UID, *istiov1.WorkloadEntry]
+	limiter *rate.Limiter
+}
+
+// New returns what follows the groups that discover, and those that have stopped and
+// still have entries.
+func New(options Options) *topology.Followers {
+	d := &discovery{
+		Options: options,
+		created: kube.NewIndex(options.Cluster.Entries(), creatorOf),
+		limiter: rate.NewLimiter(writesPerSecond, writesPerSecond),
+	}
+	return topology.NewFollowers(options.Share, func(s *api.Service) bool {
+		return s.Discovers() || s.Key.Kind == api.KindGroup && d.Manage && len(d.created.Get(s.Object.GetUID())) > 0
+	}, d.follow)
+}
+
+// group is what is remembered of one group between passes.
+type group struct {
+	uid  types.UID
+	from source
+	set  *names.Set
+	// lookUpErr is that of the last look-up.
+	lookUpErr error
+}
+
+func (d *discovery) follow(ctx context.Context, followed *topology.Followed) {
+	defer d.Status(followed.Key, api.Hold{})
+	var g group
+	for due, refresh := names.Due(), true; ; {
+		if service := followed.Service(); service != nil {
+			problem := d.pass(ctx, service, &g, refresh)
+			if ctx.Err() != nil {
+				return
+			}
+			problem.Message = api.Clean(problem.Message)
+			d.Status(followed.Key, problem)
+		}
+		select {
+		case <-followed.Changed:
+			refresh = false
+		case <-due:
+			due, refresh = names.Due(), true
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, refresh bool) api.Hold {
+	uid := service.Object.GetUID()
+	if !service.Discovers() {
+		*g = group{}
+		return holdOf(d.reconcile(ctx, service, nil))
+	}
+	from, err := sourceOf(service.Object.(*istiov1.WorkloadGroup))
+	if err != nil {
+		return holdOf(fmt.Errorf("%s: %w", api.Discover, err))
+	}
+	if !d.Manage {
+		return api.Hold{Reason: api.NotManaged, Message: api.Discover + " needs " + api.ManageEntries}
+	}
+	if g.uid != uid || g.from != from {
+		var known []names.Address
+		for _, entry := range d.created.Get(uid) {
+			if address, ok := addressOf(entry, from); ok {
+				known = append(known, address)
+			}
+		}
+		*g, refresh = group{uid: uid, from: from, set: names.NewSet(known...)}, true
+	}
+	if refresh {
+		if g.lookUpErr = g.set.Refresh(ctx, d.Resolver, from.Query, d.permit); g.lookUpErr != nil {
+			g.lookUpErr = fmt.Errorf("%s: %w", from, g.lookUpErr)
+		}
+	}
+	var wanted []*istiov1.WorkloadEntry
+	for _, address := range g.set.Addresses() {
+		wanted = append(wanted, newEntry(service, from, address))
+	}
+	if len(wanted) > 0 {
+		if err := d.reconcile(ctx, service, wanted); err != nil {
+			return holdOf(err)
+		}
+	}
+	return holdOf(g.lookUpErr)
+}
+
+func (d *discovery) permit(ip netip.Addr) error {
+	// An entry at a service's own virtual address would send its traffic in a circle.
+	if netip.PrefixFrom(netip.AddrFrom4([4]byte{240, 240, 0, 0}), 16).Contains(ip) {
+		return errors.New("the answer is a virtual address of the mesh, so a proxy is capturing our DNS queries")
+	}
+	return d.Policy.Permit(ip)
+}

@@ -1,0 +1,182 @@
+// Package revision says which objects belong to this control plane revision.
+//
+// An object's revision is named by its istio.io/rev label, else by its namespace's,
+// else it is the default revision. A name may be a revision tag, which is followed as
+// it moves. Filters that see the same labels and tags never both own an object, and a
+// filter owns nothing until it has read them or found that it may not.
+package revision
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"sync"
+
+	"go.uber.org/atomic"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+)
+
+// Filter picks out one revision's objects. It is safe for concurrent use.
+type Filter struct {
+	cluster  *kube.Cluster
+	revision string
+	log      *slog.Logger
+	// namespaces is nil when nothing is watched.
+	namespaces *kube.Cache[*marker]
+	injectors  source
+
+	// aliases is nil until all that is watched has been read.
+	aliases atomic.Pointer[aliases]
+	// waiting is set when an object was turned down because it came before its namespace.
+	waiting atomic.Bool
+
+	mu       sync.Mutex
+	sources  []source
+	handlers []func()
+}
+
+// New returns the filter for a revision, which may be empty. Set strict if OwnsStrictly
+// will be used. With neither a revision nor strict, it watches nothing.
+func New(c *kube.Cluster, revision string, strict bool, log *slog.Logger) *Filter {
+	f := &Filter{cluster: c, revision: revision, log: log}
+	if revision == "" && !strict {
+		f.aliases.Store(&aliases{})
+		return f
+	}
+	f.namespaces = watchNamespaces(c)
+	f.namespaces.OnChange(f.namespaceChanged)
+	f.namespaces.OnState(f.changed)
+	f.injectors = injectors(c)
+	f.follow(validators(c), f.injectors)
+	return f
+}
+
+// FollowTagServices also takes tags from the Services in istiod's namespace, which is
+// all that stands for a tag in a mesh without sidecar injection. Call it before the
+// cluster runs.
+func (f *Filter) FollowTagServices(namespace string) {
+	if f.namespaces != nil && f.cluster.Watches(namespace) {
+		f.follow(tagServices(f.cluster, namespace))
+	}
+}
+
+// Owns reports whether an object's health is ours. Without a revision, every object's is.
+// Where no revision is the default, one stands in for it.
+func (f *Filter) Owns(object metav1.Object) bool {
+	return f.revision == "" || f.owns(object, standInName)
+}
+
+// OwnsStrictly reports whether the istiod of our revision would write an object's status.
+// No revision means the one named "default", and none stands in for that.
+func (f *Filter) OwnsStrictly(object metav1.Object) bool { return f.owns(object, "") }
+
+// owns takes an object to be of the revision that fallback names, if nothing else names one.
+func (f *Filter) owns(object metav1.Object, fallback string) bool {
+	known := f.aliases.Load()
+	if known == nil {
+		return false
+	}
+	name, labelled := object.GetLabels()[revisionLabel]
+	if !labelled {
+		var ok bool
+		if name, ok = f.namespaceLabel(object.GetNamespace()); !ok {
+			return false
+		}
+	}
+	if name == "" && (*known)[""] == "" {
+		name = (*known)[fallback]
+	}
+	return known.resolve(name) == orDefault(f.revision)
+}
+
+// OnChange calls handler whenever an answer may have changed for an unchanged object.
+// It is called from a cache's handler, and so must not block.
+func (f *Filter) OnChange(handler func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.handlers = append(f.handlers, handler)
+}
+
+// namespaceLabel returns false for a namespace that exists but has not been seen yet.
+func (f *Filter) namespaceLabel(name string) (string, bool) {
+	if f.namespaces == nil || name == "" {
+		return "", true
+	}
+	namespace, ok := f.namespaces.Get(types.NamespacedName{Name: name})
+	if !ok {
+		if f.namespaces.State() != kube.Live {
+			return "", true
+		}
+		// Look again after setting the flag, in case the namespace arrived in between.
+		f.waiting.Store(true)
+		if namespace, ok = f.namespaces.Get(types.NamespacedName{Name: name}); !ok {
+			return "", false
+		}
+	}
+	return namespace.Labels[revisionLabel], true
+}
+
+func (f *Filter) namespaceChanged(old, current *marker) {
+	switch {
+	case current == nil:
+	case old == nil && f.waiting.Swap(false),
+		old != nil && old.Labels[revisionLabel] != current.Labels[revisionLabel]:
+		f.changed()
+	}
+}
+
+// follow adds sources of aliases. A later source wins over an earlier one.
+func (f *Filter) follow(sources ...source) {
+	f.mu.Lock()
+	f.sources = append(f.sources, sources...)
+	f.mu.Unlock()
+	for _, s := range sources {
+		s.cache.OnState(f.refresh)
+		s.cache.OnChange(func(_, _ *marker) { f.refresh() })
+	}
+}
+
+// refresh tells the handlers only if the aliases have changed.
+func (f *Filter) refresh() {
+	if f.resolveAliases() {
+		f.notify()
+	}
+}
+
+func (f *Filter) changed() {
+	f.resolveAliases()
+	f.notify()
+}
+
+// resolveAliases reports whether the aliases have changed.
+func (f *Filter) resolveAliases() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	last := f.aliases.Load()
+	loading := f.namespaces.State() == kube.Loading
+	next := aliases{standInName: standIn(f.injectors.cache.List(""))}
+	for _, s := range f.sources {
+		loading = loading || s.cache.State() == kube.Loading
+		s.addTo(next)
+	}
+	if last == nil && loading || last != nil && maps.Equal(*last, next) {
+		return false
+	}
+	f.aliases.Store(&next)
+	if owner := next.resolve(cmp.Or(next[""], next[standInName])); f.revision != "" && owner != f.revision {
+		f.log.Warn("objects without a revision label are left to another revision, and stay unchecked unless that runs pilot-status", "revision", owner)
+	}
+	return true
+}
+
+func (f *Filter) notify() {
+	f.mu.Lock()
+	handlers := f.handlers
+	f.mu.Unlock()
+	for _, handler := range handlers {
+		handler()
+	}
+}

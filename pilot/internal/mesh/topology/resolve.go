@@ -1,0 +1,231 @@
+package topology
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/health"
+)
+
+// subject is an entry with its services.
+type subject struct {
+	entry  *istiov1.WorkloadEntry
+	shared *shared
+	// serviceFloors is set when any ServiceEntry or Service of the namespace has a floor.
+	serviceFloors bool
+	// onePrimary is set when a service takes every primary of the namespace, whatever its other labels.
+	onePrimary bool
+
+	group    *service
+	groupErr error
+	services []*service // the ServiceEntries and Services that select the entry, in order
+}
+
+func (s *subject) target() *api.Target {
+	entry := s.entry
+	given, err := s.writtenProbe()
+	t := &api.Target{
+		Key:         api.KeyOf(api.KindEntry, entry),
+		UID:         entry.UID,
+		Generation:  entry.Generation,
+		Annotations: entry.Annotations,
+		Address:     entry.Spec.GetAddress(),
+		Enforced:    api.Enforced(entry),
+		Routable:    api.WantsRoutable(entry),
+		Overridden:  entry.Labels[api.Routable] == "false",
+		Stored:      api.ReadIstio(entry.Status.GetConditions()),
+		Setup: &api.Setup{
+			Owner:      s.owner(given.text),
+			Services:   s.keys(),
+			Zone:       api.Zone{Network: entry.Spec.GetNetwork(), Locality: entry.Spec.GetLocality()},
+			DrainOrder: s.drain(time.Now()),
+			Floors:     s.floors(),
+			Unbraked:   s.unbraked(),
+		},
+	}
+	if s.group != nil {
+		t.Group = s.group.Key.Name
+	}
+	if t.DrainOrder != nil {
+		t.Drain = t.DrainOrder.String()
+	}
+	t.Checked, t.OptedInBy, t.Enforce = s.optIn()
+	// Where another writes the health, we cannot vouch that it will go on.
+	t.Enforce = t.Enforce && (t.Owner == api.OwnerProber || t.Owner == api.OwnerAgent)
+	if t.Owner == api.OwnerProber {
+		if err == nil {
+			err = s.bindProbes(t, given)
+		}
+		if err != nil {
+			t.Probe, t.Startup = nil, nil
+			t.Problem = invalid(err)
+		}
+	}
+	t.Serves, t.RoleServices = s.servedKeys(t.Services), s.roleKeys(t.Services)
+	t.Placed, t.ByOwnKey = s.placement(t)
+	t.Setup = s.shared.setup(t.Setup)
+	return t
+}
+
+// invalid returns the hold for an error in what a user wrote, or none without an error.
+func invalid(err error) api.Hold {
+	if err == nil {
+		return api.Hold{}
+	}
+	return api.Hold{Reason: health.InvalidProbe, Message: api.Clean(err.Error())}
+}
+
+// all returns the entry's group, then its other services.
+func (s *subject) all() []*service {
+	if s.group == nil {
+		return s.services
+	}
+	return append([]*service{s.group}, s.services...)
+}
+
+func (s *subject) keys() []api.Key {
+	all := s.all()
+	if len(all) == 0 {
+		return nil
+	}
+	keys := make([]api.Key, len(all))
+	for i, service := range all {
+		keys[i] = service.Key
+	}
+	return keys
+}
+
+// servedKeys leaves out the services that ask for a role which the entry lacks.
+func (s *subject) servedKeys(all []api.Key) []api.Key {
+	served := all
+	for _, service := range s.services {
+		if service.Role != "" && !carries(s.entry, map[string]string{api.RoleLabel: service.Role}) {
+			served = slices.DeleteFunc(slices.Clone(served), func(key api.Key) bool { return key == service.Key })
+		}
+	}
+	return served
+}
+
+// roleKeys prefers the services that select by role, since one group may hold the servers of
+// several databases.
+func (s *subject) roleKeys(all []api.Key) []api.Key {
+	var keys []api.Key
+	ofNamespace := s.onePrimary
+	for _, service := range s.services {
+		if service.Role != "" && service.Selector[api.RoleLabel] == "" {
+			// Only a service of its own for the primary takes a server out of the namespace's competition.
+			keys, ofNamespace = append(keys, service.Key), ofNamespace && service.Role != string(health.Primary)
+		}
+	}
+	if ofNamespace {
+		keys = append(keys, api.Key{Namespace: s.entry.Namespace})
+	}
+	if keys == nil {
+		return all
+	}
+	return keys
+}
+
+func (s *subject) workloadGroup() *istiov1.WorkloadGroup {
+	if s.group == nil {
+		return nil
+	}
+	return s.group.Object.(*istiov1.WorkloadGroup)
+}
+
+// annotation returns the entry's value of an annotation, or else its group's.
+func (s *subject) annotation(name string) written {
+	if value, ok := s.entry.Annotations[name]; ok {
+		return written{value, "annotation " + name}
+	}
+	if s.group != nil {
+		if value, ok := s.group.annotation(name); ok {
+			return written{value, "annotation " + name + " of " + s.group.String()}
+		}
+	}
+	return written{}
+}
+
+// optIn reports whether the entry is checked, by which service if not by itself, and whether
+// that service asks for enforcement. The entry's own value wins, and then a true one.
+func (s *subject) optIn() (checked bool, by api.Key, enforce bool) {
+	if api.Checked(s.entry) && !api.EnforcedForService(s.entry) {
+		return true, by, false
+	}
+	for _, service := range s.all() {
+		switch {
+		case service.Enforces():
+			return true, service.Key, true
+		case service.Checked() && !checked:
+			checked, by = true, service.Key
+		}
+	}
+	// istiod routes by the entry's health until our annotation is gone.
+	return checked || api.Checked(s.entry), by, false
+}
+
+func (s *subject) owner(probe string) api.Owner {
+	annotations := s.entry.Annotations
+	_, registered := annotations[api.AutoRegistered]
+	switch {
+	case annotations[api.IstioController] != "":
+		return api.OwnerIstiod
+	case api.IsWord(probe, api.ProbeNone):
+		return api.OwnerOther
+	case api.IsWord(probe, api.ProbeAgent), annotations[api.AgentReplica] != "", registered:
+		return api.OwnerAgent
+	default:
+		return api.OwnerProber
+	}
+}
+
+func (s *subject) unbraked() bool {
+	if own := s.annotation(api.Brake); own.source != "" {
+		return api.IsWord(own.text, api.BrakeOff)
+	}
+	return slices.ContainsFunc(s.services, func(service *service) bool {
+		text, _ := service.annotation(api.Brake)
+		return api.IsWord(text, api.BrakeOff)
+	})
+}
+
+func (s *subject) floors() []api.Floor {
+	var floors []api.Floor
+	for _, service := range s.all() {
+		text, ok := service.annotation(api.MinHealthy)
+		if !ok {
+			continue
+		}
+		floor := api.Floor{Of: string(service.Key.Kind) + " " + service.Key.NamespacedName().String()}
+		var err error
+		if floor.Floor, err = health.ParseFloor(text); err != nil {
+			// Whoever wrote it wanted some members kept, so keep them all.
+			floor.Floor, floor.Problem = health.Floor{Amount: 100, Percent: true}, fmt.Sprintf("%s: %v", api.MinHealthy, err)
+		}
+		floors = append(floors, floor)
+	}
+	return floors
+}
+
+// placement keeps all entries under one floor on one replica, which can then count
+// them without asking another. Groups never overlap, but other services overlap groups
+// and each other, so with a floor on one of those the unit is the namespace. So it is for
+// servers that compete for a role.
+func (s *subject) placement(t *api.Target) (placed api.Placement, byOwnKey bool) {
+	switch {
+	case t.Owner == api.OwnerIstiod:
+		return api.Placement{Replica: t.Annotations[api.IstioController]}, true
+	case t.Probe.HasRole():
+		return api.Placement{Key: api.Key{Namespace: t.Key.Namespace}}, false
+	case t.Owner != api.OwnerProber || len(t.Floors) == 0:
+		return api.Placement{Replica: t.Annotations[api.AgentReplica]}, true
+	case s.serviceFloors:
+		return api.Placement{Key: api.Key{Namespace: t.Key.Namespace}}, false
+	default:
+		return api.Placement{Key: s.group.Key}, false
+	}
+}
