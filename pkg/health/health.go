@@ -36,10 +36,8 @@ type Result struct {
 	Message string
 	Start   time.Time
 	Latency time.Duration
-	// Silent marks a failure in which nothing was heard from the target: the connect
-	// timed out or found no route, or the name has no address. The way to the target
-	// may be at fault as well as the target.
-	Silent bool
+	// Fault says in what way a failed attempt failed.
+	Fault Fault
 	// Role is what the target said it is, if the attempt passed and its probe asks.
 	Role Role
 }

@@ -72,7 +72,7 @@ func (m *Monitor[K]) conclude(w *worker[K], result health.Result) (Report[K], bo
 	if result.Outcome == health.Void {
 		t.slow = t.slow || w.long
 	} else {
-		t.slow, t.silent = w.long || result.Reason == health.Timeout, result.Silent
+		t.slow, t.silent = w.long || result.Reason == health.Timeout, result.Fault == health.Silence
 	}
 	before := t.state
 	if known := before.Undamped().Message; result.Message == known {
@@ -92,6 +92,5 @@ func (m *Monitor[K]) conclude(w *worker[K], result health.Result) (Report[K], bo
 }
 
 func void(result health.Result, cause string) health.Result {
-	result.Outcome, result.Reason, result.Message, result.Silent = health.Void, health.ProberOverloaded, "could not probe: "+cause, false
-	return result
+	return health.Result{Outcome: health.Void, Reason: health.ProberOverloaded, Message: "could not probe: " + cause, Start: result.Start, Latency: result.Latency}
 }

@@ -66,7 +66,10 @@ func (r *rig) probe(ctx context.Context, check *probe.Check) health.Result {
 	case says("void"):
 		result.Outcome, result.Reason = health.Void, health.ProberOverloaded
 	case says("hang"), says("silent"), says(" 10.9."):
-		result.Latency, result.Silent = 24*time.Hour, says("silent")
+		result.Latency = 24 * time.Hour
+		if says("silent") {
+			result.Fault = health.Silence
+		}
 	case says("slow"):
 		result.Latency = 12 * time.Second
 	case says("serial"): // It answers 200 requests a second, also those that nobody waits for.

@@ -50,7 +50,7 @@ func allMustPass(f finding) int {
 	case health.Barred:
 		return 2
 	case health.Failed:
-		if f.silent {
+		if f.fault == health.Silence {
 			return 3
 		}
 	}

@@ -163,5 +163,5 @@ func (e *expectation) judgeContent(content []byte, deadline time.Time) error {
 	if detail == "" {
 		return nil
 	}
-	return wire.ReplyError{Reason: health.BadResponse, Detail: detail}
+	return wire.ReplyError{Reason: health.BadResponse, Detail: detail, Fault: health.SaysDown}
 }

@@ -21,10 +21,9 @@ type finding struct {
 	outcome health.Outcome
 	reason  health.Reason
 	detail  string
+	fault   health.Fault
 	// noIPv6 marks a Barred that says only that this host lacks an IPv6 address.
 	noIPv6 bool
-	// silent marks a failure in which nothing was heard from the target.
-	silent bool
 	// refused marks a Barred whose login should not be tried again soon.
 	refused bool
 	// badCertificate marks a failure to verify the server.
@@ -39,11 +38,15 @@ func passed(note string) finding {
 }
 
 func failed(reason health.Reason, detail string) finding {
-	return finding{outcome: health.Failed, reason: reason, detail: detail}
+	return failedBy(health.Unclear, reason, detail)
+}
+
+func failedBy(fault health.Fault, reason health.Reason, detail string) finding {
+	return finding{outcome: health.Failed, reason: reason, detail: detail, fault: fault}
 }
 
 func unanswered(reason health.Reason, detail string) finding {
-	return finding{outcome: health.Failed, reason: reason, detail: detail, silent: true}
+	return failedBy(health.Silence, reason, detail)
 }
 
 func void(cause string) finding {
@@ -65,7 +68,7 @@ func unusable(err error) finding {
 }
 
 func (f finding) result(c *Check, start time.Time, latency time.Duration) health.Result {
-	r := health.Result{Outcome: f.outcome, Reason: f.reason, Message: c.passed, Start: start, Latency: latency, Silent: f.silent, Role: f.role}
+	r := health.Result{Outcome: f.outcome, Reason: f.reason, Message: c.passed, Start: start, Latency: latency, Fault: f.fault, Role: f.role}
 	switch {
 	case f.outcome != health.Passed:
 		r.Message = c.String() + ": " + f.detail
@@ -94,8 +97,8 @@ func (a *attempt) judge(note string, err error) finding {
 	if cause := localCause(err); cause != "" {
 		return void(cause)
 	}
-	if fault, ok := errors.AsType[wire.ReplyError](err); ok {
-		return failed(fault.Reason, fault.Detail)
+	if reply, ok := errors.AsType[wire.ReplyError](err); ok {
+		return failedBy(reply.Fault, reply.Reason, reply.Detail)
 	}
 	_, inHandshake := errors.AsType[handshakeError](err)
 	switch {
@@ -128,7 +131,7 @@ func (a *attempt) judgeConnect(err connectError) finding {
 	case isTimeout(err):
 		return unanswered(health.Timeout, "no connection within "+a.spec.rules.Timeout.String())
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return failed(health.ConnectionRefused, "connection refused")
+		return failedBy(health.Refusal, health.ConnectionRefused, "connection refused")
 	case isHangUp(err):
 		return a.judge("", err.error)
 	case errors.Is(err, syscall.ENETUNREACH):
@@ -154,7 +157,7 @@ func (a *attempt) lacksIPv6(err error) bool {
 }
 
 func (a *attempt) timedOut(what string) finding {
-	return failed(health.Timeout, what+" within "+a.spec.rules.Timeout.String())
+	return failedBy(health.Slowness, health.Timeout, what+" within "+a.spec.rules.Timeout.String())
 }
 
 // localCause names the resource that this process ran out of, if err says so.

@@ -148,13 +148,15 @@ func (l *grpcLink) judgeError(a *attempt, code codes.Code) finding {
 	case code == codes.NotFound:
 		return judgeServing(healthpb.HealthCheckResponse_SERVICE_UNKNOWN)
 	case code == codes.Unimplemented:
-		return failed(health.BadResponse, "the server has no gRPC health service")
+		return failedBy(health.ClientError, health.BadResponse, "the server has no gRPC health service")
 	case code == codes.Unavailable:
 		return failed(health.BadResponse, "the server is unavailable, or does not speak gRPC this way (check TLS)")
 	case code > codes.Unauthenticated:
 		return failed(health.BadStatus, "an undefined gRPC status")
+	case code == codes.Unauthenticated, code == codes.PermissionDenied, code == codes.ResourceExhausted, code == codes.InvalidArgument:
+		return failedBy(health.ClientError, health.BadStatus, "gRPC status "+code.String()) // These are gRPC's 4xx.
 	default:
-		return failed(health.BadStatus, "gRPC status "+code.String())
+		return failedBy(health.SaysDown, health.BadStatus, "gRPC status "+code.String())
 	}
 }
 
@@ -186,11 +188,11 @@ func judgeServing(s healthpb.HealthCheckResponse_ServingStatus) finding {
 	case healthpb.HealthCheckResponse_SERVING:
 		return passed("")
 	case healthpb.HealthCheckResponse_NOT_SERVING:
-		return failed(health.NotServing, "the answer is NOT_SERVING")
+		return failedBy(health.SaysDown, health.NotServing, "the answer is NOT_SERVING")
 	case healthpb.HealthCheckResponse_SERVICE_UNKNOWN:
-		return failed(health.BadStatus, "the server does not know the service")
+		return failedBy(health.ClientError, health.BadStatus, "the server does not know the service")
 	default:
-		return failed(health.NotServing, "the answer is UNKNOWN")
+		return failedBy(health.SaysDown, health.NotServing, "the answer is UNKNOWN")
 	}
 }
 

@@ -74,9 +74,17 @@ func (a *attempt) judgeHead(h *hop, status int, location string) answer {
 		if ans.detail != "" {
 			detail += " (" + ans.detail + ")"
 		}
-		ans.finding = failed(health.BadStatus, detail)
+		ans.finding = failedBy(faultOfStatus(status), health.BadStatus, detail)
 	}
 	return ans
+}
+
+// faultOfStatus classifies a status that the probe does not accept.
+func faultOfStatus(status int) health.Fault {
+	if status/100 == 4 {
+		return health.ClientError
+	}
+	return health.SaysDown
 }
 
 // turnsOnBody reports whether the answer stands only if the body is as expected.

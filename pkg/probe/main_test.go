@@ -86,8 +86,8 @@ func expect(t *testing.T, got health.Result, reason health.Reason, text string) 
 	if got.Outcome != outcome || got.Reason != reason || !strings.Contains(got.Message, text) {
 		t.Errorf("got %s, %s, %q; want %s, %s, with %q", got.Outcome, got.Reason, got.Message, outcome, reason, text)
 	}
-	if unheard := reason == health.Unreachable || reason == health.DNSError || strings.Contains(got.Message, "no connection within"); got.Silent != unheard {
-		t.Errorf("Silent is %t for %s, %q", got.Silent, got.Reason, got.Message)
+	if unheard := reason == health.Unreachable || reason == health.DNSError || strings.Contains(got.Message, "no connection within"); (got.Fault == health.Silence) != unheard {
+		t.Errorf("the fault is %d for %s, %q", got.Fault, got.Reason, got.Message)
 	}
 	if got.Start.IsZero() || len(got.Message) > 256 || strings.ContainsFunc(got.Message, unicode.IsControl) || strings.Contains(got.Message, secret) {
 		t.Errorf("the result is untimed, or its message is long or leaks: %+v", got)

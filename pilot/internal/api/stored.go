@@ -11,15 +11,6 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// Hold is why health is not following probes. The zero value is no hold.
-type Hold struct {
-	Reason  health.Reason
-	Message string
-}
-
-// Active reports whether there is a hold.
-func (h Hold) Active() bool { return h.Reason != "" }
-
 // Stored is what an object's conditions say, whoever wrote them.
 type Stored struct {
 	// Health is Undecided unless the condition is True or False.

@@ -72,6 +72,11 @@ type Setup struct {
 	Group string
 	// Services are the ServiceEntries, Services and WorkloadGroup of which the entry is a member.
 	Services []Key
+	// Routes are the routed services that have the entry as an endpoint, or would if it had the role
+	// that they select. Its pass counts for their other members.
+	Routes []Key
+	// Protected are the Routes that the entry's failure must not empty: those that opt it in or, if none does, all.
+	Protected []Key
 	// Serves are the Services whose traffic the entry may get, which for some depends on its role.
 	Serves []Key
 	// RoleServices are the Services that have one primary each: those that select by role or, if
@@ -99,6 +104,14 @@ func (t *Target) Placement() Placement {
 // never given a probe. That health is theirs until it is handed over.
 func (t *Target) HasForeignHealth() bool {
 	return t.Implied && t.Stored.Health.Status != health.Undecided && !t.Stored.Ours()
+}
+
+// Endpoints counts the endpoints of a routed service, or of one of its localities.
+type Endpoints struct {
+	// All counts the members in any state, and the ready pods.
+	All int
+	// Vouched counts those that pass on someone else's word: ready pods, and entries with another writer's True.
+	Vouched int
 }
 
 // Zone is a part of the fleet that may fail as one.

@@ -54,7 +54,7 @@ func (r *replica) attempt(e *entry, check *probe.Check) health.Result {
 	case way == rejecting:
 		result.Reason = health.ConnectionRefused
 	case way == dropping, e.state == poweredOff, r.loss > 0 && r.random.Float64() < r.loss:
-		result.Reason, result.Silent, result.Latency = health.Timeout, true, check.Rules().Timeout
+		result.Reason, result.Fault, result.Latency = health.Timeout, health.Silence, check.Rules().Timeout
 	case e.state == refusing:
 		result.Reason = health.ConnectionRefused
 	case e.state == hanging:

@@ -111,7 +111,7 @@ func extend(run api.Failure, result health.Result) api.Failure {
 	if !run.Active() {
 		next.Since = next.Ended
 	}
-	if result.Silent {
+	if result.Fault == health.Silence {
 		next.Kind = api.Silent
 	} else if result.Reason == health.ConnectionRefused {
 		next.Kind = api.Refused

@@ -65,6 +65,7 @@ func (s *subject) target() *api.Target {
 			t.Problem = invalid(err)
 		}
 	}
+	t.Routes, t.Protected = s.routes()
 	t.Serves, t.RoleServices = s.servedKeys(t.Services), s.roleKeys(t.Services)
 	t.Placed, t.ByOwnKey = s.placement(t)
 	t.Setup = s.shared.setup(t.Setup)
@@ -97,6 +98,20 @@ func (s *subject) keys() []api.Key {
 		keys[i] = service.Key
 	}
 	return keys
+}
+
+// routes returns the entry's routed services, and those of them that its failure must not empty.
+func (s *subject) routes() (all, protected []api.Key) {
+	for _, service := range s.services {
+		all = append(all, service.Key)
+		if service.Checked() {
+			protected = append(protected, service.Key)
+		}
+	}
+	if protected == nil {
+		return all, all
+	}
+	return all, protected
 }
 
 // servedKeys leaves out the services that ask for a role which the entry lacks.

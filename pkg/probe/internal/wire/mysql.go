@@ -96,7 +96,7 @@ func (m *MySQL) Knock(user string, upgrade Upgrade) (note string, err error) {
 	flags := uint32(mysqlLongPassword | mysqlProtocol41 | mysqlSecureConnection | mysqlPluginAuth)
 	if upgrade != nil && !m.OffersTLS() {
 		_, _ = m.logIn(flags, user)
-		return "", ReplyError{health.TLSError, "the server does not offer TLS"}
+		return "", ReplyError{Reason: health.TLSError, Detail: "the server does not offer TLS"}
 	}
 	if upgrade != nil {
 		flags |= mysqlSSL

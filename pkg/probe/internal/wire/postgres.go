@@ -95,7 +95,7 @@ func PostgresTLS(conn io.ReadWriter, upgrade Upgrade) (io.ReadWriter, error) {
 	case 'S':
 		return upgrade()
 	case 'N':
-		return nil, ReplyError{health.TLSError, "the server does not offer TLS"}
+		return nil, ReplyError{Reason: health.TLSError, Detail: "the server does not offer TLS"}
 	default:
 		return nil, ErrNotPostgres
 	}

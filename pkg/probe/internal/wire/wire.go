@@ -27,12 +27,16 @@ const (
 type ReplyError struct {
 	Reason health.Reason
 	Detail string
+	Fault  health.Fault
 }
 
 func (e ReplyError) Error() string { return e.Detail }
 
-func badResponse(detail string) error { return ReplyError{health.BadResponse, detail} }
-func notServing(detail string) error  { return ReplyError{health.NotServing, detail} }
+func badResponse(detail string) error { return ReplyError{Reason: health.BadResponse, Detail: detail} }
+
+func notServing(detail string) error {
+	return ReplyError{Reason: health.NotServing, Detail: detail, Fault: health.SaysDown}
+}
 
 // Upgrade starts TLS on the connection in use. Nil means that none is wanted.
 type Upgrade func() (io.ReadWriter, error)
