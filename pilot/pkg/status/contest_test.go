@@ -1,7 +1,9 @@
 package status
 
 import (
+	"log/slog"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -39,6 +41,50 @@ func TestAStormOfMinorChangesCostsFewWritesAndTheLastLandsPromptly(t *testing.T)
 				}
 				w.expect("a", "Health", "down")
 			})
+		})
+	}
+}
+
+func TestAValueThatIsSetOnlyWhileItIsMissingBacksOffAllTheSame(t *testing.T) {
+	for name, value := range map[string]Value{
+		"label":      {Labels: map[string]*string{"ours": new("x")}},
+		"annotation": {Annotations: map[string]*string{"ours": new("x")}},
+		"condition":  want("", "Ours", "x"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			var log strings.Builder
+			inWorld(t, Options{Log: slog.New(slog.NewTextHandler(&log, nil))}, func(t *testing.T, w *world, p *Producer) {
+				value.UID, value.Urgent, value.Pace = w.create("a"), true, time.Nanosecond
+				p.Set(nameOf("a"), value)
+				for writes, end := 0, time.Now().Add(time.Minute); time.Now().Before(end); after(50 * time.Millisecond) {
+					if len(w.written()) == writes {
+						continue
+					}
+					writes++
+					p.Forget(nameOf("a"))
+					after(10 * time.Millisecond)
+					w.edit("a", func(o *object) { o.Labels, o.Annotations = nil, nil })
+					w.setField("a", "conditions", `[]`)
+					p.Set(nameOf("a"), value)
+				}
+				if got, stats := len(w.written()), w.queue.Stats(); got < 5 || got > 10 || stats.Contested != 1 {
+					t.Errorf("%d writes in a minute and %+v, want 5 to 10 and a contest", got, stats)
+				}
+
+				before := len(w.written())
+				p.Set(nameOf("a"), Value{UID: value.UID, Labels: map[string]*string{"ours": new("news")}, Pace: time.Nanosecond})
+				after(50 * time.Millisecond)
+				w.expectWrites(before + 1)
+
+				p.Forget(nameOf("a"))
+				after(3 * resyncPeriod)
+				if len(w.kind.entries) != 0 {
+					t.Error("the queue still has a row for an object of which nothing is wanted")
+				}
+			})
+			if !strings.Contains(log.String(), "another writer keeps changing") {
+				t.Errorf("the log has no warning: %q", log.String())
+			}
 		})
 	}
 }

@@ -41,6 +41,13 @@ func (e *entry) awaitsCache() bool {
 	return r != nil && time.Since(r.at) < replyLifetime
 }
 
+// mayBeContested reports whether the object was written so lately that its backoff must be kept,
+// though nothing is wanted of it now. The queue's resync comes back for such an entry.
+func (e *entry) mayBeContested() bool {
+	isRecent := func(p *part) bool { return p != nil && p.pacing.isRecent(time.Now()) }
+	return slices.ContainsFunc(e.parts[:], isRecent) && e.kind.cached(e.name) != nil
+}
+
 // setLocked stores a value, and marks the parts to which it is news as pending.
 func (e *entry) setLocked(producer int, value *Value, now time.Time) {
 	values := make([]*Value, max(len(e.values), producer+1))

@@ -26,10 +26,13 @@ func (p *pacing) repairAt() time.Time {
 
 // expire forgets a contest that has been over for a while.
 func (p *pacing) expire(now time.Time) {
-	if now.Sub(p.lastWrite) > 2*maxRepairDelay {
+	if !p.isRecent(now) {
 		p.repairs = 0
 	}
 }
+
+// isRecent reports whether a repair now would continue a contest.
+func (p *pacing) isRecent(now time.Time) bool { return now.Sub(p.lastWrite) <= 2*maxRepairDelay }
 
 func (p *pacing) contested() bool { return p.repairs >= contestedAfter }
 

@@ -28,5 +28,6 @@ type part struct {
 	handled uint64 // the count of news that has been stored
 	rightAt string // a resourceVersion at which the handled values were all stored
 	pacing  pacing
-	retry   *retry // nil unless the last attempt failed
+	written []*Value // by producer: the last value that took a write, even if it is forgotten since
+	retry   *retry   // nil unless the last attempt failed
 }

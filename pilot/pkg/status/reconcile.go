@@ -64,7 +64,7 @@ func (q *Queue) begin(e *entry) []attempt {
 			q.finishLocked(p)
 		}
 	}
-	if len(attempts) == 0 && e.kind.entries[e.name] == e {
+	if len(attempts) == 0 && e.kind.entries[e.name] == e && !e.mayBeContested() {
 		delete(e.kind.entries, e.name)
 	}
 	return attempts
@@ -105,12 +105,32 @@ func (a *attempt) plan(base *snapshot, values []*Value) plan {
 // isRepair reports whether a write would only put back what had been stored.
 func (a *attempt) isRepair() bool { return a.news == a.part.handled }
 
+// restores reports whether p only writes what its producers last had written. That is a repair
+// too, even from a producer that forgets its value once it is stored and sets it again when it is lost.
+func (a *attempt) restores(p plan) bool {
+	written := a.part.written
+	return a.isRepair() || !slices.ContainsFunc(p.changing, func(v *Value) bool {
+		producer := slices.Index(a.values, v)
+		return producer >= len(written) || !v.repeats(written[producer], p.section)
+	})
+}
+
+// remember notes the values that p has written.
+func (a *attempt) remember(p plan) {
+	written := make([]*Value, len(a.values))
+	copy(written, a.part.written)
+	for _, value := range p.changing {
+		written[slices.Index(a.values, value)] = value
+	}
+	a.part.written = written
+}
+
 // due reports whether p may be written now, and comes back for it if not.
 func (a *attempt) due(p plan) bool {
 	e, pacing, now := a.part.entry, &a.part.pacing, time.Now()
 	pacing.expire(now)
 	at := pacing.newsAt(p.pace())
-	if a.isRepair() {
+	if a.restores(p) {
 		at = pacing.repairAt()
 		e.urgent[p.section].Store(slices.ContainsFunc(p.changing, func(v *Value) bool { return v.Urgent }))
 	} else if a.storm != nil && a.storm.from <= a.part.handled {
@@ -148,7 +168,8 @@ func (a *attempt) write(ctx context.Context, p plan) error {
 	}
 
 	a.recovered()
-	a.countWrite()
+	a.countWrite(p)
+	a.remember(p)
 	// Plan once more against the reply. Finding nothing to do makes the watch event of
 	// our own write free. Finding something, say a field that the server prunes, leads
 	// to repairs, which back off.
@@ -180,9 +201,9 @@ func (a *attempt) patch(ctx context.Context, p plan) error {
 	return a.keep(body, cached)
 }
 
-func (a *attempt) countWrite() {
+func (a *attempt) countWrite(p plan) {
 	e, pacing := a.part.entry, &a.part.pacing
-	if !a.isRepair() {
+	if !a.restores(p) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		if w := a.pending[a.part]; w != nil {
