@@ -35,7 +35,7 @@ func BenchmarkHTTP(b *testing.B) {
 	probing := func(dial socket.DialFunc, fields string, server netip.AddrPort) func(*testing.B) {
 		return func(b *testing.B) {
 			p, check := New(Options{Policy: loopback()}), aim(b, getApp+fields, server)
-			p.dial = dial
+			p.Dial = dial
 			paced(b, func() func() bool {
 				k := p.Keep(check, func() {})
 				if b.Cleanup(k.Close); k != nil {

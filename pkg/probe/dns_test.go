@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 
@@ -107,7 +108,7 @@ func TestOnlyAnAnswerFromTheResolverCountsAgainstATarget(t *testing.T) {
 	})})
 	for range 50 { // The two families' answers come in any order.
 		expect(t, p.Probe(t.Context(), getAt(t, "half.test.", 1, patient)), health.ProberOverloaded, "answered with an error")
-		age(p, "half.test.", freshAnswer)
+		age(p, time.Second)
 	}
 	expect(t, p.Probe(t.Context(), getAt(t, "six.test.", server.Port(), patient)), health.ProbeSucceeded, "six.test.")
 	expect(t, p.Probe(t.Context(), getAt(t, "gone.test.", 1, patient)), health.DNSError, "has no address")
@@ -122,19 +123,20 @@ func TestOnlyAnAnswerFromTheResolverCountsAgainstATarget(t *testing.T) {
 }
 
 func TestANamePassesIfOnePermittedAddressDoes(t *testing.T) {
-	eachDialer(t, func(t *testing.T, p *Prober) {
+	eachDialer(t, func(t *testing.T, plain *Prober) {
 		port := serveTCP(t, "127.0.7.1:0", silent).Port()
 		at := func(n int) string { return fmt.Sprintf("127.0.7.%d:%d", n, port) }
 		serveHTTP(t, at(3), func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
 		serveHTTP(t, at(4), ok)
 		serveHTTP(t, at(5), ok)
-		p.policy.Deny = prefixes("127.0.7.5/32")
-		p.names.resolver = serveDNS(t, zone{
+		p := New(Options{Policy: loopback(), Resolver: serveDNS(t, zone{
 			"last.test.":  "127.0.7.1 127.0.7.2 127.0.7.3 127.0.7.4",
 			"none.test.":  "127.0.7.2 127.0.7.3 127.0.7.5",
 			"enon.test.":  "127.0.7.5 127.0.7.3 127.0.7.2",
 			"mixed.test.": "127.0.7.5 127.0.7.4",
-		})
+		})})
+		p.Policy.Deny = prefixes("127.0.7.5/32")
+		p.Dial = plain.Dial
 		expect(t, p.Probe(t.Context(), getAt(t, "last.test.", port, patient)), health.ProbeSucceeded, "")
 		expect(t, p.Probe(t.Context(), getAt(t, "mixed.test.", port, patient)), health.ProbeSucceeded, "")
 		for _, name := range []string{"none.test.", "enon.test."} {

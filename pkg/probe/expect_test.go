@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 )
 
 func TestJSONAndPatternsJudgeTheBody(t *testing.T) {
@@ -61,8 +62,8 @@ func TestCostlyRepliesAndPatternsAreCutShort(t *testing.T) {
 	bomb := serveTCP(t, anyPort, afterRequest(says("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"+compressed(gzip.NewWriter, strings.Repeat("a", 4<<20)))))
 	expect(t, New(Options{Policy: loopback()}).Probe(t.Context(), aim(t, getApp+"expect: {body: b}", bomb)), health.BadResponse, "in its first 256 KiB")
 
-	e := mustParse(t, getApp+"expect: {regex: b}").expect
-	if err := e.judgeContent([]byte(strings.Repeat("a", 4096)+"b"), time.Now().Add(-time.Second)); !isTimeout(err) {
+	e := mustParse(t, getApp+"expect: {regex: b}").Expect
+	if err := e.JudgeContent([]byte(strings.Repeat("a", 4096)+"b"), time.Now().Add(-time.Second)); !dial.IsTimeout(err) {
 		t.Errorf("matching went on past the deadline, and gave %v", err)
 	}
 }
@@ -112,8 +113,8 @@ func TestTheHostHeaderLeavesOutTheSchemesOwnPort(t *testing.T) {
 		{"http://:443", Endpoint{Address: "::1"}, plain, "[::1]:443"},
 	} {
 		p := New(Options{Policy: loopback()})
-		dial := p.dial
-		p.dial = func(ctx context.Context, _ netip.AddrPort, _ time.Time, first []byte) (net.Conn, error) {
+		dial := p.Dial
+		p.Dial = func(ctx context.Context, _ netip.AddrPort, _ time.Time, first []byte) (net.Conn, error) {
 			return dial(ctx, c.server, time.Now().Add(time.Minute), first)
 		}
 		expect(t, p.Probe(t.Context(), mustBind(t, c.url, c.at)), health.ProbeSucceeded, "")

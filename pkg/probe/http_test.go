@@ -102,7 +102,7 @@ func TestRedirectsAreFollowedOnlyOnTheSameHost(t *testing.T) {
 				w.WriteHeader(http.StatusFound)
 			}
 		})
-		p.policy = Policy{Allow: prefixes("127.0.0.1/32")}
+		p.Policy = Policy{Allow: prefixes("127.0.0.1/32")}
 		elsewhere := fmt.Sprintf("?to=http://localhost:%d/%s", other.Port(), secret)
 		for _, c := range []struct {
 			path, fields string

@@ -18,6 +18,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 )
 
 // keptCheck is a Kept with a count of its connections and its changes.
@@ -30,8 +31,8 @@ type keptCheck struct {
 
 func keepCheck(t *testing.T, p *Prober, text string, server netip.AddrPort) keptCheck {
 	t.Helper()
-	k, dial := keptCheck{t: t, dials: &atomic.Int64{}, changes: make(chan struct{}, 100)}, p.dial
-	p.dial = func(ctx context.Context, to netip.AddrPort, deadline time.Time, first []byte) (net.Conn, error) {
+	k, dial := keptCheck{t: t, dials: &atomic.Int64{}, changes: make(chan struct{}, 100)}, p.Dial
+	p.Dial = func(ctx context.Context, to netip.AddrPort, deadline time.Time, first []byte) (net.Conn, error) {
 		k.dials.Inc()
 		return dial(ctx, to, deadline, first)
 	}
@@ -186,12 +187,12 @@ func TestRenewalFindsADeadListener(t *testing.T) {
 	server := &http.Server{Handler: http.HandlerFunc(ok)}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
-	k := keepCheck(t, New(Options{Policy: loopback()}), getApp, at)
+	p := New(Options{Policy: loopback()})
+	k := keepCheck(t, p, getApp, at)
 	k.gives(health.ProbeSucceeded, 1)
 	must(t, listener.Close())
 	k.gives(health.ProbeSucceeded, 0)
-	conn := k.idle[k.check]
-	conn.renewAt = conn.renewAt.Add(-renewAfter)
+	age(p, dial.RenewAfter)
 	k.gives(health.ConnectionRefused, 1)
 }
 
@@ -275,3 +276,6 @@ func TestWatchReportsAChangeAndNeverHoldsUpAGracefulStop(t *testing.T) {
 		k.gives(health.ProbeSucceeded, 0)
 	}
 }
+
+// changeBurst is how many changes a Kept passes on in quick succession.
+const changeBurst = 3

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -66,7 +67,7 @@ func TestRunningOutOfPortsIsNoEvidenceButHavingNoRouteIs(t *testing.T) {
 		defer conn.Close()
 	}
 	p := New(Options{})
-	for _, p.dial = range []socket.DialFunc{socket.New(), socket.DialPortable} {
+	for _, p.Dial = range []socket.DialFunc{socket.New(), socket.DialPortable} {
 		expect(t, p.Probe(t.Context(), aim(t, getApp, server)), health.ProberOverloaded, "out of local ports")
 		expect(t, p.Probe(t.Context(), aim(t, "http://198.51.100.1", server)), health.Unreachable, "no route from the prober")
 	}
@@ -84,7 +85,7 @@ func TestRunningOutOfDescriptorsIsNoEvidence(t *testing.T) {
 	var limit syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
-	for _, p.dial = range []socket.DialFunc{socket.New(), socket.DialPortable} {
+	for _, p.Dial = range []socket.DialFunc{socket.New(), socket.DialPortable} {
 		for _, check := range checks {
 			expect(t, p.Probe(t.Context(), check), health.ProberOverloaded, "out of file descriptors")
 		}
@@ -99,15 +100,13 @@ func TestAsProcessOneTimedOutCommandsLeaveNoZombies(t *testing.T) {
 	}
 	must(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	p, check := New(Options{}), command(t, "", "sh", "-c", "sleep 100 & sleep 100 & wait")
-	check.spec.rules.Timeout = 30 * time.Millisecond
+	check.Spec.Timing.Timeout = 30 * time.Millisecond
 	for range 20 {
 		expect(t, p.Probe(t.Context(), check), health.Timeout, "")
 	}
-	unlock, _ := p.commands.lock(t.Context(), check.spec.digest)
-	unlock()
-	if pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); err == nil {
-		t.Errorf("a child is left (%d; 0 means that it still runs)", pid)
-	}
+	eventually(t, "no child is left", func() bool {
+		return errors.Is(unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD)
+	})
 }
 
 // socketsTo counts our sockets, in any state, that lead to a server on 127.0.0.0/8.

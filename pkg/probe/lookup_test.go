@@ -15,14 +15,6 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/internal/sockets"
 )
 
-// age makes a name's answer older.
-func age(p *Prober, name string, by time.Duration) {
-	last, _ := p.names.answers.get(name)
-	older := *last
-	older.at = older.at.Add(-by)
-	p.names.answers.put(name, &older, time.Now().Add(time.Hour), maxNames)
-}
-
 func TestASlowLookUpIsSharedAndTakesNoneOfTheTimeout(t *testing.T) {
 	t.Parallel()
 	var queries atomic.Int64
@@ -55,7 +47,7 @@ func TestOneFamilysAnswerStandsWhenTheOtherIsSilent(t *testing.T) {
 		return zone{"app.test.": "127.0.0.1"}.answer(query)
 	})})
 	expect(t, p.Probe(t.Context(), getAt(t, "app.test.", serveHTTP(t, anyPort, ok).Port(), patient)), health.ProbeSucceeded, "")
-	age(p, "app.test.", answerLife)
+	age(p, 30*time.Second)
 	expect(t, p.Probe(t.Context(), getAt(t, "app.test.", closedPort(t).Port(), patient)), health.ConnectionRefused, "")
 }
 
@@ -69,24 +61,24 @@ func TestAnOldAnswerNeverCountsAgainstATarget(t *testing.T) {
 		after  time.Duration
 		reason health.Reason
 	}{
-		{"127.0.9.1", freshAnswer, health.ConnectionRefused},
+		{"127.0.9.1", time.Second, health.ConnectionRefused},
 		// A failing target whose record goes and returns stays failing.
-		{"", freshAnswer, health.DNSError},
-		{"127.0.9.1", freshAnswer, health.ConnectionRefused},
-		{"127.0.9.2", freshAnswer, health.ProbeSucceeded},
-		{"", answerLife, health.ProbeSucceeded},
+		{"", time.Second, health.DNSError},
+		{"127.0.9.1", time.Second, health.ConnectionRefused},
+		{"127.0.9.2", time.Second, health.ProbeSucceeded},
+		{"", 30 * time.Second, health.ProbeSucceeded},
 		{"", 0, health.DNSError},
 	} {
 		record.Store(step.record)
 		expect(t, p.Probe(t.Context(), check), step.reason, "")
-		age(p, "app.test.", step.after)
+		age(p, step.after)
 	}
 }
 
 func TestAnAddressThatGotNoSocketInTimeProvesNothing(t *testing.T) {
 	t.Parallel()
 	p := New(Options{Policy: loopback(), Resolver: serveDNS(t, zone{"app.test.": "127.0.0.1 127.0.0.2 127.0.0.3"})})
-	p.dial = func(ctx context.Context, to netip.AddrPort, deadline time.Time, _ []byte) (net.Conn, error) {
+	p.Dial = func(ctx context.Context, to netip.AddrPort, deadline time.Time, _ []byte) (net.Conn, error) {
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		if conn, _ := net.Pipe(); to.Addr().As4()[3] == 3 && ctx.Err() == nil {

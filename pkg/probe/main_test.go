@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 	"unicode"
 
 	"go.uber.org/goleak"
@@ -41,7 +43,7 @@ func eachDialer(t *testing.T, test func(t *testing.T, p *Prober)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := New(Options{Policy: loopback()})
-			p.dial = dial
+			p.Dial = dial
 			test(t, p)
 		})
 	}
@@ -193,4 +195,18 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// age makes the DNS answers and kept connections of a Prober older.
+func age(p *Prober, by time.Duration) {
+	before := p.Clock
+	p.Clock = func() time.Time { return before().Add(by) }
+}
+
+// failingWith has every connect of a Prober end in err.
+func failingWith(p *Prober, err error) *Prober {
+	p.Dial = func(context.Context, netip.AddrPort, time.Time, []byte) (net.Conn, error) {
+		return nil, &net.OpError{Op: "dial", Err: err}
+	}
+	return p
 }

@@ -40,7 +40,7 @@ func TestRealMariaDBBlocksBareConnectsButNeverTheProbe(t *testing.T) {
 	// A pass with a note would be the server turning the host away before the login.
 	accepted := func(c *Check, times int) {
 		for i := range times {
-			if got := p.Probe(t.Context(), c); got.Message != c.passed {
+			if got := p.Probe(t.Context(), c); got.Message != c.PassMessage() {
 				t.Fatalf("probe %d: %s", i+1, got.Message)
 			}
 		}
@@ -56,7 +56,7 @@ func TestRealMariaDBBlocksBareConnectsButNeverTheProbe(t *testing.T) {
 	}
 
 	withPassword, _ := proberWithSecret("a")
-	withPassword.policy = p.policy
+	withPassword.Policy = p.Policy
 	for _, user := range []string{"app", "curve"} {
 		expectRole(t, withPassword, aim(t, patient+"mysql: {user: "+user+", "+passwordFrom+"}\nrole: true\ntls: true", at), health.Primary)
 	}

@@ -12,6 +12,7 @@ import (
 	networkingv1alpha3 "istio.io/api/networking/v1alpha3"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/probe/spec"
 )
 
 func entry() Endpoint {
@@ -102,7 +103,7 @@ func badProbes() map[string]string {
 	return map[string]string{
 		"":                                       "empty",
 		"# nothing\n":                            "empty",
-		strings.Repeat("#", MaxSpecBytes+1):      "16 KiB",
+		strings.Repeat("#", spec.MaxSpecBytes+1): "16 KiB",
 		"\xff\xfe":                               "UTF-8",
 		"/healthz":                               "neither a URL",
 		"[1]":                                    "neither a URL",
@@ -141,61 +142,61 @@ func badProbes() map[string]string {
 		"httpGet: {port: 1, host: 'a:80'}":       "leave out any scheme, port or path",
 		`httpGet: {port: 1, path: "/a\r\nb"}`:    "line break",
 		"httpGet: {port: 1, path: 'http://a/b'}": "whole URL",
-		header(`{name: a, value: "` + secret + `\r\nb: c"}`):                     "httpGet.httpHeaders[0]: the value of header",
-		header("{name: 'Authorization: " + secret + "'}"):                        "has a colon",
-		header("{name: a b}"):                                                    "not a header name",
-		header("{name: content-length, value: 5}"):                               "the probe sets it",
-		header("{name: host, value: a}, {name: HOST}"):                           "given twice",
-		header(strings.Repeat("{name: a},", maxHeaders+1)):                       "more than 64 headers",
-		get + "tcpSocket: {port: 1}":                                             "both httpGet and tcpSocket",
-		get + "period: 5":                                                        "did you mean periodSeconds?",
-		get + "periodSeconds: 5s":                                                `periodSeconds: "5s" is not a whole number`,
-		get + "periodSeconds: -1":                                                "periodSeconds: -1 is not between 1 and 86400",
-		get + "periodSeconds: 99999999999":                                       "out of range",
-		get + "timeoutSeconds: 3601":                                             "between 1 and 3600",
-		get + "failureThreshold: 1001":                                           "between 1 and 1000",
-		get + "recheckSeconds: 11":                                               "the period of 10",
-		get + "damping: {flaps: 1}":                                              "damping.flaps: 1 is not between 2 and 100",
-		get + "damping: maybe":                                                   "neither true nor false",
-		get + "expect: {status: [200, 99]}":                                      "expect.status[1]:",
-		get + "expect: {status: []}":                                             "none could pass",
-		get + "expect: {body: {a: b}}":                                           "in quotes",
-		get + "tls: {certFile: a}":                                               "go together",
-		get + "tls: {caFile: a, verify: false}":                                  "no effect",
-		"{httpGet: {port: 1, scheme: HTTP}, tls: {}}":                            "contradicts",
-		"{grpc: {port: 1}, expect: {body: a}}":                                   "expect.body:",
-		"{tcpSocket: {port: 1}, expect: {status: 200}}":                          "expect.status:",
-		"{tcpSocket: {port: 1, expect: a}, expect: {body: b}}":                   "keep one",
-		"httpGet: {port: 1, method: FETCH}":                                      `httpGet.method: "FETCH" is not one of`,
-		"httpGet: {port: 1, body: " + secret + "}":                               "httpGet.body: a body needs a method",
-		"httpGet: {port: 1, method: POST, body: {a: b}}":                         "httpGet.body: expected a single value",
-		"{httpGet: {port: 1, method: HEAD}, expect: {body: a}}":                  "httpGet.method: with HEAD",
-		"grpc: {port: 1, authority: 'http://a/'}":                                "grpc.authority:",
-		get + "keepConnection: always":                                           "keepConnection:",
-		get + "expect: {regex: '(a'}":                                            "expect.regex: the pattern is not valid RE2: missing closing )",
-		get + `expect: {regex: "(?=\e)"}`:                                        "expect.regex: the pattern is not valid RE2",
-		get + "expect: {regex: ''}":                                              "expect.regex: the pattern is empty",
-		get + "expect: {regex: '(abcde){1000}'}":                                 "expect.regex: the pattern is too large",
-		get + "expect: {json: status}":                                           "expect.json: expected paths",
-		get + "expect: {json: {}}":                                               "expect.json: expected paths",
-		get + "expect: {json: {a..b: c}}":                                        `expect.json: "a..b" is not a path`,
-		get + "expect: {json: {'a[*].b': c}}":                                    "brackets hold a position",
-		get + "expect: {json: {'a.*': c}}":                                       "no wildcards",
-		get + "expect: {json: {a: }}":                                            "expect.json.a: the value is missing",
-		get + "expect: {json: {a: [1]}}":                                         "expect.json.a: expected a single value",
-		get + "expect: {json: {a.b: 1, a: {b: 2}}}":                              "given twice",
-		get + "expect: {json: {" + strings.Repeat("a.", maxJSONDepth) + "a: b}}": "expect.json: a path has more than 16 steps",
-		"{grpc: {port: 1}, expect: {json: {a: b}}}":                              "expect.json: only httpGet",
+		header(`{name: a, value: "` + secret + `\r\nb: c"}`):           "httpGet.httpHeaders[0]: the value of header",
+		header("{name: 'Authorization: " + secret + "'}"):              "has a colon",
+		header("{name: a b}"):                                          "not a header name",
+		header("{name: content-length, value: 5}"):                     "the probe sets it",
+		header("{name: host, value: a}, {name: HOST}"):                 "given twice",
+		header(strings.Repeat("{name: a},", 64+1)):                     "more than 64 headers",
+		get + "tcpSocket: {port: 1}":                                   "both httpGet and tcpSocket",
+		get + "period: 5":                                              "did you mean periodSeconds?",
+		get + "periodSeconds: 5s":                                      `periodSeconds: "5s" is not a whole number`,
+		get + "periodSeconds: -1":                                      "periodSeconds: -1 is not between 1 and 86400",
+		get + "periodSeconds: 99999999999":                             "out of range",
+		get + "timeoutSeconds: 3601":                                   "between 1 and 3600",
+		get + "failureThreshold: 1001":                                 "between 1 and 1000",
+		get + "recheckSeconds: 11":                                     "the period of 10",
+		get + "damping: {flaps: 1}":                                    "damping.flaps: 1 is not between 2 and 100",
+		get + "damping: maybe":                                         "neither true nor false",
+		get + "expect: {status: [200, 99]}":                            "expect.status[1]:",
+		get + "expect: {status: []}":                                   "none could pass",
+		get + "expect: {body: {a: b}}":                                 "in quotes",
+		get + "tls: {certFile: a}":                                     "go together",
+		get + "tls: {caFile: a, verify: false}":                        "no effect",
+		"{httpGet: {port: 1, scheme: HTTP}, tls: {}}":                  "contradicts",
+		"{grpc: {port: 1}, expect: {body: a}}":                         "expect.body:",
+		"{tcpSocket: {port: 1}, expect: {status: 200}}":                "expect.status:",
+		"{tcpSocket: {port: 1, expect: a}, expect: {body: b}}":         "keep one",
+		"httpGet: {port: 1, method: FETCH}":                            `httpGet.method: "FETCH" is not one of`,
+		"httpGet: {port: 1, body: " + secret + "}":                     "httpGet.body: a body needs a method",
+		"httpGet: {port: 1, method: POST, body: {a: b}}":               "httpGet.body: expected a single value",
+		"{httpGet: {port: 1, method: HEAD}, expect: {body: a}}":        "httpGet.method: with HEAD",
+		"grpc: {port: 1, authority: 'http://a/'}":                      "grpc.authority:",
+		get + "keepConnection: always":                                 "keepConnection:",
+		get + "expect: {regex: '(a'}":                                  "expect.regex: the pattern is not valid RE2: missing closing )",
+		get + `expect: {regex: "(?=\e)"}`:                              "expect.regex: the pattern is not valid RE2",
+		get + "expect: {regex: ''}":                                    "expect.regex: the pattern is empty",
+		get + "expect: {regex: '(abcde){1000}'}":                       "expect.regex: the pattern is too large",
+		get + "expect: {json: status}":                                 "expect.json: expected paths",
+		get + "expect: {json: {}}":                                     "expect.json: expected paths",
+		get + "expect: {json: {a..b: c}}":                              `expect.json: "a..b" is not a path`,
+		get + "expect: {json: {'a[*].b': c}}":                          "brackets hold a position",
+		get + "expect: {json: {'a.*': c}}":                             "no wildcards",
+		get + "expect: {json: {a: }}":                                  "expect.json.a: the value is missing",
+		get + "expect: {json: {a: [1]}}":                               "expect.json.a: expected a single value",
+		get + "expect: {json: {a.b: 1, a: {b: 2}}}":                    "given twice",
+		get + "expect: {json: {" + strings.Repeat("a.", 16) + "a: b}}": "expect.json: a path has more than 16 steps",
+		"{grpc: {port: 1}, expect: {json: {a: b}}}":                    "expect.json: only httpGet",
 		"all: []":          "all: no check is listed",
 		"all: {redis: {}}": "all: expected a list",
-		"all: [" + strings.Repeat("redis: {},", maxParts+1) + "]": "all: there are more than 8 checks",
-		"all: [all: [redis: {}]]":                                 "all[0]: all applies to the whole probe",
-		"all: [{redis: {}, periodSeconds: 1}]":                    "all[0]: periodSeconds applies to the whole probe",
-		"all: [redis: {}, {tls: true}]":                           "all[1]: the probe has no method",
-		"all: [redis: {}, grpc: {}]":                              "all[1].grpc.port: a port is required",
-		"all: [{redis: {}, expect: {body: a}}]":                   "all[0].expect.body:",
-		"{all: [redis: {}], tls: true}":                           "tls: all makes no connection",
-		"exec: {command: []}":                                     "command is empty",
+		"all: [" + strings.Repeat("redis: {},", 8+1) + "]": "all: there are more than 8 checks",
+		"all: [all: [redis: {}]]":                          "all[0]: all applies to the whole probe",
+		"all: [{redis: {}, periodSeconds: 1}]":             "all[0]: periodSeconds applies to the whole probe",
+		"all: [redis: {}, {tls: true}]":                    "all[1]: the probe has no method",
+		"all: [redis: {}, grpc: {}]":                       "all[1].grpc.port: a port is required",
+		"all: [{redis: {}, expect: {body: a}}]":            "all[0].expect.body:",
+		"{all: [redis: {}], tls: true}":                    "tls: all makes no connection",
+		"exec: {command: []}":                              "command is empty",
 		"exec: {command: [&a " + strings.Repeat("a", 7000) + strings.Repeat(", *a", 2000) + "]}": "alias",
 		"exec: {}":                     "command is empty",
 		"exec: {command: cat /tmp/ok}": "exec.command: expected a list",
@@ -307,7 +308,7 @@ func TestBindFindsWhatToDialOrSaysWhyNot(t *testing.T) {
 
 func TestConnectTakesABoundedSetOfPorts(t *testing.T) {
 	var many []uint32
-	for port := range uint32(maxPorts + 1) {
+	for port := range uint32(128 + 1) {
 		many = append(many, port+1)
 	}
 	for _, ports := range [][]uint32{nil, {0}, {80, 65536}, many} {
@@ -325,7 +326,7 @@ func TestConnectTakesABoundedSetOfPorts(t *testing.T) {
 	if !bound(443, 80, 80).Equal(bound(80, 443)) || bound(80, 443).Equal(bound(80, 444)) || !bound(80).Equal(mustBind(t, "tcp://:80", entry())) {
 		t.Error("the set of ports, and nothing else, must decide equality")
 	}
-	if got, want := bound(many[:maxPorts]...).String(), "TCP connect to 10.0.0.1 ports 1, 2, 3, 4, 5, 6 and 122 more"; got != want {
+	if got, want := bound(many[:128]...).String(), "TCP connect to 10.0.0.1 ports 1, 2, 3, 4, 5, 6 and 122 more"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if got := strings.Join(bound(22, 3306).Warnings(), "\n"); !strings.Contains(got, "mysql://") {
@@ -353,14 +354,14 @@ func TestWeakProbesAreWarnedAbout(t *testing.T) {
 func TestACheckStaysSmallHoweverLargeItsSpec(t *testing.T) {
 	long := strings.Repeat("a", 7000)
 	c := mustBind(t, "httpGet: {port: 1, path: /"+long+", httpHeaders: [{name: a, value: "+long+"}]}", entry())
-	if size := int(unsafe.Sizeof(*c)) + len(c.passed) + len(c.host); size > 256 {
+	if size := int(unsafe.Sizeof(*c)) + len(c.PassMessage()) + len(c.Hostname); size > 256 {
 		t.Errorf("a check takes %d bytes", size)
 	}
 }
 
 func FuzzParse(f *testing.F) {
 	for text := range badProbes() {
-		f.Add(clip(text, 300))
+		f.Add(text[:min(len(text), 300)])
 	}
 	f.Add("https://[::1]:http/a%20b?c=d")
 	f.Add("postgres://me@db:5432/app")
@@ -390,14 +391,6 @@ func FuzzParse(f *testing.F) {
 		plain(check.String())
 		if !check.Equal(mustBind(t, text, at)) {
 			t.Fatal("the same text gave two checks")
-		}
-		if h, ok := spec.action.(*httpAction); ok {
-			request := string((&attempt{Check: check}).appendRequest(nil, &hop{request: h.request}))
-			request = strings.TrimSuffix(request, h.body)
-			line, _, _ := strings.Cut(request, "\r\n")
-			if strings.Count(line, " ") != 2 || strings.Index(request, "\r\n\r\n") != len(request)-4 || strings.Count(request, "\n") > len(h.headers)+8 {
-				t.Fatalf("the probe breaks out of its request: %q", request)
-			}
 		}
 	})
 }

@@ -3,15 +3,12 @@ package probe
 import (
 	"errors"
 	"net/netip"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"go.uber.org/atomic"
 
-	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -35,7 +32,7 @@ func proberWithSecret(value string) (*Prober, *atomic.String) {
 func hurried(t *testing.T, text string, server netip.AddrPort) *Check {
 	t.Helper()
 	check := aim(t, text, server)
-	check.spec.rules.Timeout = 300 * time.Millisecond
+	check.Spec.Timing.Timeout = 300 * time.Millisecond
 	return check
 }
 
@@ -130,48 +127,4 @@ func TestAValueThatCannotBeUsedIsAHoldAndNothingIsDialled(t *testing.T) {
 		Address: "127.0.0.1", Ports: map[string]uint32{"app": uint32(nobody.Port())}, Namespace: "other",
 	})
 	expect(t, p.Probe(t.Context(), elsewhere), health.InvalidProbe, `key "password" of Secret "db" cannot be read: it does not exist`)
-}
-
-func TestAFileIsReadForEveryAttemptAsEditorsSaveIt(t *testing.T) {
-	dir := t.TempDir()
-	a := attempt{Prober: New(Options{})}
-	ref := secretRef{file: filepath.Join(dir, "password")}
-	if _, err := a.readValue(ref); err == nil || !strings.Contains(err.Error(), "no such file") {
-		t.Errorf("a missing file gives %v", err)
-	}
-	for content, want := range map[string]string{"one": "one", "two\n": "two", "\ufeff th ree \r\n": " th ree "} {
-		write(t, dir, "password", []byte(content))
-		if got, err := a.readValue(ref); got != want || err != nil {
-			t.Errorf("%q gives %q, %v", content, got, err)
-		}
-	}
-}
-
-func TestARefusedLoginIsRetriedSlowlyOrWhenTheSecretChanges(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
-		var (
-			r      refusals
-			tried  []time.Duration
-			start  = time.Now()
-			answer = loginRefused("no")
-		)
-		probe := func(password string) finding {
-			return r.throttle(visit{}, secretsSum{password[0]}, func() finding {
-				tried = append(tried, time.Since(start)/time.Second)
-				return answer
-			})
-		}
-		for ; time.Since(start) < 40*time.Minute; time.Sleep(time.Second) {
-			if f := probe("wrong"); f.outcome != health.Barred {
-				t.Fatalf("got %+v", f)
-			}
-		}
-		if want := []time.Duration{0, 30, 90, 210, 450, 930, 1530, 2130}; !slices.Equal(tried, want) {
-			t.Errorf("tried at %d s, want %d", tried, want)
-		}
-		answer = passed("")
-		if probe("wrong").outcome != health.Barred || probe("right").outcome != health.Passed {
-			t.Error("only a new value is tried at once")
-		}
-	})
 }

@@ -66,7 +66,7 @@ func TestEveryPortMustAccept(t *testing.T) {
 			}
 			spec, err := Connect(ports...)
 			must(t, err)
-			spec.rules.Timeout = time.Minute
+			spec.Timing.Timeout = time.Minute
 			check, err := spec.Bind(Endpoint{Address: "127.0.0.1"})
 			must(t, err)
 			return p.Probe(t.Context(), check)
@@ -103,7 +103,6 @@ func TestALocalCheckReachesItsOwnHostOnEitherFamily(t *testing.T) {
 }
 
 func TestOnlyTheTargetsOwnErrorsCountAgainstIt(t *testing.T) {
-	a := attempt{Check: mustBind(t, "tcp://:1", entry())}
 	for errno, want := range map[syscall.Errno]health.Reason{
 		syscall.EMFILE:        health.ProberOverloaded,
 		syscall.ENFILE:        health.ProberOverloaded,
@@ -115,8 +114,7 @@ func TestOnlyTheTargetsOwnErrorsCountAgainstIt(t *testing.T) {
 		syscall.EACCES:        health.Unreachable,
 		syscall.ETIMEDOUT:     health.Timeout,
 	} {
-		f := a.judge("", connectError{error: &net.OpError{Op: "dial", Err: errno}})
-		expect(t, f.result(a.Check, time.Now(), 0), want, "")
+		expect(t, failingWith(New(Options{}), errno).Probe(t.Context(), mustBind(t, "tcp://:1", entry())), want, "")
 	}
 }
 
@@ -128,9 +126,8 @@ func TestNoRouteToAnIPv6TargetCountsOnlyWhereTheProberHasIPv6(t *testing.T) {
 		"fd00::1":     health.Unreachable,
 		"2001:db8::1": health.Unreachable,
 	} {
-		a := attempt{Prober: New(Options{}), Check: mustBind(t, "tcp://:1", entry())}
-		a.ownAddresses = func() ([]net.Addr, error) { return []net.Addr{&net.IPNet{IP: net.ParseIP(own)}}, nil }
-		f := a.judge("", connectError{error: &net.OpError{Op: "dial", Err: syscall.ENETUNREACH}, ipv6: true})
-		expect(t, f.result(a.Check, time.Now(), 0), want, "")
+		p := failingWith(New(Options{}), syscall.ENETUNREACH)
+		p.OwnAddresses = func() ([]net.Addr, error) { return []net.Addr{&net.IPNet{IP: net.ParseIP(own)}}, nil }
+		expect(t, p.Probe(t.Context(), mustBind(t, "tcp://[2001:db8::2]:1", entry())), want, "")
 	}
 }

@@ -94,14 +94,16 @@ func write(t *testing.T, dir, name string, content []byte) string {
 }
 
 func TestTLSIsVerifiedOnlyWhenAsked(t *testing.T) {
-	eachDialer(t, func(t *testing.T, p *Prober) {
+	eachDialer(t, func(t *testing.T, plain *Prober) {
 		ca := newAuthority(t)
 		client := ca.issue(t, "prober", time.Hour)
-		p.keys.dir = t.TempDir()
-		write(t, p.keys.dir, "ca.pem", ca.certPEM)
-		write(t, p.keys.dir, "other.pem", newAuthority(t).certPEM)
-		write(t, p.keys.dir, "client/tls.crt", client.certPEM)
-		write(t, p.keys.dir, "client/tls.key", client.keyPEM)
+		dir := t.TempDir()
+		p := New(Options{Policy: loopback(), TLSDir: dir})
+		p.Dial = plain.Dial
+		write(t, dir, "ca.pem", ca.certPEM)
+		write(t, dir, "other.pem", newAuthority(t).certPEM)
+		write(t, dir, "client/tls.crt", client.certPEM)
+		write(t, dir, "client/tls.key", client.keyPEM)
 
 		good := serveHTTPS(t, ca.serverConfig(t, "pay.test"), ok)
 		expired := serveHTTPS(t, presenting(ca.issue(t, "pay.test", -time.Hour)), ok)
@@ -165,7 +167,7 @@ func TestUnusableTLSFilesBarTheProbe(t *testing.T) {
 	outside := write(t, t.TempDir(), "ca.pem", ca.certPEM)
 	write(t, dir, "ca.pem", ca.certPEM)
 	write(t, dir, "text", []byte(secret))
-	write(t, dir, "huge", make([]byte, maxKeyFileBytes+1))
+	write(t, dir, "huge", make([]byte, 1<<20+1))
 	must(t, os.Symlink(outside, filepath.Join(dir, "link")))
 	must(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	p := New(Options{Policy: loopback(), TLSDir: dir})

@@ -19,8 +19,6 @@ type shared struct {
 	groups memo[*networking.ReadinessProbe]
 	ports  memo[string]
 
-	parser probe.Parser
-
 	seed   maphash.Seed
 	setups recent.Values[*api.Setup]
 }
@@ -33,7 +31,7 @@ func newShared(setupLimit int) *shared {
 }
 
 func (s *shared) parse(text string) (*probe.Spec, error) {
-	return s.texts.get(text, func() (*probe.Spec, error) { return s.parser.Parse(text) })
+	return s.texts.get(text, func() (*probe.Spec, error) { return probe.Parse(text) })
 }
 
 func (s *shared) convert(given *networking.ReadinessProbe) (*probe.Spec, error) {

@@ -50,7 +50,8 @@ func DialPortable(ctx context.Context, to netip.AddrPort, deadline time.Time, fi
 		return nil, err
 	}
 	tied := &tiedConn{Conn: conn, untie: context.AfterFunc(ctx, func() { _ = conn.Close() })}
-	if err = conn.SetDeadline(deadline); err == nil && len(first) > 0 {
+	err = conn.SetDeadline(deadline)
+	if err == nil && len(first) > 0 {
 		_, err = conn.Write(first)
 	}
 	if err != nil {

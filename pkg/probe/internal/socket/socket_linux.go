@@ -40,7 +40,9 @@ func (d *dialer) dial(ctx context.Context, to netip.AddrPort, deadline time.Time
 		_ = c.File.Close()
 		return nil, syscall.ENOMEM
 	}
-	c.to, c.connecting, c.untie = to, false, nil
+	c.to = to
+	c.connecting = false
+	c.untie = nil
 	if ctx.Done() != nil {
 		c.untie = sockets.AfterFunc(ctx, c.abort)
 	}
@@ -75,7 +77,9 @@ func (d *dialer) take(ipv6, shared bool) (*conn, error) {
 	setOption(fd, syscall.TCP_NODELAY, 1)
 	c := &conn{File: os.NewFile(fd, "probe"), idle: idle}
 	c.raw, _ = c.SyscallConn() // fails only for a nil File
-	c.read.step, c.write.step, c.disconnect = c.tryRead, c.tryWrite, c.tryDisconnect
+	c.read.step = c.tryRead
+	c.write.step = c.tryWrite
+	c.disconnect = c.tryDisconnect
 	c.abort = func() { _ = c.File.Close() }
 	return c, nil
 }
@@ -106,9 +110,11 @@ type transfer struct {
 }
 
 func (t *transfer) run(untilDone func(func(uintptr) bool) error, data []byte) (int, error) {
-	t.data, t.moved = data, 0
+	t.data = data
+	t.moved = 0
 	err := untilDone(t.step)
-	if t.data = nil; err == nil && t.errno != 0 {
+	t.data = nil
+	if err == nil && t.errno != 0 {
 		err = t.errno
 	}
 	return t.moved, err
@@ -141,14 +147,16 @@ func (c *conn) tryWrite(fd uintptr) (done bool) {
 	w := &c.write
 	if !c.connecting {
 		c.connecting = true
-		if w.errno = connect(fd, c.to); w.errno != 0 && w.errno != syscall.EINPROGRESS {
+		w.errno = connect(fd, c.to)
+		if w.errno != 0 && w.errno != syscall.EINPROGRESS {
 			return true
 		}
 	}
 	for {
 		var n int
 		n, w.errno = send(fd, w.data[w.moved:])
-		if w.moved += n; w.errno != 0 || w.moved == len(w.data) {
+		w.moved += n
+		if w.errno != 0 || w.moved == len(w.data) {
 			return w.errno != syscall.EAGAIN
 		}
 	}

@@ -45,7 +45,8 @@ func (c *chunks) Read(p []byte) (n int, err error) {
 		return 0, c.err
 	}
 	n, err = c.lines.r.Read(p[:min(int64(len(p)), c.left)])
-	c.left, c.err = c.left-int64(n), unexpected(err)
+	c.left = c.left - int64(n)
+	c.err = unexpected(err)
 	return n, c.err
 }
 
@@ -56,7 +57,8 @@ func (c *chunks) next() error {
 	if err == nil && c.started && len(line) == 0 {
 		line, err = c.lines.next()
 	}
-	if c.started = true; err != nil {
+	c.started = true
+	if err != nil {
 		return unexpected(err)
 	}
 	digits, _, _ := bytes.Cut(line, []byte(";"))
@@ -65,7 +67,8 @@ func (c *chunks) next() error {
 		return badResponse("the reply's chunks are malformed")
 	}
 	for c.left = int64(size); size == 0; {
-		if line, err = c.lines.next(); err != nil {
+		line, err = c.lines.next()
+		if err != nil {
 			return unexpected(err)
 		} else if len(line) == 0 {
 			return io.EOF
@@ -90,7 +93,8 @@ func Decode(body io.Reader, encoding string) (io.Reader, error) {
 	// Compressed data can go on for ever and yield nothing.
 	r := bufio.NewReader(io.LimitReader(body, 2*MaxContent))
 	start, _ := r.Peek(2)
-	switch encoding = strings.ToLower(encoding); {
+	encoding = strings.ToLower(encoding)
+	switch {
 	case len(start) < 2:
 		return r, nil
 	case strings.Contains(encoding, "gzip") && start[0] == 0x1f && start[1] == 0x8b:

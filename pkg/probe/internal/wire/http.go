@@ -68,7 +68,8 @@ func readOneHead(lines *lineReader, method string) (Head, error) {
 		head.take(line)
 	}
 	if head.Status < http.StatusOK || head.Status == http.StatusNoContent || head.Status == http.StatusNotModified || method == http.MethodHead {
-		head.length, head.chunked = 0, false
+		head.length = 0
+		head.chunked = false
 	}
 	head.KeepAlive = head.KeepAlive && !head.closes && (head.chunked || head.length >= 0)
 	return head, nil
@@ -77,7 +78,8 @@ func readOneHead(lines *lineReader, method string) (Head, error) {
 // take notes what a header line says. Those that do not matter are not validated.
 func (h *Head) take(line []byte) {
 	name, value, _ := bytes.Cut(line, []byte(":"))
-	switch value = bytes.Trim(value, " \t"); {
+	value = bytes.Trim(value, " \t")
+	switch {
 	case is(name, "content-length"):
 		first, _, _ := bytes.Cut(value, []byte(","))
 		h.length = parseDigits(first)
@@ -89,7 +91,8 @@ func (h *Head) take(line []byte) {
 	case is(name, "content-encoding"):
 		h.Encoding = string(value)
 	case is(name, "connection"):
-		h.closes, h.KeepAlive = h.closes || lists(value, "close"), h.KeepAlive || lists(value, "keep-alive")
+		h.closes = h.closes || lists(value, "close")
+		h.KeepAlive = h.KeepAlive || lists(value, "keep-alive")
 	case is(name, "location") && Redirects(h.Status) && h.Location == "":
 		h.Location = string(value)
 	}
@@ -161,7 +164,8 @@ func (l *lineReader) next() ([]byte, error) {
 	var long []byte
 	for {
 		line, err := l.r.ReadSlice('\n')
-		if l.left -= len(line); l.left < 0 {
+		l.left -= len(line)
+		if l.left < 0 {
 			return nil, badResponse("the reply's headers are longer than 300 KiB")
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {

@@ -55,7 +55,7 @@ type MySQL struct {
 	conn     mysqlConn
 	greeting []byte
 	offered  uint16
-	// Refused is set once the server has turned down the user of Knock.
+	// Refused is set once the server has turned down the user of Introduce.
 	Refused bool
 	// Admitted is set once it has let that user in.
 	Admitted bool
@@ -65,17 +65,20 @@ type MySQL struct {
 // reason that is no fault, gives a note and no MySQL.
 func GreetMySQL(conn io.ReadWriter) (m *MySQL, note string, err error) {
 	m = &MySQL{conn: mysqlConn{ReadWriter: conn}}
-	if m.greeting, err = m.conn.read(); err != nil {
+	m.greeting, err = m.conn.read()
+	if err != nil {
 		return nil, "", err
 	}
 	if m.greeting[0] == mysqlError {
-		if note, err = judgeMySQLPacket(m.greeting); errors.Is(err, ErrLoginRefused) {
+		note, err = judgeMySQLPacket(m.greeting)
+		if errors.Is(err, ErrLoginRefused) {
 			err = notServing("the server refuses connections")
 		}
 		return nil, note, err
 	}
 	var ok bool
-	if m.offered, ok = mysqlCapabilities(m.greeting); !ok {
+	m.offered, ok = mysqlCapabilities(m.greeting)
+	if !ok {
 		return nil, "", ErrNotMySQL
 	}
 	return m, "", nil
@@ -87,11 +90,11 @@ func (m *MySQL) MayDelayLogins() bool { return !bytes.Contains(m.greeting, []byt
 // OffersTLS reports whether the server can start TLS.
 func (m *MySQL) OffersTLS() bool { return m.offered&mysqlSSL != 0 }
 
-// Knock logs in with an empty password and sees the login through to its end,
+// Introduce logs in with an empty password and sees the login through to its end,
 // which is usually "access denied". The server counts a handshake that is dropped
 // half-way towards max_connect_errors, and then blocks the host; it does not
 // count a refused login. A server that grants the session must also answer a query.
-func (m *MySQL) Knock(user string, upgrade Upgrade) (note string, err error) {
+func (m *MySQL) Introduce(user string, upgrade Upgrade) (note string, err error) {
 	c := &m.conn
 	flags := uint32(mysqlLongPassword | mysqlProtocol41 | mysqlSecureConnection | mysqlPluginAuth)
 	if upgrade != nil && !m.OffersTLS() {
@@ -103,11 +106,13 @@ func (m *MySQL) Knock(user string, upgrade Upgrade) (note string, err error) {
 		if err := c.write(mysqlLoginHead(flags)); err != nil {
 			return "", err
 		}
-		if c.ReadWriter, err = upgrade(); err != nil {
+		c.ReadWriter, err = upgrade()
+		if err != nil {
 			return "", err
 		}
 	}
-	if note, err = m.logIn(flags, user); errors.Is(err, ErrLoginRefused) {
+	note, err = m.logIn(flags, user)
+	if errors.Is(err, ErrLoginRefused) {
 		m.Refused = !m.Admitted
 		return "", nil
 	}

@@ -87,11 +87,13 @@ func (r *MySQLRelay) send(framed []byte) error {
 	if len(framed) < 4 || int(binary.LittleEndian.Uint32(framed)&0xffffff) != len(framed)-4 {
 		return errors.New("the driver wrote part of a packet")
 	}
-	c, packet := &r.server.conn, slices.Clone(framed[4:])
+	c := &r.server.conn
+	packet := slices.Clone(framed[4:])
 	r.sequence = framed[3] + 1
 	switch {
 	case framed[3] == 0:
-		c.sequence, r.loggedIn = 0, true
+		c.sequence = 0
+		r.loggedIn = true
 	case !r.started:
 		r.started = true
 		if err := r.start(packet); err != nil {
@@ -107,11 +109,13 @@ func (r *MySQLRelay) send(framed []byte) error {
 
 // start amends the flags of the driver's first packet, and turns TLS on.
 func (r *MySQLRelay) start(login []byte) (err error) {
-	c, flags := &r.server.conn, binary.LittleEndian.Uint32(login)&^mysqlLocalFiles
+	c := &r.server.conn
+	flags := binary.LittleEndian.Uint32(login) &^ mysqlLocalFiles
 	if r.upgrade != nil {
 		flags |= mysqlSSL
 	}
-	if binary.LittleEndian.PutUint32(login, flags); r.upgrade == nil {
+	binary.LittleEndian.PutUint32(login, flags)
+	if r.upgrade == nil {
 		return nil
 	}
 	if err := c.write(login[:len(mysqlLoginHead(flags))]); err != nil {

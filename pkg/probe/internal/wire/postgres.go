@@ -29,7 +29,8 @@ const PostgresQuery = "SELECT 1"
 // that wants a password, or turns this user away, is accepting connections. One that
 // grants the session must also answer a query.
 func Postgres(conn io.ReadWriter, user, database string, upgrade Upgrade) (note string, err error) {
-	if conn, err = PostgresTLS(conn, upgrade); err != nil {
+	conn, err = PostgresTLS(conn, upgrade)
+	if err != nil {
 		return "", err
 	}
 	parameters := "user\x00" + user + "\x00database\x00" + database + "\x00application_name\x00pilot-status\x00\x00"

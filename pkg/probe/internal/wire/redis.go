@@ -64,7 +64,8 @@ func (r *Redis) Cluster() error {
 	if err != nil || !strings.Contains(info, "cluster_enabled:1") {
 		return err
 	}
-	if info, err = r.text("CLUSTER", "INFO"); strings.Contains(info, "cluster_state:fail") {
+	info, err = r.text("CLUSTER", "INFO")
+	if strings.Contains(info, "cluster_state:fail") {
 		return ErrClusterDown
 	}
 	return err
@@ -125,7 +126,8 @@ func (r *Redis) line() (string, error) {
 // flatten reads the rest of a reply, and returns its bulk strings in order.
 func (r *Redis) flatten(line string) (words []string, err error) {
 	for left, budget := 1, MaxBody; ; {
-		if budget -= len(line) + 2; line == "" || budget < 0 {
+		budget -= len(line) + 2
+		if line == "" || budget < 0 {
 			return nil, notRedis()
 		}
 		size, notNumber := strconv.Atoi(line[1:])
@@ -141,12 +143,15 @@ func (r *Redis) flatten(line string) (words []string, err error) {
 			if _, err := io.ReadFull(r.in, word); err != nil {
 				return nil, err
 			}
-			words, budget = append(words, string(word[:size])), budget-size
+			words = append(words, string(word[:size]))
+			budget = budget - size
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			return words, nil
 		}
-		if line, err = r.line(); err != nil {
+		line, err = r.line()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"syscall"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -51,7 +52,8 @@ func Gather(r io.Reader, limit int, enough func(sofar []byte) bool) ([]byte, err
 	for len(content) <= limit {
 		content = slices.Grow(content, 512)
 		n, err := r.Read(content[len(content):min(cap(content), limit+1)])
-		if content = content[:len(content)+n]; n > 0 && enough(content[:min(len(content), limit)]) {
+		content = content[:len(content)+n]
+		if n > 0 && enough(content[:min(len(content), limit)]) {
 			return content[:min(len(content), limit)], nil
 		}
 		if err != nil && len(content) <= limit {
@@ -65,4 +67,9 @@ func Gather(r io.Reader, limit int, enough func(sofar []byte) bool) ([]byte, err
 func Drain(r io.Reader) bool {
 	_, err := io.CopyN(io.Discard, r, MaxContent)
 	return errors.Is(err, io.EOF)
+}
+
+// IsHangUp reports whether the other side closed or reset the connection.
+func IsHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }

@@ -28,7 +28,7 @@ func knock(conn io.ReadWriter, upgrade Upgrade) (string, error) {
 	if server == nil {
 		return note, err
 	}
-	return server.Knock("user", upgrade)
+	return server.Introduce("user", upgrade)
 }
 
 func redis(conn io.ReadWriter) (string, error) {

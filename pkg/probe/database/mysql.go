@@ -1,0 +1,86 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/pilot-status/pilot-status/pkg/probe/dial"
+	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
+	"github.com/pilot-status/pilot-status/pkg/probe/spec"
+)
+
+const (
+	mysqlPort = 3306
+	// namedUserRetry is how seldom an empty password is tried on an account that has refused it.
+	namedUserRetry = time.Hour
+)
+
+// MySQL returns the row of MySQL and MariaDB probes.
+func MySQL() *spec.Protocol {
+	return &spec.Protocol{
+		Key: "mysql", Name: "mysql", Schemes: []string{"mysql", "mariadb"}, UsualPort: mysqlPort, Dials: true, HasRole: true,
+		Replaces: []string{"mysqladmin", "mariadb-admin", "mysql", "mariadb"}, Example: "mysql://:3306",
+		NewAction: func() spec.Action { return &mysqlAction{} },
+	}
+}
+
+type mysqlAction struct{ account }
+
+func (m *mysqlAction) Read(s *spec.Spec, n spec.Node) error {
+	return m.fields(s, spec.Fields{}).Read(n)
+}
+
+func (m *mysqlAction) SetURLUser(escaped string) error { return spec.SetEscaped(&m.user, escaped) }
+
+func (m *mysqlAction) Settle(*spec.Spec) error {
+	m.user = cmp.Or(m.user, defaultUser)
+	return nil
+}
+
+func (m *mysqlAction) Describe(c *spec.Check) string {
+	if m.logsIn(c.Spec) {
+		return "MySQL login to " + c.Where()
+	}
+	return "MySQL handshake with " + c.Where()
+}
+
+func (m *mysqlAction) Unshown(u *spec.Unshown) {
+	u.AddUnless(defaultUser, "user", m.user)
+	u.Add("passwordFrom", m.password.Identity())
+}
+
+func (m *mysqlAction) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
+	a := attempt{base}
+	if m.logsIn(a.Spec) {
+		return a.loggedIn(ctx, to, m.account, m.logIn)
+	}
+	// A user that refuses the empty password may be a real account, which refusals can lock.
+	user := m.user
+	if a.Refusals.Recent(a.ServerKey(to)) {
+		user = defaultUser
+	}
+	return a.database(ctx, to, func(conn *databaseConn) dial.Finding {
+		server, note, err := wire.GreetMySQL(conn)
+		if server == nil {
+			return a.Judge(note, err)
+		}
+		note, err = server.Introduce(user, a.upgrade(conn))
+		if user != defaultUser && server.Refused {
+			a.Refusals.Bar(a.ServerKey(to), namedUserRetry)
+		}
+		if isDelayed(server, err) {
+			return dial.Passed("the server delays the prober's refused logins: give the prober an account")
+		}
+		return a.Judge(note, err)
+	})
+}
+
+// isDelayed reports whether a login ran out of time as it does under Connection Control,
+// which holds back the answer to a user for a second more after each refusal.
+func isDelayed(server *wire.MySQL, err error) bool {
+	_, inHandshake := errors.AsType[dial.HandshakeError](err)
+	return dial.IsTimeout(err) && !inHandshake && !server.Admitted && server.MayDelayLogins()
+}

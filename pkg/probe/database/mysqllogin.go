@@ -1,0 +1,115 @@
+package database
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"net"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/probe/dial"
+	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
+)
+
+// mysqlRoleQuery gives 1 on a server that takes writes. MariaDB 12 spells read_only as a word.
+const mysqlRoleQuery = "SELECT CONCAT(@@global.read_only) IN ('0', 'OFF')"
+
+type mysqlSession struct {
+	conn  driver.Conn
+	relay *wire.MySQLRelay
+}
+
+func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (session, dial.Finding) {
+	server, note, err := wire.GreetMySQL(conn)
+	if server == nil {
+		return nil, a.judgeLogin(note, err)
+	}
+	upgrade := a.upgrade(conn)
+	if upgrade != nil && !server.OffersTLS() {
+		return nil, a.Judge(server.Introduce(defaultUser, upgrade))
+	}
+	s := &mysqlSession{relay: server.Relay(password, upgrade)}
+	config := mysql.NewConfig()
+	config.User = m.user
+	config.Passwd = password
+	config.Logger = &mysql.NopLogger{}
+	config.AllowCleartextPasswords = upgrade != nil // PAM and LDAP
+	config.DialFunc = func(context.Context, string, string) (net.Conn, error) {
+		return &driverConn{from: s.relay, to: s.relay}, nil
+	}
+	note, err = s.call(func() error {
+		connector, err := mysql.NewConnector(config)
+		if err == nil {
+			// The connection's deadline bounds every call of the driver, so it needs no context.
+			s.conn, err = connector.Connect(context.Background())
+		}
+		if errors.Is(err, mysql.ErrUnknownPlugin) || errors.Is(err, mysql.ErrCleartextPassword) || errors.Is(err, mysql.ErrOldPassword) {
+			s.relay.GiveUp()
+			return wire.RefusalError("the account's plugin needs tls, or is one that the prober lacks")
+		}
+		return err
+	})
+	switch {
+	case s.conn != nil:
+		return s, dial.Finding{}
+	case isDelayed(server, err):
+		return nil, dial.Unusable(errors.New("the server greets but delays the login, as Connection Control does after refused ones"))
+	default:
+		return nil, a.judgeLogin(note, err)
+	}
+}
+
+func (s *mysqlSession) ask(a attempt) dial.Finding {
+	var role health.Role
+	note, err := s.call(func() (err error) {
+		_, err = s.conn.(driver.ExecerContext).ExecContext(context.Background(), wire.MySQLQuery, nil)
+		if err == nil && a.Spec.Role {
+			role, err = s.role()
+		}
+		return err
+	})
+	return a.judgeAnswer(role, note, err)
+}
+
+func (s *mysqlSession) role() (health.Role, error) {
+	rows, err := s.conn.(driver.QueryerContext).QueryContext(context.Background(), mysqlRoleQuery, nil)
+	if err != nil {
+		return "", err
+	}
+	defer rows.Close()
+	row := make([]driver.Value, 1)
+	if err := rows.Next(row); err != nil {
+		return "", err
+	}
+	if writable, _ := row[0].(int64); writable == 1 {
+		return health.Primary, nil
+	}
+	return health.Replica, nil
+}
+
+func (s *mysqlSession) quit() { _ = s.conn.Close() }
+
+// call runs the driver, and replaces an error of its own, which may quote the server, by
+// the cause. The driver trusts its server, so a malformed packet may make it panic.
+func (s *mysqlSession) call(do func() error) (note string, err error) {
+	defer func() {
+		if recover() != nil {
+			note = ""
+			err = wire.ErrNotMySQL
+		}
+	}()
+	err = do()
+	if reply, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return wire.JudgeMySQLError(reply.Number)
+	}
+	switch _, refused := errors.AsType[wire.RefusalError](err); {
+	case err == nil, refused:
+		return "", err
+	case s.relay.Err() != nil:
+		return "", s.relay.Err()
+	default:
+		return "", wire.ErrNotMySQL
+	}
+}

@@ -1,0 +1,65 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+
+	"github.com/pilot-status/pilot-status/pkg/probe/dial"
+	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
+	"github.com/pilot-status/pilot-status/pkg/probe/spec"
+)
+
+const defaultDatabase = "postgres"
+
+// Postgres returns the row of PostgreSQL probes.
+func Postgres() *spec.Protocol {
+	return &spec.Protocol{
+		Key: "postgres", Name: "postgres", Schemes: []string{"postgres", "postgresql"}, UsualPort: 5432, Dials: true, HasRole: true,
+		Replaces: []string{"pg_isready", "psql"}, Example: "postgres://:5432",
+		NewAction: func() spec.Action { return &postgresAction{} },
+	}
+}
+
+type postgresAction struct {
+	account
+	database string
+}
+
+func (p *postgresAction) Read(s *spec.Spec, n spec.Node) error {
+	return p.fields(s, spec.Fields{"database": spec.Scalar(spec.NameSetter(&p.database))}).Read(n)
+}
+
+func (p *postgresAction) SetURLUser(escaped string) error { return spec.SetEscaped(&p.user, escaped) }
+func (p *postgresAction) SetURLName(escaped string) error {
+	return spec.SetEscaped(&p.database, escaped)
+}
+
+func (p *postgresAction) Settle(*spec.Spec) error {
+	p.user = cmp.Or(p.user, defaultUser)
+	p.database = cmp.Or(p.database, defaultDatabase)
+	return nil
+}
+
+func (p *postgresAction) Describe(c *spec.Check) string {
+	if p.logsIn(c.Spec) {
+		return "PostgreSQL login to " + c.Where()
+	}
+	return "PostgreSQL handshake with " + c.Where()
+}
+
+func (p *postgresAction) Unshown(u *spec.Unshown) {
+	u.AddUnless(defaultUser, "user", p.user)
+	u.AddUnless(defaultDatabase, "database", p.database)
+	u.Add("passwordFrom", p.password.Identity())
+}
+
+func (p *postgresAction) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
+	a := attempt{base}
+	if p.logsIn(a.Spec) {
+		return a.loggedIn(ctx, to, p.account, p.logIn)
+	}
+	return a.database(ctx, to, func(conn *databaseConn) dial.Finding {
+		return a.Judge(wire.Postgres(conn, p.user, p.database, a.upgrade(conn)))
+	})
+}

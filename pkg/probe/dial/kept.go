@@ -1,0 +1,233 @@
+package dial
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/internal/sockets"
+	"github.com/pilot-status/pilot-status/pkg/probe/internal/socket"
+	"github.com/pilot-status/pilot-status/pkg/probe/spec"
+)
+
+const (
+	// RenewAfter is the longest that a connection or a TLS session is used. Either can
+	// hide that a new client would fail.
+	RenewAfter = time.Minute
+	// changeBurst is how many changes are passed on in quick succession. After that it is one for each period.
+	changeBurst = 3
+	// goodbyeTime is how long closing a kept connection may take.
+	goodbyeTime = 100 * time.Millisecond
+)
+
+// NextRenewal varies, so that what began together is not all renewed together.
+func NextRenewal() time.Duration { return RenewAfter - rand.N(RenewAfter/4) }
+
+// link is a protocol's state on a connection that outlives an attempt.
+type link interface {
+	// Probe makes one more exchange, and says whether the connection could take another.
+	Probe(ctx context.Context, a *Attempt) (f Finding, again bool)
+	Release()
+}
+
+// ReadingLink is a link whose library reads from the connection at all times. For any
+// other, whatever arrives between attempts means that the connection is over.
+type ReadingLink interface {
+	// Ended is closed when the connection is over, or the server has said that it stopped serving.
+	Ended() <-chan struct{}
+}
+
+// Kept makes the attempts of one check on connections that it keeps between them.
+//
+// Only a pass counts on a kept connection. After any other result the connection is
+// closed and the attempt is made again on a new one, with a new timeout, so a server
+// that closes idle connections or reloads never fails for that.
+type Kept struct {
+	prober  *Prober
+	check   *spec.Check
+	changed func()
+	changes *rate.Limiter
+
+	mu     sync.Mutex
+	idle   map[*spec.Check]*keptConnection // one for the check, or for each in its list
+	closed bool
+}
+
+// keptConnection belongs to whoever takes it out of Kept.idle.
+type keptConnection struct {
+	link
+	socket  net.Conn
+	renewAt time.Time
+	secrets SecretsSum    // of the values with which it was opened
+	stop    chan struct{} // ends the watch of a readingLink
+	intact  chan bool     // what the watch saw, if it was not the one to take the connection
+}
+
+// Keep returns a Kept for a check that reuses its connection, and otherwise nil. It does no I/O.
+//
+// When a connection breaks between attempts, or a gRPC server says that it has stopped
+// serving, changed is called on another goroutine, and the caller should probe at once.
+// The call may come just before Probe returns, or just after Close. Beyond a burst of
+// three there is at most one for each period.
+func (p *Prober) Keep(c *spec.Check, changed func()) *Kept {
+	if !c.Spec.Keep.Or(p.keepByDefault) || !c.CanKeep() {
+		return nil
+	}
+	return &Kept{prober: p, check: c, changed: changed, changes: rate.NewLimiter(rate.Every(c.Spec.Timing.Period), changeBurst)}
+}
+
+// Kept returns the number of connections that are being kept.
+func (p *Prober) Kept() int { return int(p.kept.Load()) }
+
+// defaultMaxKept leaves most descriptors to attempts on new connections and to the rest of the process.
+func defaultMaxKept() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only for a bad argument
+	return int(min(limit.Cur/4, 1<<20))
+}
+
+// Probe is Prober.Probe. If ctx ends after it has returned, the connection stays.
+func (k *Kept) Probe(ctx context.Context) health.Result {
+	a := Attempt{Prober: k.prober, Check: k.check, owner: k}
+	result, _ := a.conclude(ctx)
+	return result
+}
+
+// Close releases the connections without waiting for the network. Attempts that are
+// running or come later keep none. A nil Kept may be closed too.
+func (k *Kept) Close() {
+	if k == nil {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, conn := range k.idle {
+		go func() {
+			conn.endWatch()
+			k.discard(conn)
+		}()
+	}
+	k.idle = nil
+	k.closed = true
+}
+
+// Keeping reports whether a connection that the attempt opens is likely to be kept.
+func (a *Attempt) Keeping() bool {
+	return a.owner != nil && a.kept.Load() < a.maxKept && a.CanKeep()
+}
+
+// KeepLink takes over the connection that the attempt opened last, on which it has passed.
+// If it returns false, the connection is still the caller's to close.
+func (a *Attempt) KeepLink(l link) bool {
+	if a.owner == nil {
+		return false
+	}
+	conn := &keptConnection{link: l, socket: a.socket, secrets: a.SecretsSum, renewAt: a.Clock().Add(NextRenewal()), intact: make(chan bool, 1)}
+	if _, reading := l.(ReadingLink); reading {
+		conn.stop = make(chan struct{})
+	}
+	if a.kept.Inc() <= a.maxKept && socket.Untie(a.socket) && a.owner.put(a.Check, conn) {
+		return true
+	}
+	a.kept.Dec()
+	return false
+}
+
+// reuse makes the attempt on a kept connection, and reports whether it passed there.
+func (a *Attempt) reuse(ctx context.Context) (f Finding, passed bool) {
+	conn := a.owner.take(a.Check, nil)
+	if conn == nil {
+		return Finding{}, false
+	}
+	again := false
+	if conn.endWatch() && a.Clock().Before(conn.renewAt) && conn.secrets == a.SecretsSum && conn.socket.SetDeadline(a.Deadline) == nil {
+		untie := sockets.AfterFunc(ctx, func() { _ = conn.socket.Close() })
+		f, again = conn.Probe(ctx, a)
+		passed = f.Outcome == health.Passed
+		again = untie() && again
+	}
+	if !passed || !again || !a.owner.put(a.Check, conn) {
+		a.owner.discard(conn)
+	}
+	return f, passed
+}
+
+// put leaves a connection idle and watched, unless the check has one already.
+func (k *Kept) put(c *spec.Check, conn *keptConnection) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.closed || k.idle[c] != nil {
+		return false
+	}
+	if k.idle == nil {
+		k.idle = map[*spec.Check]*keptConnection{}
+	}
+	k.idle[c] = conn
+	_ = conn.socket.SetDeadline(time.Time{}) // fails only if it is closed, which the watch sees
+	go k.watch(c, conn)
+	return true
+}
+
+// take returns a check's idle connection, or nil. Given only, it takes no other.
+func (k *Kept) take(c *spec.Check, only *keptConnection) *keptConnection {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	conn := k.idle[c]
+	if only != nil && conn != only {
+		return nil
+	}
+	delete(k.idle, c)
+	return conn
+}
+
+func (k *Kept) watch(c *spec.Check, conn *keptConnection) {
+	if intact := conn.wait(); intact || k.take(c, conn) == nil {
+		conn.intact <- intact
+		return
+	}
+	k.discard(conn)
+	if k.changes.Allow() {
+		k.changed()
+	}
+}
+
+func (k *Kept) discard(conn *keptConnection) {
+	_ = conn.socket.SetDeadline(time.Now().Add(goodbyeTime))
+	conn.Release()
+	_ = conn.socket.Close()
+	k.prober.kept.Dec()
+}
+
+// wait returns true after endWatch, and false if the connection is over first.
+func (conn *keptConnection) wait() (intact bool) {
+	if l, reading := conn.link.(ReadingLink); reading {
+		select {
+		case <-l.Ended():
+			return false
+		case <-conn.stop:
+			return true
+		}
+	}
+	_, err := conn.socket.Read(make([]byte, 1))
+	return errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func (conn *keptConnection) endWatch() (intact bool) {
+	if conn.stop == nil {
+		_ = conn.socket.SetDeadline(time.Unix(1, 0))
+	}
+	select {
+	case conn.stop <- struct{}{}:
+		return <-conn.intact
+	case intact = <-conn.intact:
+		return intact
+	}
+}

@@ -1,0 +1,155 @@
+// Package dial makes attempts. It holds what all protocols share: the policy, DNS, sockets,
+// TLS, secrets and kept connections, and the judging of their errors.
+package dial
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/atomic"
+
+	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/probe/internal/socket"
+	"github.com/pilot-status/pilot-status/pkg/probe/spec"
+)
+
+// Options configure a Prober. The zero value is ready for use.
+type Options struct {
+	Policy Policy
+	// TLSDir holds the CA and client certificate files that probes may name.
+	// If it is empty, only Local checks may name any.
+	TLSDir string
+	// Resolver looks up DNS names. Nil means the system's.
+	Resolver *net.Resolver
+	// Secrets reads what probes name in secretKeyRef. If it is nil, such probes are Barred.
+	Secrets SecretFunc
+	// KeepConnections is the default of a probe's keepConnection. See Prober.Keep.
+	KeepConnections bool
+	// MaxKept is the most connections that are kept at a time. Past it, attempts use new
+	// ones. Zero means a quarter of the process's limit on descriptors.
+	MaxKept int
+}
+
+// Prober makes attempts, from any number of goroutines. It needs no closing: working
+// connections are kept only by a Kept, and its few other sockets go when it is collected.
+type Prober struct {
+	// Tests may replace these four before the first attempt.
+	Policy       Policy
+	Dial         socket.DialFunc
+	OwnAddresses func() ([]net.Addr, error)
+	Clock        func() time.Time // dates DNS answers and kept connections
+
+	names      names
+	keys       keyStore
+	everySuite []uint16
+
+	keepByDefault bool
+	maxKept       int64
+	kept          atomic.Int64
+
+	secrets  SecretFunc
+	Refusals Refusals
+	states   sync.Map // by type: see State
+}
+
+// State returns the Prober's one value of a type, in which a protocol keeps what it
+// remembers between attempts. It starts as the zero value, and all attempts share it.
+func State[T any](p *Prober) *T {
+	var key *T
+	state, found := p.states.Load(key)
+	if !found {
+		state, _ = p.states.LoadOrStore(key, new(T))
+	}
+	return state.(*T)
+}
+
+// Timings say where an attempt spent its time. A step that did not run is zero,
+// and one that ran again after a redirect is summed.
+type Timings struct{ DNS, Connect, TLS, Reply time.Duration }
+
+// longest gives each step the longer of its two times.
+func (t Timings) longest(other Timings) Timings {
+	return Timings{max(t.DNS, other.DNS), max(t.Connect, other.Connect), max(t.TLS, other.TLS), max(t.Reply, other.Reply)}
+}
+
+// New returns a Prober.
+func New(o Options) *Prober {
+	return &Prober{
+		Policy:  Policy{Allow: slices.Clone(o.Policy.Allow), Deny: slices.Clone(o.Policy.Deny)},
+		names:   names{resolver: o.Resolver},
+		Dial:    socket.New(),
+		keys:    keyStore{dir: o.TLSDir},
+		secrets: o.Secrets,
+
+		everySuite:    everySuite(),
+		keepByDefault: o.KeepConnections,
+		maxKept:       int64(cmp.Or(o.MaxKept, defaultMaxKept())),
+
+		OwnAddresses: net.InterfaceAddrs,
+		Clock:        time.Now,
+	}
+}
+
+// Vet returns false and a Barred result for a check that can never run: its
+// literal address is refused, or it names a TLS file that is not allowed. It does
+// no I/O, so what may change (DNS records, files) is left to Probe.
+func (p *Prober) Vet(c *spec.Check) (health.Result, bool) {
+	f, barred := p.vet(c)
+	if !barred {
+		return health.Result{}, true
+	}
+	return f.result(c, time.Now(), 0), false
+}
+
+// Probe makes one attempt, within the check's timeout, which starts once the name has
+// been looked up. If ctx ends first, the result is Void.
+func (p *Prober) Probe(ctx context.Context, c *spec.Check) health.Result {
+	a := Attempt{Prober: p, Check: c}
+	result, _ := a.conclude(ctx)
+	return result
+}
+
+// Trace is Probe with the time that each step took.
+func (p *Prober) Trace(ctx context.Context, c *spec.Check) (health.Result, Timings) {
+	a := Attempt{Prober: p, Check: c, traced: true}
+	result, _ := a.conclude(ctx)
+	return result, a.Timings
+}
+
+// Inspect is Trace with what an HTTP, TCP or gRPC server replied, up to the limits of what
+// a probe reads. The reply is the target's own bytes: it may hold secrets and control characters.
+func (p *Prober) Inspect(ctx context.Context, c *spec.Check) (result health.Result, timings Timings, reply string) {
+	a := Attempt{Prober: p, Check: c, traced: true, Inspected: true}
+	result, reply = a.conclude(ctx)
+	return result, a.Timings, reply
+}
+
+func (p *Prober) vet(c *spec.Check) (f Finding, barred bool) {
+	for i, part := range c.Parts() {
+		if f, barred := p.vet(part); barred {
+			return f.ofPart(i, part), true
+		}
+	}
+	if c.IP.IsValid() {
+		if why := p.Refusal(c, c.IP); why != "" {
+			return NotAllowed(c.Address() + " is " + why), true
+		}
+	}
+	if _, err := p.keys.locate(c); err != nil {
+		return Unusable(err), true
+	}
+	return Finding{}, false
+}
+
+// Refusal is the policy's, except that a host may probe itself.
+func (p *Prober) Refusal(c *spec.Check, ip netip.Addr) string {
+	if c.Local && ip.IsLoopback() && !p.Policy.denies(ip) {
+		return ""
+	}
+	return p.Policy.refusal(ip)
+}

@@ -1,0 +1,108 @@
+package dial
+
+import (
+	"crypto/sha256"
+	"maps"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/pilot-status/pilot-status/pkg/health"
+)
+
+const (
+	firstLoginRetry = 30 * time.Second
+	lastLoginRetry  = 10 * time.Minute
+	// ForgetAfter is how long something is remembered of a server that is no longer probed.
+	ForgetAfter = 2 * time.Hour
+)
+
+// ServerKey is one probe at one address. What the Prober remembers of servers is kept by it.
+type ServerKey struct {
+	to        netip.AddrPort
+	digest    [sha256.Size]byte
+	namespace string
+}
+
+// ServerKey returns the key of the attempt's probe at an address.
+func (a *Attempt) ServerKey(to netip.AddrPort) ServerKey {
+	return ServerKey{to, a.Spec.Digest, a.Namespace}
+}
+
+// Refusals keeps the Prober from repeating a login that a server has refused, whoever
+// asks for attempts and however often. Servers lock accounts, and delay or block hosts.
+type Refusals struct {
+	mu      sync.Mutex
+	byVisit map[ServerKey]refusal
+	swept   time.Time
+}
+
+type refusal struct {
+	secrets SecretsSum
+	finding Finding
+	wait    time.Duration
+	until   time.Time
+}
+
+// LoginRefused is a hold: the server may be serving all others.
+func LoginRefused(detail string) Finding {
+	return Finding{Outcome: health.Barred, Reason: health.InvalidProbe, Detail: detail, Refused: true}
+}
+
+// Throttle runs login, unless the same secrets were refused a short while ago.
+func (r *Refusals) Throttle(v ServerKey, sum SecretsSum, login func() Finding) Finding {
+	r.mu.Lock()
+	last, known := r.byVisit[v]
+	known = known && last.secrets == sum
+	if known && time.Now().Before(last.until) {
+		r.mu.Unlock()
+		return last.finding
+	}
+	next := refusal{secrets: sum, wait: firstLoginRetry}
+	if known {
+		// Attempts that start while this one runs get the last answer.
+		next.wait = min(2*last.wait, lastLoginRetry)
+		r.putLocked(v, refusal{sum, last.finding, last.wait, time.Now().Add(last.wait)})
+	}
+	r.mu.Unlock()
+
+	next.finding = login()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case next.finding.Refused:
+		next.until = time.Now().Add(next.wait)
+		r.putLocked(v, next)
+	case known && next.finding.Outcome != health.Passed:
+		r.putLocked(v, last) // The login did not get as far as an answer, so it is still due.
+	default:
+		delete(r.byVisit, v)
+	}
+	return next.finding
+}
+
+// Recent reports whether a visit has been barred and may not be made again yet.
+func (r *Refusals) Recent(v ServerKey) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Now().Before(r.byVisit[v].until)
+}
+
+// Bar makes recent true for a while.
+func (r *Refusals) Bar(v ServerKey, span time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.putLocked(v, refusal{until: time.Now().Add(span)})
+}
+
+func (r *Refusals) putLocked(v ServerKey, refused refusal) {
+	if r.byVisit == nil {
+		r.byVisit = map[ServerKey]refusal{}
+	}
+	if now := time.Now(); now.Sub(r.swept) > ForgetAfter {
+		r.swept = now
+		maps.DeleteFunc(r.byVisit, func(_ ServerKey, old refusal) bool { return now.Sub(old.until) > ForgetAfter })
+	}
+	r.byVisit[v] = refused
+}

@@ -1,0 +1,78 @@
+package dial
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net"
+	"slices"
+
+	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
+)
+
+// HandshakeError is an error from the TLS handshake.
+type HandshakeError struct{ error }
+
+func (e HandshakeError) Unwrap() error { return e.error }
+
+// TLSConfig returns a configuration for the attempt, which the caller may change.
+func (a *Attempt) TLSConfig() *tls.Config {
+	config := &tls.Config{}
+	if a.keys != nil {
+		config = a.keys.Clone()
+	}
+	t := &a.Spec.TLS
+	config.ServerName = a.ServerName()
+	config.InsecureSkipVerify = !t.Verify // kubelet's default
+	config.NextProtos = t.Offers
+	config.Renegotiation = tls.RenegotiateFreelyAsClient
+	if !t.Verify {
+		// With nothing verified, refusing an old server protects nobody and takes it out.
+		config.MinVersion = tls.VersionTLS10
+		config.CipherSuites = a.everySuite
+	}
+	return config
+}
+
+// ServerName is the name that is sent for SNI, and verified.
+func (a *Attempt) ServerName() string {
+	return cmp.Or(a.Spec.TLS.ServerName, a.Spec.TLS.ImpliedName, a.Hostname)
+}
+
+// everySuite lists the cipher suites that Go has. It offers the weak ones last.
+func everySuite() (ids []uint16) {
+	for _, suite := range slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites()) {
+		ids = append(ids, suite.ID)
+	}
+	return ids
+}
+
+// Handshake starts TLS on conn, under conn's deadline.
+func (a *Attempt) Handshake(conn net.Conn) (net.Conn, error) {
+	secured, err := a.HandshakeWith(conn, a.TLSConfig())
+	if err != nil {
+		return nil, err
+	}
+	return secured, nil
+}
+
+// HandshakeWith is Handshake with a configuration that the caller has changed.
+func (a *Attempt) HandshakeWith(conn net.Conn, config *tls.Config) (SecuredConn, error) {
+	defer a.Spent(&a.Timings.TLS, a.StepStart())
+	secured := tls.Client(conn, config)
+	if err := secured.Handshake(); err != nil {
+		return SecuredConn{}, HandshakeError{err}
+	}
+	return SecuredConn{secured}, nil
+}
+
+// SecuredConn leaves it to the next read to report a hang-up. A server that
+// rejects the client sends an alert and closes, and a write that lost the race
+// with that close would hide the alert.
+type SecuredConn struct{ *tls.Conn }
+
+func (c SecuredConn) Write(p []byte) (int, error) {
+	if n, err := c.Conn.Write(p); !wire.IsHangUp(err) {
+		return n, err
+	}
+	return len(p), nil
+}

@@ -1,0 +1,161 @@
+package http
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/probe/dial"
+	"github.com/pilot-status/pilot-status/pkg/probe/internal/socket"
+	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
+)
+
+// drainTime is how long a body that decides nothing is waited for.
+const drainTime = 100 * time.Millisecond
+
+// inTheClear makes one request on a new connection without TLS.
+func (a attempt) inTheClear(ctx context.Context, h *hop) answer {
+	pool := dial.State[bufferPool](a.Prober)
+	b := pool.get()
+	defer pool.put(b)
+	b.request = a.appendRequest(b.request[:0], h)
+	conn, err := a.Connect(ctx, h.to, false, b.request)
+	if err != nil {
+		return answer{Finding: a.Judge("", err)}
+	}
+	ans := a.receiveHTTP1(conn, h, b)
+	if !a.keepHTTP1(conn, h, ans) {
+		socket.Release(conn)
+	}
+	return ans
+}
+
+// exchangeHTTP1 makes one request on a connection that is up.
+func (a attempt) exchangeHTTP1(conn net.Conn, h *hop) answer {
+	pool := dial.State[bufferPool](a.Prober)
+	b := pool.get()
+	defer pool.put(b)
+	b.request = a.appendRequest(b.request[:0], h)
+	if _, err := conn.Write(b.request); err != nil {
+		return answer{Finding: a.Judge("", err)}
+	}
+	return a.receiveHTTP1(conn, h, b)
+}
+
+func (a attempt) appendRequest(out []byte, h *hop) []byte {
+	out = append(append(out, h.method...), ' ')
+	out = append(append(out, h.target...), " HTTP/1.1\r\nHost: "...)
+	out = a.appendHost(out, h)
+	for name, value := range h.sent() {
+		out = append(append(out, "\r\n"...), name...)
+		out = append(append(out, ": "...), value...)
+	}
+	if h.needsLength() {
+		out = strconv.AppendInt(append(out, "\r\nContent-Length: "...), int64(len(h.body)), 10)
+	}
+	switch {
+	case h.states("Connection"):
+	case h.keep:
+		out = append(out, "\r\nConnection: keep-alive"...)
+	default:
+		out = append(out, "\r\nConnection: close"...)
+	}
+	return append(append(out, "\r\n\r\n"...), h.body...)
+}
+
+// needsLength reports whether Content-Length must be added. Servers refuse a POST without one, even if it is empty.
+func (h *hop) needsLength() bool {
+	return (h.body != "" || h.method == http.MethodPost || h.method == http.MethodPut || h.method == http.MethodPatch) && !h.states("Content-Length")
+}
+
+func (a attempt) receiveHTTP1(conn net.Conn, h *hop, b *buffers) answer {
+	defer a.Spent(&a.Timings.Reply, a.StepStart())
+	var seen *strings.Builder
+	b.reply.Reset(conn)
+	if a.Inspected {
+		seen = &strings.Builder{}
+		b.reply.Reset(io.TeeReader(conn, seen))
+	}
+	head, err := wire.ReadHead(b.reply, h.method)
+	if err != nil {
+		ans := answer{Finding: a.Judge("", err)}
+		if seen != nil {
+			ans.Reply = seen.String()
+		}
+		return ans
+	}
+	var shown string
+	if seen != nil {
+		shown = seen.String()[:seen.Len()-b.reply.Buffered()]
+	}
+	ans := a.judgeHead(h, head.Status, head.Location)
+	// The usual reply has come whole, and costs no allocation.
+	if !a.Inspected && !a.turnsOnBody(&ans) && head.BodyIsBuffered(b.reply) {
+		ans.reusable = head.KeepAlive && head.Length() == int64(b.reply.Buffered())
+		return ans
+	}
+	deadline := a.Deadline
+	hurry := func() {
+		if soon := time.Now().Add(drainTime); soon.Before(deadline) {
+			_ = conn.SetReadDeadline(soon)
+		}
+	}
+	body := head.Body(b.reply)
+	a.readBody(&ans, body, head.Encoding, hurry)
+	// Closing with the body unread would reset the connection, which servers log.
+	hurry()
+	ans.reusable = wire.Drain(body) && head.KeepAlive && b.reply.Buffered() == 0
+	ans.Reply = shown + ans.Reply
+	return ans
+}
+
+// worthKeeping reports whether the next attempt could repeat the hop on the same connection.
+func (ans *answer) worthKeeping(h *hop) bool {
+	return h.keep && ans.reusable && !ans.followed && ans.Outcome == health.Passed
+}
+
+func (a attempt) keepHTTP1(conn net.Conn, h *hop, ans answer) bool {
+	return ans.worthKeeping(h) && a.KeepLink(&http1Link{conn: conn, hop: *h})
+}
+
+// http1Link is an HTTP/1 connection that the server has agreed to keep.
+type http1Link struct {
+	conn net.Conn
+	hop  hop
+}
+
+func (l *http1Link) Probe(ctx context.Context, base *dial.Attempt) (f dial.Finding, again bool) {
+	a := attempt{base}
+	h := l.hop
+	ans := a.exchangeHTTP1(l.conn, &h)
+	return a.withRole(ctx, l.hop, ans.Finding), ans.reusable
+}
+
+func (l *http1Link) Release() { _ = l.conn.Close() }
+
+// buffers is the memory of one HTTP/1 exchange.
+type buffers struct {
+	request []byte
+	reply   *bufio.Reader
+}
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) get() *buffers {
+	if b, ok := p.pool.Get().(*buffers); ok {
+		return b
+	}
+	return &buffers{request: make([]byte, 0, 256), reply: bufio.NewReaderSize(nil, 2<<10)}
+}
+
+func (p *bufferPool) put(b *buffers) {
+	b.reply.Reset(nil)
+	p.pool.Put(b)
+}

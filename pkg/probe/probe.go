@@ -1,0 +1,68 @@
+// Package probe reads probe definitions and makes single attempts.
+//
+// A Spec is a definition, shared by any number of targets. Binding it to an
+// Endpoint gives a Check, which a Prober runs. Package spec does the reading, package dial
+// all that protocols share, and each protocol has a folder and a row in protocols.
+//
+// The package guarantees that:
+//
+//   - no address is dialled unless the Policy permits it, after resolution;
+//   - no command runs, and no file outside Options.TLSDir is read, unless the
+//     Endpoint is Local;
+//   - an attempt ends at its timeout and uses bounded memory, whatever the target sends;
+//   - trouble on the prober's side is Void, never Failed;
+//   - messages are stable, and hold no secret, header value, query, command argument or
+//     text that a target sent.
+package probe
+
+import (
+	networkingv1alpha3 "istio.io/api/networking/v1alpha3"
+
+	"github.com/pilot-status/pilot-status/pkg/probe/database"
+	"github.com/pilot-status/pilot-status/pkg/probe/dial"
+	"github.com/pilot-status/pilot-status/pkg/probe/exec"
+	"github.com/pilot-status/pilot-status/pkg/probe/grpc"
+	"github.com/pilot-status/pilot-status/pkg/probe/http"
+	"github.com/pilot-status/pilot-status/pkg/probe/spec"
+	"github.com/pilot-status/pilot-status/pkg/probe/tcp"
+)
+
+// protocols is the table of all that a probe can do.
+func protocols() spec.Protocols {
+	return spec.Protocols{
+		http.Protocol(),
+		tcp.Protocol(),
+		grpc.Protocol(),
+		database.Postgres(),
+		database.MySQL(),
+		database.Redis(),
+		exec.Protocol(),
+	}
+}
+
+// The types that callers use. Their own packages describe them.
+type (
+	Spec     = spec.Spec
+	Endpoint = spec.Endpoint
+	Check    = spec.Check
+	Options  = dial.Options
+	Policy   = dial.Policy
+	Prober   = dial.Prober
+	Kept     = dial.Kept
+	Timings  = dial.Timings
+)
+
+// Parse reads a probe: a URL, or a ReadinessProbe in YAML or JSON with this
+// package's further fields. An error names the field at fault, and is one short line.
+func Parse(text string) (*Spec, error) { return protocols().Parse(text) }
+
+// FromReadinessProbe converts the probe of a WorkloadGroup, under the same defaults and limits as Parse.
+func FromReadinessProbe(p *networkingv1alpha3.ReadinessProbe) (*Spec, error) {
+	return protocols().FromReadinessProbe(p)
+}
+
+// Connect returns a probe that passes when every one of the ports accepts a TCP connection.
+func Connect(ports ...uint32) (*Spec, error) { return tcp.Connect(ports...) }
+
+// New returns a Prober.
+func New(o Options) *Prober { return dial.New(o) }

@@ -1,0 +1,96 @@
+package spec
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/pilot-status/pilot-status/pkg/yamlfile"
+)
+
+// maxAliasedBytes is the most that YAML aliases may add to a probe.
+const maxAliasedBytes = 4 * MaxSpecBytes
+
+// Parse reads a probe: a URL, or a ReadinessProbe in YAML or JSON with this
+// package's further fields. An error names the field at fault, and is one short line.
+func (known Protocols) Parse(text string) (*Spec, error) {
+	if len(text) > MaxSpecBytes {
+		return nil, fmt.Errorf("the probe is %d bytes long, over the limit of 16 KiB", len(text))
+	}
+	if !utf8.ValidString(text) {
+		return nil, errors.New("the probe is not UTF-8 text")
+	}
+	text = strings.TrimPrefix(text, "\ufeff")
+	if line := strings.TrimSpace(text); hasScheme(line) && !strings.ContainsFunc(line, unicode.IsSpace) {
+		return known.parseURL(line)
+	}
+	root, err := onlyDocument(respellJSON(text))
+	if err == nil {
+		err = yamlfile.CheckLimits(root, maxAliasedBytes)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case root.Kind == yaml.MappingNode:
+		return known.parseFields(Node{Node: root})
+	case root.Kind == yaml.ScalarNode && hasScheme(root.Value):
+		// A URL in quotes, or with a comment.
+		return known.parseURL(strings.TrimSpace(root.Value))
+	default:
+		return nil, errors.New("the probe is neither a URL such as http://:8080/healthz nor fields such as httpGet: {port: 8080}")
+	}
+}
+
+// respellJSON rewrites the two JSON escapes that the YAML library refuses, \/ and
+// surrogate pairs. Other text is returned as it is.
+func respellJSON(text string) string {
+	if !strings.Contains(text, `\`) || !json.Valid([]byte(text)) {
+		return text
+	}
+	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllStringFunc(text, func(literal string) string {
+		var value string
+		_ = json.Unmarshal([]byte(literal), &value) // the whole is valid, so its strings are
+		return strconv.Quote(value)
+	})
+}
+
+func onlyDocument(text string) (*yaml.Node, error) {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the probe is empty")
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, syntaxError(text, err)
+		case len(document.Content) == 0 || (Node{Node: document.Content[0]}).isNull():
+		case root != nil:
+			return nil, errors.New("the probe holds more than one YAML document")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func syntaxError(text string, err error) error {
+	cause := clip(strings.TrimPrefix(err.Error(), "yaml: "), 120)
+	switch {
+	case strings.Contains(text, "```"):
+		cause += " (remove the ``` lines)"
+	case strings.ContainsRune(text, '\u00a0'):
+		cause += " (replace the no-break spaces with plain ones)"
+	case strings.Contains("\n"+text, "\n\t"):
+		cause += " (indent with spaces, not tabs)"
+	}
+	return fmt.Errorf("the probe is not valid YAML or JSON: %s", cause)
+}
