@@ -7,23 +7,34 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/convert"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
+	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/lint"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
 type convertCommand struct {
-	app       *app
-	paths     []string
-	namespace string
-	all       bool
-	step      int
-	options   convert.Options
+	app         *app
+	paths       []string
+	namespace   string
+	all, revert bool
+	step        int
+	options     convert.Options
+
+	// chosen are the ServiceEntries to work on, and around all objects that were read.
+	chosen []candidate
+	around []convert.Manifest
+}
+
+// candidate is a ServiceEntry, with the first error in its file's text, if there is one.
+type candidate struct {
+	manifest convert.Manifest
+	fault    error
 }
 
 func newConvert(a *app) *cobra.Command {
@@ -36,9 +47,11 @@ convert prints WorkloadEntries for the endpoints, or a WorkloadGroup that discov
 host's addresses, and then the ServiceEntry with a selector. It changes nothing.
 
 Apply the two steps in order, as the output says, and no endpoint is lost in between.
-The exit code is 1 if a ServiceEntry cannot be converted.`,
+With --revert it prints a converted ServiceEntry as it was. The exit code is 1 if a
+ServiceEntry is refused; the others are still printed.`,
 		Example: `  pilot-status convert -f pay.yaml
-  pilot-status convert pay -n shop --step 1 | kubectl apply -f -`,
+  pilot-status convert pay -n shop --step 1 | kubectl apply -f -
+  pilot-status convert pay -n shop --revert | kubectl replace -f -`,
 		RunE: c.run,
 	}
 	cmd.Flags().StringArrayVarP(&c.paths, "filename", "f", nil, "file, folder, or - for standard input; may be repeated")
@@ -46,36 +59,32 @@ The exit code is 1 if a ServiceEntry cannot be converted.`,
 	cmd.Flags().BoolVar(&c.all, "all", false, "convert every ServiceEntry of the namespace")
 	cmd.Flags().IntVar(&c.step, "step", 0, "print only step 1 or only step 2")
 	cmd.Flags().BoolVar(&c.options.Ambient, "ambient", false, "add the label "+api.Routable+", by which ztunnel follows health")
+	cmd.Flags().StringVar(&c.options.Cluster, "cluster-name", "", "put this `name` in the selector, so that it takes no entries of other primary clusters")
+	cmd.Flags().BoolVar(&c.revert, "revert", false, "print converted ServiceEntries as they were")
 	return cmd
 }
 
 func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
-	var manifests []convert.Manifest
-	var err error
-	switch {
-	case c.step < 0 || c.step > 2:
-		return errors.New("--step must be 1 or 2")
-	case len(c.paths) > 0 && (c.all || c.namespace != ""):
-		return errors.New("--all and --namespace are for live ServiceEntries, not for files")
-	case len(c.paths) > 0:
-		manifests, err = c.fromFiles(cmd, slices.Concat(c.paths, args))
-	case c.all == (len(args) > 0):
-		return errors.New("say what to convert: either names, or --all, or -f FILE")
-	default:
-		manifests, err = c.fromCluster(cmd, args)
+	if err := c.load(cmd, args); err != nil {
+		return err
 	}
+	objects, err := convert.Among(c.around)
 	if err != nil {
 		return err
 	}
 	out, notes := printers(cmd)
+	outcome := "converted"
+	if c.revert {
+		outcome = "reverted"
+	}
 	var plans []*convert.Plan
 	var refused int
-	for _, manifest := range manifests {
-		name := (&unstructured.Unstructured{Object: manifest}).GetName()
-		plan, err := convert.Convert(manifest, c.options)
+	for _, chosen := range c.chosen {
+		name := (&unstructured.Unstructured{Object: chosen.manifest}).GetName()
+		plan, err := c.plan(objects, chosen)
 		if err != nil {
-			notes.Linef("ServiceEntry %s is not converted: %v", name, err)
-			if !errors.Is(err, convert.ErrHasSelector) {
+			notes.Linef("ServiceEntry %s is not %s: %v", name, outcome, err)
+			if !errors.Is(err, convert.ErrNotNeeded) {
 				refused++
 			}
 			continue
@@ -85,99 +94,161 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		plans = append(plans, plan)
 	}
-	if len(plans) > 0 {
-		c.print(out, plans)
+	if c.revert {
+		printReverted(out, plans)
+	} else {
+		c.printSteps(out, notes, plans)
 	}
 	if refused > 0 {
-		return fmt.Errorf("%s cannot be converted", explain.Count(refused, "ServiceEntry", "ServiceEntries"))
+		return fmt.Errorf("%s cannot be %s", explain.Count(refused, "ServiceEntry", "ServiceEntries"), outcome)
 	}
 	return out.Err()
 }
 
-func (c *convertCommand) fromFiles(cmd *cobra.Command, paths []string) ([]convert.Manifest, error) {
-	var manifests []convert.Manifest
-	for _, path := range paths {
-		documents, err := loadManifests(cmd, path)
-		if err != nil {
-			return nil, err
-		}
-		// A finding without an object may be about a ServiceEntry that could not be read.
-		for _, finding := range lint.Check(documents, lint.Options{Namespace: metav1.NamespaceDefault}).Findings {
-			if finding.Severity == lint.Error && (finding.Object == "" || strings.HasPrefix(finding.Object, string(api.KindServiceEntry)+" ")) {
-				return nil, fmt.Errorf("%s:%d: %s", finding.File, finding.Line, strings.TrimPrefix(finding.Field+": "+finding.Message, ": "))
-			}
-		}
-		for _, document := range documents {
-			if document.Fields["kind"] == string(api.KindServiceEntry) {
-				manifests = append(manifests, document.Fields)
-			}
-		}
+func (c *convertCommand) plan(objects *convert.Objects, chosen candidate) (*convert.Plan, error) {
+	switch {
+	case chosen.fault != nil:
+		return nil, chosen.fault
+	case c.revert:
+		return objects.Revert(chosen.manifest)
+	default:
+		return objects.Convert(chosen.manifest, c.options)
 	}
-	if len(manifests) == 0 {
-		return nil, fmt.Errorf("found no ServiceEntry in %q", strings.Join(paths, ", "))
-	}
-	return manifests, nil
 }
 
-// fromCluster returns the named ServiceEntries, or all for no names.
-func (c *convertCommand) fromCluster(cmd *cobra.Command, names []string) ([]convert.Manifest, error) {
+func (c *convertCommand) load(cmd *cobra.Command, args []string) error {
+	switch {
+	case c.step < 0 || c.step > 2:
+		return errors.New("--step must be 1 or 2")
+	case c.revert && (c.step != 0 || c.options != convert.Options{}):
+		return errors.New("--revert takes no --step, --ambient or --cluster-name")
+	case len(validation.IsValidLabelValue(c.options.Cluster)) > 0:
+		return errors.New("--cluster-name has to be a valid value of a label")
+	case len(c.paths) > 0 && (c.all || c.namespace != ""):
+		return errors.New("--all and --namespace are for live ServiceEntries, not for files")
+	case len(c.paths) > 0:
+		return c.loadFiles(cmd, slices.Concat(c.paths, args))
+	case c.all == (len(args) > 0):
+		return errors.New("say what to convert: either names, or --all, or -f FILE")
+	default:
+		return c.loadCluster(cmd, args)
+	}
+}
+
+// kinds are those that have a bearing on the result.
+func (c *convertCommand) kinds() []api.Kind {
+	if c.revert {
+		return []api.Kind{api.KindServiceEntry, api.KindGroup, api.KindEntry}
+	}
+	return []api.Kind{api.KindServiceEntry, api.KindGroup}
+}
+
+func (c *convertCommand) loadFiles(cmd *cobra.Command, paths []string) error {
+	documents, err := loadManifests(cmd, paths)
+	if err != nil {
+		return err
+	}
+	for _, document := range documents {
+		text, _ := document.Fields["kind"].(string)
+		kind := api.Kind(text)
+		identified, fault := lint.FirstError(document)
+		switch {
+		case fault != nil && (!identified || c.revert && kind == api.KindEntry):
+			// It may be a ServiceEntry that shares a host with another, or an endpoint to take back.
+			return fault
+		case strings.EqualFold(text, string(api.KindServiceEntry)):
+			c.chosen = append(c.chosen, candidate{document.Fields, fault})
+		}
+		if slices.Contains(c.kinds(), kind) {
+			c.around = append(c.around, document.Fields)
+		}
+	}
+	if len(c.chosen) == 0 {
+		return fmt.Errorf("found no ServiceEntry in %q", strings.Join(paths, ", "))
+	}
+	return nil
+}
+
+// loadCluster chooses the named ServiceEntries, or all for no names.
+func (c *convertCommand) loadCluster(cmd *cobra.Command, names []string) error {
 	client, err := c.app.client()
 	if err == nil && c.namespace == "" {
 		c.namespace, err = c.app.kube.namespace()
 	}
 	if err != nil {
-		return nil, err
-	}
-	items, err := client.Manifests(cmd.Context(), api.KindServiceEntry, c.namespace)
-	if err != nil {
-		return nil, err
+		return err
 	}
 	for i, name := range names {
 		// Other commands, and kubectl's -o name, put the kind in front.
 		names[i] = name[strings.LastIndex(name, "/")+1:]
-		if !slices.ContainsFunc(items, func(item unstructured.Unstructured) bool { return item.GetName() == names[i] }) {
-			return nil, fmt.Errorf("no ServiceEntry %q in namespace %s", names[i], c.namespace)
+	}
+	missing := slices.Clone(names)
+	for _, kind := range c.kinds() {
+		items, err := client.Manifests(cmd.Context(), kind, c.namespace)
+		optional := kind == api.KindGroup && !c.revert && fleet.Unavailable(err)
+		if err != nil && !optional {
+			return err
+		}
+		for _, item := range items {
+			c.around = append(c.around, item.Object)
+			if kind == api.KindServiceEntry && (c.all || slices.Contains(names, item.GetName())) {
+				c.chosen = append(c.chosen, candidate{manifest: item.Object})
+				missing = slices.DeleteFunc(missing, func(name string) bool { return name == item.GetName() })
+			}
 		}
 	}
-	var manifests []convert.Manifest
-	for _, item := range items {
-		if c.all || slices.Contains(names, item.GetName()) {
-			manifests = append(manifests, item.Object)
-		}
+	switch {
+	case len(missing) > 0:
+		return fmt.Errorf("no ServiceEntry %q in namespace %s", missing[0], c.namespace)
+	case len(c.chosen) == 0:
+		return fmt.Errorf("no ServiceEntries in namespace %s", c.namespace)
+	default:
+		return nil
 	}
-	if len(manifests) == 0 {
-		return nil, fmt.Errorf("no ServiceEntries in namespace %s", c.namespace)
-	}
-	return manifests, nil
 }
 
-func (c *convertCommand) print(out *display.Printer, plans []*convert.Plan) {
+func (c *convertCommand) printSteps(out, notes *display.Printer, plans []*convert.Plan) {
+	if len(plans) > 0 && c.options.Cluster == "" {
+		notes.Linef("note: a selector also takes the entries of other primary clusters. If they have the same ServiceEntry, give each its own --cluster-name.")
+	}
 	var members, services []convert.Manifest
 	var waits []string
 	for _, plan := range plans {
-		members, services = append(members, plan.Members...), append(services, plan.Service)
+		members = append(members, plan.Members...)
+		services = append(services, plan.Service)
 		if plan.Wait != "" {
-			waits = append(waits, "# "+plan.Wait)
+			waits = append(waits, plan.Wait)
 		}
 	}
-	second := []string{"# Step 2 of 2. Once step 1 is applied, put these in place of the old ServiceEntries."}
 	if len(waits) > 0 {
-		second = slices.Concat(second, []string{"# Commit them apart from step 1. A discovered name has no endpoints until this succeeds:"}, waits)
+		waits = slices.Insert(waits, 0, "Commit them apart from step 1. A discovered name has no endpoints until this succeeds:")
 	}
-	for i, step := range []struct {
-		comments  []string
-		manifests []convert.Manifest
-	}{{[]string{"# Step 1 of 2. Apply these first. They change no routing of the converted services."}, members}, {second, services}} {
-		if c.step != 0 && c.step != i+1 {
-			continue
+	if c.step != 2 {
+		printManifests(out, members, "Step 1 of 2. Apply these first. They change no routing of the converted services.")
+	}
+	if c.step != 1 {
+		printManifests(out, services, slices.Insert(waits, 0, "Step 2 of 2. Once step 1 is applied, put these in place of the old ServiceEntries.")...)
+	}
+}
+
+func printReverted(out *display.Printer, plans []*convert.Plan) {
+	for _, plan := range plans {
+		comments := []string{"Put this in place of the ServiceEntry that has a selector."}
+		if plan.Cleanup != "" {
+			comments = append(comments, "Only then delete what it selected:", plan.Cleanup)
 		}
-		for j, manifest := range step.manifests {
-			if out.Linef("---"); j == 0 {
-				for _, comment := range step.comments {
-					out.Linef("%s", comment)
-				}
-			}
-			out.Data(display.YAML, manifest)
+		printManifests(out, []convert.Manifest{plan.Service}, comments...)
+	}
+}
+
+// printManifests puts the comments above the first.
+func printManifests(out *display.Printer, manifests []convert.Manifest, comments ...string) {
+	for _, manifest := range manifests {
+		out.Linef("---")
+		for _, comment := range comments {
+			out.Linef("# %s", comment)
 		}
+		comments = nil
+		out.Data(display.YAML, manifest)
 	}
 }

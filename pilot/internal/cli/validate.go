@@ -52,13 +52,9 @@ func (v *validateCommand) run(cmd *cobra.Command, args []string) error {
 	if len(paths) == 0 {
 		return errors.New("say what to check: -f FILE, -f FOLDER, or -f - for standard input")
 	}
-	var documents []*manifest.Document
-	for _, path := range paths {
-		found, err := loadManifests(cmd, path)
-		if err != nil {
-			return err
-		}
-		documents = append(documents, found...)
+	documents, err := loadManifests(cmd, paths)
+	if err != nil {
+		return err
 	}
 	if len(documents) == 0 {
 		return fmt.Errorf("found no objects in %q", strings.Join(paths, ", "))
@@ -68,13 +64,19 @@ func (v *validateCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // loadManifests lets Ctrl-C end a read of standard input, which takes no context.
-func loadManifests(cmd *cobra.Command, path string) ([]*manifest.Document, error) {
+func loadManifests(cmd *cobra.Command, paths []string) ([]*manifest.Document, error) {
 	var documents []*manifest.Document
 	loaded := make(chan error, 1)
 	go func() {
-		var err error
-		documents, err = manifest.Load(path, cmd.InOrStdin())
-		loaded <- err
+		defer close(loaded)
+		for _, path := range paths {
+			found, err := manifest.Load(path, cmd.InOrStdin())
+			if err != nil {
+				loaded <- err
+				return
+			}
+			documents = append(documents, found...)
+		}
 	}()
 	select {
 	case err := <-loaded:

@@ -1,5 +1,5 @@
 // Package convert rewrites a ServiceEntry whose endpoints istiod cannot route by health
-// as manifests by which it can. It does no I/O.
+// as manifests by which it can, and back. It does no I/O.
 //
 // A conversion has two steps. The first adds objects that nothing selects yet. The second
 // changes the ServiceEntry in place, so that it keeps its virtual addresses.
@@ -15,31 +15,35 @@ import (
 	"strings"
 
 	networking "istio.io/api/networking/v1alpha3"
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 )
 
-// serviceLabel ties the new entries to their ServiceEntry. A label of its own keeps the
-// selector from taking any other entry or pod.
-const serviceLabel = "pilot-status/service"
+// Istio's names that a conversion has to set.
+const (
+	revisionLabel = "istio.io/rev"
+	// workloadNameLabel is an entry's name in telemetry.
+	workloadNameLabel = "service.istio.io/workload-name"
+	// Either of these makes ztunnel use mutual TLS. istiod reads them on the ServiceEntry for
+	// its own endpoints, and on the entry for one that is selected.
+	tunnelLabel           = "networking.istio.io/tunnel"
+	redirectionAnnotation = "ambient.istio.io/redirection"
+)
 
-// ErrHasSelector is the cause for a ServiceEntry that needs no conversion.
-var ErrHasSelector = errors.New("it has a workloadSelector already, so the annotation " + api.OptIn + " is all that it needs")
+// ErrNotNeeded is the cause for a ServiceEntry that is as it should be already.
+var ErrNotNeeded = errors.New("there is nothing to do")
 
-// Manifest is an object as JSON has it. It keeps the fields that Istio's types do not know.
-type Manifest = map[string]any
-
-// Plan is the conversion of one ServiceEntry.
+// Plan is the conversion of one ServiceEntry, or its reverse.
 type Plan struct {
 	// Members is the first step, and Service the second.
 	Members []Manifest
 	Service Manifest
 	// Wait is a command that succeeds once the second step is safe, if it is not at once.
 	Wait string
+	// Cleanup is a command that deletes what Service no longer selects.
+	Cleanup string
 	// Notes are what the operator should know before applying it.
 	Notes []string
 }
@@ -48,156 +52,209 @@ type Plan struct {
 type Options struct {
 	// Ambient adds the label by which ztunnel follows health.
 	Ambient bool
+	// Cluster, unless it is empty, goes into the selector, which then matches no other cluster's entries.
+	Cluster string
 }
 
-// conversion is one ServiceEntry on its way to a Plan.
-type conversion struct {
-	Plan
-	typed *istiov1.ServiceEntry
-	// metadata and spec are those of Plan.Service.
-	metadata, spec Manifest
-	annotations    map[string]string
-	selector       map[string]string
+// origin is the value of api.ConvertedFrom.
+type origin struct {
+	Resolution string  `json:"resolution"`
+	OptIn      *string `json:"optIn,omitempty"`
 }
 
 // Convert returns the plan for a ServiceEntry, or why there is none.
-func Convert(manifest Manifest, options Options) (*Plan, error) {
-	c, err := read(manifest)
+func (o *Objects) Convert(manifest Manifest, options Options) (*Plan, error) {
+	r, err := newRewrite(manifest)
 	if err != nil {
 		return nil, err
 	}
-	if c.typed.Spec.GetWorkloadSelector() != nil {
-		return nil, ErrHasSelector
+	if r.typed.Spec.GetWorkloadSelector() != nil {
+		return nil, fmt.Errorf("%w: it has a workloadSelector already, so the annotation %s is all that it needs", ErrNotNeeded, api.OptIn)
 	}
-	endpoints, err := topology.OwnEndpoints(c.typed)
-	if err != nil && len(c.typed.Spec.GetEndpoints()) <= topology.MaxInline {
+	hosts, err := topology.OwnEndpoints(r.typed)
+	if err != nil && !errors.Is(err, topology.ErrTooManyInline) {
 		return nil, err
 	}
-	if _, probed := c.annotations[api.Probe]; !probed && len(topology.TCPPorts(c.typed)) == 0 {
+	if err := o.checkHosts(r); err != nil {
+		return nil, err
+	}
+	if _, probed := r.annotations[api.Probe]; !probed && len(topology.TCPPorts(r.typed)) == 0 {
 		return nil, errors.New("it has no TCP port to connect to: give it a " + api.Probe)
 	}
-	c.selector = map[string]string{serviceLabel: shorten(c.typed.Name, validation.LabelValueMaxLength)}
-	if options.Ambient {
-		c.selector[api.Routable] = "true"
-	}
-	if len(c.typed.Spec.GetEndpoints()) > 0 {
-		err = c.toEntries()
-	} else {
-		err = c.toGroup(endpoints)
+	selector := options.selector(r.typed.Name)
+	switch {
+	case len(r.typed.Spec.GetEndpoints()) > 0:
+		err = r.toEntries(selector)
+	case len(hosts) != 1:
+		err = fmt.Errorf("its %d hosts each have their own addresses, which one selector would mix: split it into a ServiceEntry for each host", len(r.typed.Spec.GetHosts()))
+	case o.hasOtherGroup(r):
+		err = errors.New("step 1 would overwrite the WorkloadGroup of the same name: rename one of them")
+	default:
+		r.toGroup(hosts[0].GetAddress(), selector)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if !api.Enforced(c.typed) {
-		c.annotations[api.OptIn] = "true"
-	}
-	c.metadata["annotations"], c.spec["workloadSelector"] = c.annotations, Manifest{"labels": c.selector}
-	delete(c.spec, "endpoints")
-	return &c.Plan, nil
+	r.noteLabels()
+	r.optIn()
+	r.spec["workloadSelector"] = Manifest{"labels": selector}
+	delete(r.spec, "endpoints")
+	return r.finish(), nil
 }
 
-// read copies what belongs in Git, and leaves out what the API server has added.
-func read(manifest Manifest) (*conversion, error) {
-	metadata, _ := manifest["metadata"].(Manifest)
-	spec, _ := manifest["spec"].(Manifest)
-	c := &conversion{typed: &istiov1.ServiceEntry{}, metadata: maps.Clone(metadata), spec: maps.Clone(spec), annotations: map[string]string{}}
-	maps.DeleteFunc(c.metadata, func(field string, _ any) bool {
-		return !slices.Contains([]string{"name", "namespace", "labels"}, field)
-	})
-	c.Service = Manifest{"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "metadata": c.metadata, "spec": c.spec}
-	encoded, err := json.Marshal(Manifest{"metadata": metadata, "spec": spec})
-	if err == nil {
-		err = json.Unmarshal(encoded, c.typed)
+func (o Options) selector(name string) map[string]string {
+	if o.Cluster != "" {
+		name += "_" + o.Cluster // No object's name has an underscore.
 	}
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("it is not a valid ServiceEntry: %w", err)
-	case len(validation.IsDNS1123Subdomain(c.typed.Name)) > 0:
-		return nil, errors.New("metadata.name is missing or not a valid name")
+	selector := map[string]string{api.ServiceLabel: shorten(name, validation.LabelValueMaxLength)}
+	if o.Ambient {
+		selector[api.Routable] = "true"
 	}
-	maps.Copy(c.annotations, c.typed.Annotations)
-	delete(c.annotations, corev1.LastAppliedConfigAnnotation)
-	return c, nil
+	return selector
 }
 
-// member returns a new object beside the ServiceEntry, and of its revision.
-func (c *conversion) member(kind api.Kind, name string, spec Manifest) (manifest, metadata Manifest) {
-	metadata = Manifest{"name": name}
-	if c.typed.Namespace != "" {
-		metadata["namespace"] = c.typed.Namespace
+// checkHosts refuses a host that another ServiceEntry of the namespace defines too. istiod joins
+// the ports of two only while their selectors are equal, and otherwise drops those of the newer.
+func (o *Objects) checkHosts(r *rewrite) error {
+	for _, name := range r.typed.Spec.GetHosts() {
+		for _, other := range o.byHost[host{r.typed.Namespace, strings.ToLower(name)}] {
+			if other != r.typed.Name {
+				return fmt.Errorf("ServiceEntry %s has the host %.80q too, and with a selector istiod would drop the ports of one: merge them first", other, name)
+			}
+		}
 	}
-	if revision, ok := c.typed.Labels["istio.io/rev"]; ok {
-		metadata["labels"] = map[string]string{"istio.io/rev": revision}
+	return nil
+}
+
+// hasOtherGroup reports whether a group has the ServiceEntry's name, and is not from an earlier step 1.
+func (o *Objects) hasOtherGroup(r *rewrite) bool {
+	for _, group := range o.groups {
+		if api.NameOf(group.typed) == api.NameOf(r.typed) && group.typed.Spec.GetMetadata().GetLabels()[api.ServiceLabel] == "" {
+			return true
+		}
 	}
-	return Manifest{"apiVersion": c.Service["apiVersion"], "kind": string(kind), "metadata": metadata, "spec": spec}, metadata
+	return false
+}
+
+// optIn sets the opt-in, and records what Revert cannot tell from the members.
+func (r *rewrite) optIn() {
+	was := origin{Resolution: r.typed.Spec.GetResolution().String()}
+	if value, set := r.annotations[api.OptIn]; set {
+		was.OptIn = &value
+	}
+	encoded, _ := json.Marshal(was) // Strings always encode.
+	r.annotations[api.ConvertedFrom] = string(encoded)
+	if !api.Enforced(r.typed) {
+		r.annotations[api.OptIn] = "true"
+	}
+}
+
+// noteLabels names the ServiceEntry's labels by which a policy may select its endpoints. They are
+// not copied, since any other service that selects them would take the entries too.
+func (r *rewrite) noteLabels() {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(r.typed.Labels)), func(name string) bool { return strings.Contains(name, "istio.io/") })
+	if len(names) > 0 {
+		r.note("in ambient mode, a policy that selects its labels (%s) applies to the new entries only if you give them those labels", strings.Join(names, ", "))
+	}
+}
+
+// only returns a new map with one key of values, if that has it.
+func only(values map[string]string, name string) map[string]string {
+	kept := map[string]string{}
+	if value, set := values[name]; set {
+		kept[name] = value
+	}
+	return kept
+}
+
+// addMember adds a new object beside the ServiceEntry, and of its revision.
+func (r *rewrite) addMember(kind api.Kind, name string, labels, annotations map[string]string, spec Manifest) {
+	metadata := Manifest{"name": name}
+	if r.typed.Namespace != "" {
+		metadata["namespace"] = r.typed.Namespace
+	}
+	allLabels := only(r.typed.Labels, revisionLabel)
+	maps.Copy(allLabels, labels)
+	setOrDelete(metadata, "labels", allLabels)
+	setOrDelete(metadata, "annotations", annotations)
+	r.Members = append(r.Members, Manifest{"apiVersion": r.Service["apiVersion"], "kind": string(kind), "metadata": metadata, "spec": spec})
 }
 
 // toEntries makes an entry of each inline endpoint. They are not enforced yet, so istiod
 // routes to them from the moment that they are selected.
-func (c *conversion) toEntries() error {
-	raw, _ := c.spec["endpoints"].([]any)
+func (r *rewrite) toEntries(selector map[string]string) error {
+	raw, _ := r.spec["endpoints"].([]any)
 	taken := map[string]int{}
 	var named, labelled bool
-	for i, endpoint := range c.typed.Spec.GetEndpoints() {
+	for i, endpoint := range r.typed.Spec.GetEndpoints() {
 		address := endpoint.GetAddress()
-		switch {
-		case address == "" || strings.HasPrefix(address, "unix://"):
-			return fmt.Errorf("endpoints[%d] has no address that can be probed from another host", i)
-		case topology.IsName(address) && c.typed.Spec.GetResolution() == networking.ServiceEntry_STATIC:
-			return fmt.Errorf("endpoints[%d] is %.80q, but with resolution STATIC it has to be an IP address", i, address)
+		if err := r.checkAddress(address); err != nil {
+			return fmt.Errorf("endpoints[%d] %w", i, err)
 		}
-		named, labelled = named || topology.IsName(address), labelled || len(endpoint.GetLabels()) > 0
-		labels := map[string]string{}
+		named = named || topology.IsName(address)
+		labelled = labelled || len(endpoint.GetLabels()) > 0
+		labels := only(r.typed.Labels, tunnelLabel)
 		maps.Copy(labels, endpoint.GetLabels())
-		maps.Copy(labels, c.selector)
+		maps.Copy(labels, selector)
 		spec := maps.Clone(raw[i].(Manifest))
 		spec["labels"] = labels
-		name := c.typed.Name + "-" + nameOf(address)
-		if taken[name]++; taken[name] > 1 {
+		name := r.typed.Name + "-" + nameOf(address)
+		taken[name]++
+		if taken[name] > 1 {
 			name = fmt.Sprintf("%s.%d", name, taken[name]) // nameOf gives no dots, so this is free.
 		}
-		entry, _ := c.member(api.KindEntry, shorten(name, validation.DNS1123SubdomainMaxLength), spec)
-		c.Members = append(c.Members, entry)
+		telemetry := map[string]string{workloadNameLabel: workloadName(r.typed.Name, i)}
+		r.addMember(api.KindEntry, shorten(name, validation.DNS1123SubdomainMaxLength), telemetry, only(r.annotations, redirectionAnnotation), spec)
 	}
-	c.Notes = append(c.Notes, "with --manage-entries, each entry is enforced after its first pass. Without it, run `pilot-status enable"+
-		c.inNamespace()+" -l "+serviceLabel+"="+c.selector[serviceLabel]+"` after step 2")
+	r.note("in telemetry the workloads are named %s and so on. Sidecars have always used those names, but ztunnel used %s", workloadName(r.typed.Name, 0), r.typed.Name)
 	if labelled {
-		c.Notes = append(c.Notes, "the endpoints' labels go on the entries, so any other service of the namespace that selects those labels will take them too")
+		r.note("the endpoints' labels go on the entries, so any other service of the namespace that selects those labels will take them too")
 	}
 	if named {
-		c.Notes = append(c.Notes, "an entry with a DNS name is healthy while any of its addresses is, and istiod goes on routing to the last such entry when it fails")
+		r.note("an entry with a DNS name is healthy while any of its addresses is, and istiod goes on routing to the last such entry when it fails")
 	} else {
-		c.spec["resolution"] = networking.ServiceEntry_STATIC.String()
+		r.spec["resolution"] = networking.ServiceEntry_STATIC.String()
 	}
 	return nil
+}
+
+func (r *rewrite) checkAddress(address string) error {
+	wildcard := slices.ContainsFunc(r.typed.Spec.GetHosts(), func(name string) bool { return strings.Contains(name, "*") })
+	switch {
+	case address == "" || strings.HasPrefix(address, "unix://"):
+		return errors.New("has no address that can be probed from another host")
+	case !topology.IsName(address):
+		return nil
+	case r.typed.Spec.GetResolution() == networking.ServiceEntry_STATIC:
+		return fmt.Errorf("is %.80q, but with resolution STATIC it has to be an IP address", address)
+	case wildcard:
+		return fmt.Errorf("is the name %.80q, which needs resolution DNS, and there istiod takes a wildcard host only with inline endpoints", address)
+	default:
+		return nil
+	}
+}
+
+// workloadName is what sidecars call an inline endpoint, as far as a label can hold it.
+func workloadName(serviceEntry string, index int) string {
+	const longestIndex = "-4095"
+	return fmt.Sprintf("%s-%d", shorten(serviceEntry, validation.LabelValueMaxLength-len(longestIndex)), index)
 }
 
 // toGroup makes a group that discovers the addresses of the one host.
-func (c *conversion) toGroup(hosts []*networking.WorkloadEntry) error {
-	if len(hosts) > 1 {
-		return fmt.Errorf("its %d hosts each have their own addresses, which one selector would mix: split it into a ServiceEntry for each host", len(hosts))
-	}
-	group, metadata := c.member(api.KindGroup, c.typed.Name, Manifest{
-		"metadata": Manifest{"labels": c.selector},
-		"template": Manifest{"ports": topology.TCPPorts(c.typed)},
-	})
-	annotations := map[string]string{api.Discover: "dns://" + hosts[0].GetAddress()}
+func (r *rewrite) toGroup(name string, selector map[string]string) {
+	labels := only(r.typed.Labels, tunnelLabel)
+	maps.Copy(labels, selector)
+	ofEntries := Manifest{"labels": labels}
+	setOrDelete(ofEntries, "annotations", only(r.annotations, redirectionAnnotation))
 	// The entries are probed before the ServiceEntry selects them, so the probe moves.
-	if text, ok := c.annotations[api.Probe]; ok {
-		annotations[api.Probe] = text
-		delete(c.annotations, api.Probe)
-	}
-	metadata["annotations"], c.spec["resolution"] = annotations, networking.ServiceEntry_STATIC.String()
-	c.Members, c.Wait = []Manifest{group}, "pilot-status wait"+c.inNamespace()+" group/"+c.typed.Name
-	c.Notes = append(c.Notes, "it needs --manage-entries. It does not suit a name whose addresses change within minutes or depend on who asks, such as a CDN's")
-	return nil
-}
-
-func (c *conversion) inNamespace() string {
-	if c.typed.Namespace == "" {
-		return ""
-	}
-	return " -n " + c.typed.Namespace
+	annotations := only(r.annotations, api.Probe)
+	delete(r.annotations, api.Probe)
+	annotations[api.Discover] = "dns://" + name
+	r.addMember(api.KindGroup, r.typed.Name, nil, annotations, Manifest{"metadata": ofEntries, "template": Manifest{"ports": topology.TCPPorts(r.typed)}})
+	r.spec["resolution"] = networking.ServiceEntry_STATIC.String()
+	r.Wait = "pilot-status wait" + r.inNamespace() + " group/" + r.typed.Name
+	r.note("it does not suit a name whose addresses change within minutes or depend on who asks, such as a CDN's")
+	r.note("in telemetry each address becomes a workload of its own, named like %s-10-0-0-1 in place of %[1]s", r.typed.Name)
 }
 
 // nameOf turns an address into a part of an object's name.

@@ -37,6 +37,7 @@ func annotations() []annotation {
 		{name: api.MinHealthy, kinds: services},
 		{name: api.Discover, kinds: []string{kindGroup}},
 		{name: api.DrainPending, kinds: both, written: true},
+		{name: api.ConvertedFrom, kinds: []string{kindServiceEntry}, written: true},
 		{name: api.EnforcedBy, kinds: entry, written: true},
 		{name: api.AgentReplica, kinds: entry, written: true},
 		{name: api.AgentExpiry, kinds: entry, written: true},

@@ -10,7 +10,7 @@ import (
 )
 
 func labelNames() []string {
-	return []string{api.Routable, api.RoleLabel, api.ProbeSecretLabel, api.Discovered}
+	return []string{api.Routable, api.RoleLabel, api.ProbeSecretLabel, api.Discovered, api.ServiceLabel}
 }
 
 // place is what a set of labels is for.

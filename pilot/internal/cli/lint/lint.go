@@ -74,12 +74,29 @@ type linter struct {
 	ejections map[string]int
 }
 
-// Check examines documents, each alone and then all together.
-func Check(documents []*manifest.Document, options Options) Report {
-	l := &linter{
+func newLinter(options Options) *linter {
+	return &linter{
 		Options: options, report: Report{Findings: []Finding{}}, prober: probe.New(options.Dial),
 		namespaceLabels: map[string]map[string]string{}, ejections: map[string]int{},
 	}
+}
+
+// FirstError returns the first error in how a document is written, whatever its effect would be.
+// Identified is unset if the error leaves open which object the document is.
+func FirstError(document *manifest.Document) (identified bool, err error) {
+	l := newLinter(Options{})
+	l.read(document)
+	for _, f := range l.report.Findings {
+		if f.Severity == Error {
+			return f.Object != "", fmt.Errorf("%s:%d: %s", f.File, f.Line, strings.TrimPrefix(f.Field+": "+f.Message, ": "))
+		}
+	}
+	return true, nil
+}
+
+// Check examines documents, each alone and then all together.
+func Check(documents []*manifest.Document, options Options) Report {
+	l := newLinter(options)
 	for _, document := range documents {
 		l.read(document)
 	}

@@ -83,7 +83,7 @@ func (l *linter) read(document *manifest.Document) {
 	case kindServiceEntry:
 		o.serviceEntry = &istiov1.ServiceEntry{ObjectMeta: o.meta}
 		l.readSpec(o, &o.serviceEntry.Spec)
-		l.checkServiceEntry(o)
+		l.checkLabels(o, inSelector, path{"spec", "workloadSelector", "labels"}, o.serviceEntry.Spec.GetWorkloadSelector().GetLabels())
 	case kindService, kindNamespace:
 		if err := l.readCore(o); err != nil {
 			l.note(Error, o, path{"spec"}, "%v", err)

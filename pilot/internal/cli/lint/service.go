@@ -1,6 +1,9 @@
 package lint
 
 import (
+	"maps"
+	"strings"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/discovery"
@@ -38,10 +41,23 @@ func (l *linter) checkGroup(o *object) {
 	}
 }
 
-func (l *linter) checkServiceEntry(o *object) {
-	selector := o.serviceEntry.Spec.GetWorkloadSelector()
-	l.checkLabels(o, inSelector, path{"spec", "workloadSelector", "labels"}, selector.GetLabels())
-	if selector != nil || o.broken {
+// checkHosts finds ServiceEntries of one host that istiod cannot join, since their selectors differ.
+func (l *linter) checkHosts(o *object, seen map[[2]string]*object) {
+	selector := o.serviceEntry.Spec.GetWorkloadSelector().GetLabels()
+	for _, host := range o.serviceEntry.Spec.GetHosts() {
+		key := [2]string{o.meta.Namespace, strings.ToLower(host)}
+		first := seen[key]
+		if first == nil {
+			seen[key] = o
+		} else if !maps.Equal(selector, first.serviceEntry.Spec.GetWorkloadSelector().GetLabels()) {
+			l.note(Warning, o, path{"spec", "hosts"}, "%s has the host %s too, with another selector, so istiod drops the ports of one: merge them", first, host)
+		}
+	}
+}
+
+// checkOwnEndpoints examines a ServiceEntry that selects no entries.
+func (l *linter) checkOwnEndpoints(o *object) {
+	if o.serviceEntry.Spec.GetWorkloadSelector() != nil || o.broken {
 		return
 	}
 	at := path{"metadata", "annotations"}

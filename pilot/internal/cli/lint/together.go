@@ -20,12 +20,15 @@ func (l *linter) checkTogether() {
 		kubeServices   []*corev1.Service
 	)
 	services := map[api.Key]*object{}
+	hosts := map[[2]string]*object{}
 	for _, o := range objects {
 		switch {
 		case o.group != nil:
 			groups = append(groups, o.group)
 		case o.serviceEntry != nil:
 			serviceEntries = append(serviceEntries, o.serviceEntry)
+			l.checkOwnEndpoints(o)
+			l.checkHosts(o, hosts)
 		case o.service != nil:
 			kubeServices = append(kubeServices, o.service)
 		default:

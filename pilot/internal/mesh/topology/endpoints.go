@@ -59,7 +59,7 @@ func (e *endpoints) follow(ctx context.Context, followed *Followed) {
 			e.lookUp(ctx, own, refresh)
 			listed := e.expand(fromServiceEntry(object), own)
 			if len(listed) > MaxInline {
-				listed, err = nil, errTooManyInline
+				listed, err = nil, ErrTooManyInline
 			}
 			if ctx.Err() != nil {
 				return

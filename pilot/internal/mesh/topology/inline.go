@@ -17,7 +17,8 @@ import (
 // MaxInline is the most addresses of one ServiceEntry's own that are probed.
 const MaxInline = 256
 
-var errTooManyInline = fmt.Errorf("there are more than the limit of %d addresses: use WorkloadEntries and a selector", MaxInline)
+// ErrTooManyInline is the cause for a ServiceEntry with more.
+var ErrTooManyInline = fmt.Errorf("there are more than the limit of %d addresses: use WorkloadEntries and a selector", MaxInline)
 
 // OwnEndpoints returns where istiod sends the traffic of a ServiceEntry that has no
 // selector: to its inline endpoints, or else to its DNS hosts. The error says why there is
@@ -43,7 +44,7 @@ func OwnEndpoints(serviceEntry *istiov1.ServiceEntry) ([]*networking.WorkloadEnt
 		return nil, errors.New("it has neither endpoints nor hosts")
 	}
 	if len(endpoints) > MaxInline {
-		return nil, errTooManyInline
+		return nil, ErrTooManyInline
 	}
 	return endpoints, nil
 }
