@@ -15,6 +15,11 @@ const (
 	maxKeys = 5000
 	// maxItems bounds a file before it is parsed, since a value of two bytes takes 160 in a tree.
 	maxItems = 5_000_000
+	// maxBareItems bounds those of them that no key goes with. Manifests have few, and they are
+	// what makes a small file a large tree.
+	maxBareItems = 1_000_000
+	// MaxObjects bounds the items of one list, and the documents of a file that are not empty.
+	MaxObjects = 200_000
 	// minValueBytes is the least that a value counts for when an alias repeats it.
 	minValueBytes = 16
 	// maxMerges is how often one map may have the key <<, which kubectl lets repeat.
@@ -23,12 +28,23 @@ const (
 	noBreakSpace = "\u00a0"
 )
 
-// countItems counts what can begin a value, without parsing.
-func countItems(text []byte) (items int) {
-	for _, mark := range []string{"\n", ",", "[", "{", "- ", "? "} {
-		items += bytes.Count(text, []byte(mark))
+// checkItems counts what can begin a value, without parsing.
+func checkItems(name string, text []byte) error {
+	count := func(marks ...string) (sum int) {
+		for _, mark := range marks {
+			sum += bytes.Count(text, []byte(mark))
+		}
+		return sum
 	}
-	return items
+	listed := count(",", "- ", "-\n", "? ") - count("---\n", "--- ")
+	switch {
+	case listed+count("\n", "[", "{") > maxItems:
+		return fmt.Errorf("%s has more than %d lines and items: split it", name, maxItems)
+	case listed-count(":") > maxBareItems:
+		return fmt.Errorf("%s has more than %d list items without a key: split it", name, maxBareItems)
+	default:
+		return nil
+	}
 }
 
 // CheckLimits refuses a tree that is nested too deeply, has a map with too many keys, or
@@ -79,6 +95,9 @@ func (c *checker) measure(node *yaml.Node, within int) (extent, error) {
 	}
 	if within+e.depth > maxDepth {
 		return e, c.errorAt(node, "lists and maps are nested more than %d deep", maxDepth)
+	}
+	if node.Kind == yaml.SequenceNode && len(node.Content) > MaxObjects {
+		return e, c.errorAt(node, "a list has more than %d items", MaxObjects)
 	}
 	if node.Kind == yaml.MappingNode {
 		if err := c.checkKeys(node); err != nil {

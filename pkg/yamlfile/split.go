@@ -8,25 +8,37 @@ import (
 )
 
 // split cuts a file into its documents before any is parsed, so that a broken one hides no other.
+// It leaves out the empty ones, and stops once there are too many.
 func split(text []byte) []*Document {
 	if documents, ok := splitJSON(text); ok {
 		return documents
 	}
-	documents := []*Document{{Line: 1}}
+	var documents []*Document
+	current := Document{Line: 1}
+	begin := func(line int) {
+		if len(bytes.TrimSpace(current.Text)) > 0 {
+			documents = append(documents, &Document{Line: current.Line, Text: bytes.Clone(current.Text)})
+		}
+		current = Document{Line: line, Text: current.Text[:0]}
+	}
 	number := 0
 	for line := range bytes.Lines(text) {
 		number++
-		switch last := documents[len(documents)-1]; {
+		switch {
+		case len(documents) > MaxObjects:
+			return documents
 		case isMarker(line, "---"):
-			documents = append(documents, &Document{Line: number, Text: append([]byte("   "), line[3:]...)})
+			begin(number)
+			current.Text = append(append(current.Text, "   "...), line[3:]...)
 		case isMarker(line, "..."):
-			documents = append(documents, &Document{Line: number + 1})
+			begin(number + 1)
 		case bytes.HasPrefix(line, []byte("%YAML")):
-			last.Text = append(last.Text, '\n')
+			current.Text = append(current.Text, '\n')
 		default:
-			last.Text = append(last.Text, line...)
+			current.Text = append(current.Text, line...)
 		}
 	}
+	begin(number)
 	return documents
 }
 
@@ -39,7 +51,7 @@ func isMarker(line []byte, marker string) bool {
 func splitJSON(text []byte) (documents []*Document, ok bool) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	line, counted := 1, 0
-	for {
+	for len(documents) <= MaxObjects {
 		var value json.RawMessage
 		if err := decoder.Decode(&value); err != nil {
 			return documents, errors.Is(err, io.EOF)
@@ -48,4 +60,5 @@ func splitJSON(text []byte) (documents []*Document, ok bool) {
 		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
 		documents = append(documents, &Document{Text: value, Line: line})
 	}
+	return documents, true
 }

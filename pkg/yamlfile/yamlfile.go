@@ -58,10 +58,13 @@ func Read(name string, r io.Reader, maxMiB int) ([]*Document, error) {
 	for _, lineBreak := range []string{"\r\n", "\r", "\n\uFEFF"} {
 		text = bytes.ReplaceAll(text, []byte(lineBreak), []byte("\n"))
 	}
-	if countItems(text) > maxItems {
-		return nil, fmt.Errorf("%s has more than %d lines and items: split it", name, maxItems)
+	if err := checkItems(name, text); err != nil {
+		return nil, err
 	}
 	documents := split(text)
+	if len(documents) > MaxObjects {
+		return nil, fmt.Errorf("%s has more than %d documents: split it", name, MaxObjects)
+	}
 	c := checker{maxAdded: maxMiB << 20}
 	for _, d := range documents {
 		root, err := d.parse()

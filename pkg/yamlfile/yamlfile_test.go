@@ -53,6 +53,10 @@ func TestAFilePastALimitIsRefusedWithoutBeingExpanded(t *testing.T) {
 		"aliases of aliases":       {doubling, "aliases add more than 64 MiB"},
 		"a loop":                   {"a: &a [*a]", "contains itself"},
 		"millions of items":        {"[" + strings.Repeat("a,", maxItems) + "]", "more than 5000000 lines and items"},
+		"a list of millions":       {"[" + strings.Repeat("a,", 4_900_000) + "]", "list items without a key"},
+		"millions of dashes":       {strings.Repeat("-\n", 2_000_000), "list items without a key"},
+		"millions of documents":    {strings.Repeat("--- #\n", 2_000_000), "more than 200000 documents"},
+		"many documents":           {strings.Repeat("---\na: 1\n", 2_000_000), "more than 200000 documents"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -64,6 +68,19 @@ func TestAFilePastALimitIsRefusedWithoutBeingExpanded(t *testing.T) {
 		if used, most := after.TotalAlloc-before.TotalAlloc, uint64(32<<20+16*len(c.text)); used > most {
 			t.Errorf("%s: allocated %d bytes, want at most %d", name, used, most)
 		}
+	}
+}
+
+func TestEmptyDocumentsAreNotKept(t *testing.T) {
+	documents, err := Read("f", strings.NewReader(strings.Repeat("---\n", 3_000_000)+"a: 1\n"), 64)
+	if err != nil || len(documents) != 1 || documents[0].Line != 3_000_000 {
+		t.Errorf("got %d documents and %v, want the last alone", len(documents), err)
+	}
+}
+
+func TestALongListIsRefused(t *testing.T) {
+	if err := firstError(nested(1, strings.Repeat("a,", MaxObjects+1)), 1); err == nil || err.Error() != "a list has more than 200000 items" {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -18,12 +18,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 )
 
 // Istio's names that a conversion has to set.
 const (
-	revisionLabel = "istio.io/rev"
 	// workloadNameLabel is an entry's name in telemetry.
 	workloadNameLabel = "service.istio.io/workload-name"
 	// Either of these makes ztunnel use mutual TLS. istiod reads them on the ServiceEntry for
@@ -173,7 +173,7 @@ func (r *rewrite) addMember(kind api.Kind, name string, labels, annotations map[
 	if r.typed.Namespace != "" {
 		metadata["namespace"] = r.typed.Namespace
 	}
-	allLabels := only(r.typed.Labels, revisionLabel)
+	allLabels := only(r.typed.Labels, mesh.RevisionLabel)
 	maps.Copy(allLabels, labels)
 	setOrDelete(metadata, "labels", allLabels)
 	setOrDelete(metadata, "annotations", annotations)

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/names"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 )
@@ -61,20 +62,16 @@ func (o *Objects) Revert(manifest Manifest) (*Plan, error) {
 // selectedBy returns the discovering groups whose entries a ServiceEntry selects, and its other
 // entries in the order of the endpoints that they came from.
 func (o *Objects) selectedBy(serviceEntry *istiov1.ServiceEntry) (groups []decoded[istiov1.WorkloadGroup], entries []decoded[istiov1.WorkloadEntry]) {
-	services := topology.NewMesh(nil, []*istiov1.ServiceEntry{serviceEntry}, nil)
-	selects := func(entry *istiov1.WorkloadEntry) bool {
-		return len(services.Members(api.KeyOf(api.KindServiceEntry, serviceEntry), []*istiov1.WorkloadEntry{entry})) > 0
-	}
+	service := mesh.FromServiceEntry(serviceEntry)
 	for _, group := range o.groups {
 		_, discovers := group.typed.Annotations[api.Discover]
 		sample := &istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{Namespace: group.typed.Namespace, Labels: labelsOfEntries(group.typed)}}
-		sample.Spec.Address = "192.0.2.1"
-		if discovers && selects(sample) {
+		if discovers && service.Selects(sample) {
 			groups = append(groups, group)
 		}
 	}
 	for _, entry := range o.entries {
-		if entry.typed.Labels[api.Discovered] != "true" && selects(entry.typed) {
+		if entry.typed.Labels[api.Discovered] != "true" && service.Selects(entry.typed) && service.Drops(entry.typed) == "" && service.HasRole(entry.typed) {
 			entries = append(entries, entry)
 		}
 	}
@@ -86,10 +83,7 @@ func (o *Objects) selectedBy(serviceEntry *istiov1.ServiceEntry) (groups []decod
 }
 
 func labelsOfEntries(group *istiov1.WorkloadGroup) map[string]string {
-	labels := map[string]string{}
-	maps.Copy(labels, group.Spec.GetTemplate().GetLabels())
-	maps.Copy(labels, group.Spec.GetMetadata().GetLabels())
-	return labels
+	return mesh.Overlay(group.Spec.GetTemplate().GetLabels(), group.Spec.GetMetadata().GetLabels())
 }
 
 // fromGroup returns the endpoint by which istiod resolves a group's name itself, and takes the probe back.

@@ -70,14 +70,13 @@ type linter struct {
 	objects         []*object
 	prober          *probe.Prober
 	namespaceLabels map[string]map[string]string
-	// ejections counts the probes behind each note on the time to ejection.
-	ejections map[string]int
+	repeats         map[repeat]*repeats
 }
 
 func newLinter(options Options) *linter {
 	return &linter{
 		Options: options, report: Report{Findings: []Finding{}}, prober: probe.New(options.Dial),
-		namespaceLabels: map[string]map[string]string{}, ejections: map[string]int{},
+		namespaceLabels: map[string]map[string]string{}, repeats: map[repeat]*repeats{},
 	}
 }
 
@@ -101,7 +100,7 @@ func Check(documents []*manifest.Document, options Options) Report {
 		l.read(document)
 	}
 	l.checkTogether()
-	l.countEjections()
+	l.countRepeats()
 	for _, findings := range [][]Finding{l.report.Findings, l.report.Notes} {
 		slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	}

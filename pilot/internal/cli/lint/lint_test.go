@@ -127,6 +127,10 @@ func TestEachFaultIsFoundOnceAndNamesItsField(t *testing.T) {
 		"agents, mutual TLS":     {document(kindGroup, "g", "", "template: {serviceAccount: pay}, "+exec), "security.istio.io/tlsMode"},
 		"an agent's annotations": {entry(probed+", pilot-status/agent-expiry: soon, pilot-status/agent-refused: then", address), ""},
 
+		"one probe, many entries": {
+			entry("", member) + document(kindEntry, "b", "", "address: 192.0.2.2, labels: {app: a}") + service(enforced, "app: a"),
+			"(the same for 1 more entry)",
+		},
 		"one address": {
 			entry(probed, "address: '2001:db8::1'") + document(kindEntry, "b", probed, "address: '2001:DB8:0::1'"),
 			"f:10: warning: WorkloadEntry ns/b: spec.address: 2001:db8::1 is also the address of WorkloadEntry ns/a at f:5",

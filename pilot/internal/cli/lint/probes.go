@@ -1,11 +1,11 @@
 package lint
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
@@ -39,11 +39,13 @@ func (l *linter) refusedForLoopback(check *probe.Check) bool {
 	return allowed
 }
 
-// checkProbes examines the probes of one entry. Own is set if the entry itself states its probe.
-func (l *linter) checkProbes(o *object, at path, own bool, checks ...*probe.Check) {
-	for _, warning := range checks[0].Warnings() {
-		l.note(Warning, o, at, "%s", warning)
+// checkProbes examines the probes of one entry. A warning about a probe is given once for all entries that have it.
+func (l *linter) checkProbes(o *object, at path, target *api.Target) {
+	text, own := o.meta.Annotations[api.Probe]
+	for _, warning := range target.Probe.Warnings() {
+		l.noteOnce(repeat{o.meta.Namespace, target.Source, text, warning}, Warning, o, at)
 	}
+	checks := []*probe.Check{target.Probe, target.Startup}
 	address, _ := netip.ParseAddr(o.entry.Spec.GetAddress())
 	severity, unless := Warning, "with the server's default flags, "
 	if l.DialKnown {
@@ -62,16 +64,40 @@ func (l *linter) checkProbes(o *object, at path, own bool, checks ...*probe.Chec
 
 // noteEjection states a probe's worst time to ejection, once for all probes that share it.
 func (l *linter) noteEjection(o *object, at path, rules health.Rules) {
-	text := "a member is " + strings.Join(explain.Ejection(rules), "; ")
-	if l.ejections[text]++; l.ejections[text] == 1 {
-		l.note(Note, o, at, "%s", text)
-	}
+	l.noteOnce(repeat{text: "a member is " + strings.Join(explain.Ejection(rules), "; ")}, Note, o, at)
 }
 
-func (l *linter) countEjections() {
-	for i := range l.report.Notes {
-		if note := &l.report.Notes[i]; l.ejections[note.Message] > 1 {
-			note.Message += fmt.Sprintf(" (the same for %s)", explain.Count(l.ejections[note.Message]-1, "more probe", "more probes"))
+// repeat is what makes findings one: their text, and for a warning the probe that it is about.
+type repeat struct{ namespace, source, probe, text string }
+
+// repeats are the findings that one stands for.
+type repeats struct {
+	list  *[]Finding
+	index int
+	more  int
+}
+
+func (l *linter) noteOnce(key repeat, severity Severity, o *object, at path) {
+	if first := l.repeats[key]; first != nil {
+		first.more++
+		return
+	}
+	list := &l.report.Findings
+	if severity == Note {
+		list = &l.report.Notes
+	}
+	l.repeats[key] = &repeats{list: list, index: len(*list)}
+	l.note(severity, o, at, "%s", key.text)
+}
+
+func (l *linter) countRepeats() {
+	for _, r := range l.repeats {
+		switch first := &(*r.list)[r.index]; {
+		case r.more == 0:
+		case first.Severity == Note:
+			first.Message += " (the same for " + explain.Count(r.more, "more probe", "more probes") + ")"
+		default:
+			first.Message += " (the same for " + explain.Count(r.more, "more entry", "more entries") + ")"
 		}
 	}
 }

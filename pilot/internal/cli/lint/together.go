@@ -124,6 +124,6 @@ func (l *linter) checkTarget(o *object, target *api.Target) {
 		if ownProbe || target.Implied {
 			l.noteEjection(o, at, target.Probe.Rules())
 		}
-		l.checkProbes(o, at, ownProbe, target.Probe, target.Startup)
+		l.checkProbes(o, at, target)
 	}
 }

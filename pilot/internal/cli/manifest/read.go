@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 
@@ -53,6 +54,9 @@ func Read(file string, r io.Reader) ([]*Document, error) {
 		}
 		document.Duplicate = source.Duplicate
 		documents = flatten(documents, document, value)
+		if len(documents) > yamlfile.MaxObjects {
+			return nil, fmt.Errorf("%s has more than %d objects: split it", file, yamlfile.MaxObjects)
+		}
 	}
 	return documents, nil
 }
