@@ -94,6 +94,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  # Managed entries: enforcing a service's members, discovery, and labels.
+  - apiGroups: [networking.istio.io]
+    resources: [workloadentries]
+    verbs: [create, patch, delete]
   # Gateway health: which classes are Istio's.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses]
@@ -222,6 +226,7 @@ spec:
             - --lease-namespace=istio-system
             - --write-qps=1000
             - --brake-threshold=0.8
+            - --manage-entries
           env:
             - name: POD_NAME
               valueFrom:

@@ -44,6 +44,10 @@ rules:
   - apiGroups: [networking.istio.io]
     resources: [workloadentries]
     verbs: [patch]
+  # Managed entries: enforcing a service's members, discovery, and labels.
+  - apiGroups: [networking.istio.io]
+    resources: [workloadentries]
+    verbs: [create, patch, delete]
   # Agents: a stream ends when its service account is deleted.
   - apiGroups: [""]
     resources: [serviceaccounts]

@@ -30,6 +30,20 @@ tests:
               summary: No replica of pilot-status is running, so health is frozen.
               description: istiod keeps routing by the last stored values. Dead entries stay in, and recovered ones stay out.
 
+  - name: a feature lacks a permission
+    interval: 1m
+    input_series:
+      - {series: 'pilot_status_permission_missing{instance="a",resource="services/status"}', values: 2x10}
+      - {series: 'pilot_status_permission_missing{instance="a",resource="workloadentries.networking.istio.io"}', values: 0x10}
+    alert_rule_test:
+      - alertname: PilotStatusPermissionMissing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: services/status}
+            exp_annotations:
+              summary: A feature is off for lack of a permission, so failing members may keep their traffic.
+              description: pilot-status may not patch services/status in 2 namespaces.
+
   - name: a write waits
     interval: 1m
     input_series:

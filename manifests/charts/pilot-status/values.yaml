@@ -27,8 +27,9 @@ probeSecrets: []
 # reading Secrets there, and whoever may edit a probe there can obtain the labelled ones.
 secretNamespaces: []
 # Grants annotating, labelling, creating and deleting WorkloadEntries. It enforces the members of a service that is
-# opted in, keeps the entries of pilot-status/discover, and keeps the labels for ambient mode and for roles.
-manageEntries: false
+# opted in, keeps the entries of pilot-status/discover, and keeps the labels for ambient mode and for roles. Without it,
+# annotating a service stops no traffic.
+manageEntries: true
 # Probes reuse their connection and so notice a crash at once, unless a probe sets keepConnection: false.
 keepConnections: false
 # Status writes per second, for each replica.

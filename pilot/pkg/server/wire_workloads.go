@@ -26,14 +26,17 @@ type entrySink interface {
 func (s *Server) wireWorkloads() error {
 	conditions := entries.New(entries.Options{Cluster: s.cluster, Queue: s.queue, Share: s.share})
 	s.consumers[api.KindEntry] = conditions
-	sinks := []entrySink{conditions}
 	permission := labels.NewPermission(s.options.ManageEntries, s.cluster.API.SelfAccessReviews(), s.log)
 	s.runLoaded("permissions", permission.Run)
-	if s.options.ManageEntries {
-		writes := s.cluster.Entries().Writes(s.queue)
-		sinks = append(sinks, &labels.Keeper{Share: s.share, Annotations: writes.NewProducer(), Labels: writes.NewProducer(), CannotPatch: permission.CannotPatch})
-		s.onSignal(permission.OnChange, func() { s.tracker.Resync() })
+	if err := s.options.Metrics.Register(permission); err != nil {
+		return fmt.Errorf("register the permission metric: %w", err)
 	}
+	writes := s.cluster.Entries().Writes(s.queue)
+	sinks := []entrySink{
+		conditions,
+		&labels.Keeper{Share: s.share, Annotations: writes.NewProducer(), Labels: writes.NewProducer(), CannotPatch: permission.CannotPatch},
+	}
+	s.onSignal(permission.OnChange, func() { s.tracker.Resync() })
 	if err := s.wireRoles(permission); err != nil {
 		return err
 	}
@@ -41,7 +44,7 @@ func (s *Server) wireWorkloads() error {
 	if err != nil {
 		return err
 	}
-	followers := s.wireAddresses(rollUps)
+	followers := s.wireAddresses(rollUps, permission)
 	s.tracker = topology.NewTracker(s.cluster, topology.Options{
 		Ours: s.revision.Owns,
 		Put: func(target *api.Target) {
@@ -103,20 +106,20 @@ func (s *Server) wireRollUps(permission *labels.Permission) (*services.Reporter,
 }
 
 // wireAddresses starts what turns a service's own addresses into Targets or entries.
-func (s *Server) wireAddresses(rollUps *services.Reporter) []*topology.Followers {
+func (s *Server) wireAddresses(rollUps *services.Reporter, permission *labels.Permission) []*topology.Followers {
 	o := s.options
 	resolver := cmp.Or(o.Resolver, net.DefaultResolver)
 	endpoints := topology.NewEndpoints(topology.EndpointOptions{
 		Share: s.share, Resolver: resolver, Put: s.core.Put, Delete: s.core.Delete, Listed: rollUps.Listed,
 	})
 	discovered := discovery.New(discovery.Options{
-		Cluster:  s.cluster,
-		Share:    s.share,
-		Resolver: resolver,
-		Policy:   probe.Policy{Allow: o.AllowCIDRs, Deny: o.DenyCIDRs},
-		Manage:   o.ManageEntries,
-		Log:      s.log,
-		Status:   rollUps.Discovered,
+		Cluster:     s.cluster,
+		Share:       s.share,
+		Resolver:    resolver,
+		Policy:      probe.Policy{Allow: o.AllowCIDRs, Deny: o.DenyCIDRs},
+		CannotPatch: permission.CannotPatch,
+		Log:         s.log,
+		Status:      rollUps.Discovered,
 	})
 	s.runLoaded("inline endpoints", endpoints.Run)
 	s.runLoaded("discovery", discovered.Run)

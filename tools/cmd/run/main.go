@@ -125,7 +125,7 @@ func (d *demo) startReporter(ctx context.Context) (err error) {
 	if d.binary, err = checkout.Binary(ctx, "pilot-status", false); err != nil {
 		return err
 	}
-	args := []string{"--insecure-agents", "--manage-entries", "--replica-id=demo"}
+	args := []string{"--insecure-agents", "--replica-id=demo"}
 	// On its usual ports, the CLI finds it with no flags.
 	for name, port := range map[string]string{"--grpc-addr": "15110", "--monitoring-addr": "15114", "--debug-addr": "15115"} {
 		addr, err := preferPort(port)

@@ -31,7 +31,7 @@ func TestTwentySwitchoversNeverStoreTwoPrimaries(t *testing.T) {
 	env := harness.Full(t)
 	env.ProbeSecret(harness.PairPassword)
 	for range 2 {
-		env.Serve("--manage-entries", "--secret-namespaces", env.Namespace)
+		env.Serve("--secret-namespaces", env.Namespace)
 	}
 	// Parallel subtests would wait for a free slot while the replicas run.
 	var pairs sync.WaitGroup
@@ -63,7 +63,7 @@ func TestProbesUseOnlyLabelledSecretsOfListedNamespacesAndShowNoValue(t *testing
 	}
 	unlisted.ProbeSecret(harness.PairPassword)
 	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: %s}}`, harness.PairPassword)
-	server := env.Serve("--namespaces", env.Namespace+","+unlisted.Namespace, "--secret-namespaces", env.Namespace, "--log-level=debug")
+	server := env.Serve("--namespaces", env.Namespace+","+unlisted.Namespace, "--secret-namespaces", env.Namespace, "--log-level=debug", "--manage-entries=false")
 	entry := env.Entry("redis0")
 	waitHeld(t, unlisted.Entry("redis0"), "--secret-namespaces does not list")
 	waitHeld(t, entry, "lacks the label pilot-status/probe-secret=true")
@@ -98,7 +98,7 @@ func TestStockIstiodSendsOnlyThePrimary(t *testing.T) {
 	istiod, pair := env.Istiod(harness.IstiodOptions{}), harness.RedisPair(t)
 	env.ProbeSecret(harness.PairPassword)
 	env.PairEntries(pair, "periodSeconds: 1, timeoutSeconds: 10, keepConnection: true")
-	env.Serve("--manage-entries", "--secret-namespaces", env.Namespace)
+	env.Serve("--secret-namespaces", env.Namespace)
 	for range 3 {
 		harness.Eventually(t, func() error {
 			want := "127.0.0.1:" + pair.Ports[pair.Primary]

@@ -33,7 +33,7 @@ func TestServicesThroughAStockIstiod(t *testing.T) {
 	harness.NeedIstio(t, "pilot-discovery")
 	env, dns := harness.Private(t, sandbox.Options{Backend: sandbox.Full}), newZone(t)
 	istiod := env.Istiod(harness.IstiodOptions{Env: []string{"PILOT_ENABLE_AMBIENT=true"}})
-	env.Serve("--namespaces=", "--manage-entries", "--dns-server", dns.addr)
+	env.Serve("--namespaces=", "--dns-server", dns.addr)
 	for name, run := range map[string]func(mesh){
 		"opt-in": optInLosesNoEndpoint, "convert": convertLosesNoEndpoint, "discover": aDeadAddressLeaves, "ambient": aDeadEntryLeavesZtunnel, "grpc": callsAvoidASickServer,
 	} {

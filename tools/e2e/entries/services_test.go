@@ -90,7 +90,7 @@ func TestOneAnnotationOptsAServiceInAndOut(t *testing.T) {
 	// The Service's ports are all that says where to probe.
 	env.Apply(`{apiVersion: v1, kind: Service, metadata: {name: pay}, spec: {selector: {%s}, ports: [{name: http, port: 80, targetPort: %d}, {name: dns, port: 53, protocol: UDP}]}}`, labels, apps[0].Port)
 	service, up, dead, own := env.Object("v1", "services", "pay"), env.Entry("up"), env.Entry("dead"), env.Entry("own")
-	server := env.Serve("--manage-entries")
+	server := env.Serve()
 
 	service.Annotate(optIn, "true")
 	waitMetadata(up, enforcedBy, "Service/pay")
@@ -137,21 +137,23 @@ func TestWithoutThePermissionAServiceSaysSoAndTakesNothingOut(t *testing.T) {
 	env.Apply(anyServiceEntry, "pay", checkedWith(app.Port), app.Port, "resolution: STATIC, workloadSelector: {labels: {app: pay}}")
 	env.Apply(anyServiceEntry, "typo", checkedWith(app.Port), app.Port, "resolution: STATIC, workloadSelector: {labels: {app: pya}}")
 	env.Apply(discoveringGroup, "dns://localhost", app.Port)
-	rbac := harness.Render(t, "pilot-status", env.Namespace, "namespaces: ["+env.Namespace+"]", "--show-only", "templates/rbac.yaml").Stdout
+	rbac := harness.Render(t, "pilot-status", env.Namespace, "{manageEntries: false, namespaces: ["+env.Namespace+"]}", "--show-only", "templates/rbac.yaml").Stdout
 	env.Apply(rbac)
 	env.WaitGranted("pilot-status", rbac)
 	token := env.Token("pilot-status")
-	server := env.NewServerAs(token)
+	server := env.NewServerAs(token, "--manage-entries=false")
 	server.Start()
 	waitSays(env.ServiceEntry("pay"), harness.Held, "NotManaged", "needs --manage-entries")
 	waitSays(env.Group("api"), harness.Held, "NotManaged", "needs --manage-entries")
 	waitSays(env.ServiceEntry("typo"), harness.Healthy, "False", "matches the selector app=pya")
+	server.WaitMetric(1, "pilot_status_permission_missing")
 	server.Stop()
 
-	server = env.NewServerAs(token, "--manage-entries")
+	server = env.NewServerAs(token)
 	server.Start()
 	waitSays(env.ServiceEntry("pay"), harness.Held, "NotManaged", "may not patch workloadentries")
-	waitSays(env.Group("api"), harness.Held, "NotManaged", "create WorkloadEntry api-127-0-0-1", "forbidden")
+	waitSays(env.Group("api"), harness.Held, "NotManaged", "may not patch workloadentries")
+	server.WaitMetric(1, "pilot_status_permission_missing", "resource=workloadentries.networking.istio.io")
 	waitMetadata(env.Entry("pay-1"), optIn, "")
 	server.WaitMetric(0, "pilot_status_queue_depth")
 }
@@ -208,7 +210,7 @@ func TestDiscoveryKeepsAnEntryForEachAddress(t *testing.T) {
 	env.Apply(discoveringGroup, "dns://api.example.test", apps[0].Port)
 	env.Apply(plainEntry, "by-hand", apps[0].Host, "app: api")
 	group, first, second := env.Group("api"), env.Entry("api-127-0-0-1"), env.Entry("api-127-0-0-2")
-	env.Serve("--manage-entries", "--dns-server", dns.addr)
+	env.Serve("--dns-server", dns.addr)
 	first.WaitHealthy()
 	second.WaitUnhealthy("ConnectionRefused")
 	waitMetadata(second, optIn, "True")

@@ -50,7 +50,7 @@ func (e *Env) chartToken(args []string) string {
 	}
 	values, err := json.Marshal(map[string]any{
 		"namespaces":       append([]string{}, slices.Compact(slices.Sorted(slices.Values(namespaces)))...),
-		"manageEntries":    last("--manage-entries") == "true",
+		"manageEntries":    last("--manage-entries") != "false",
 		"secretNamespaces": append([]string{}, sandbox.FlagValues(args, "--secret-namespaces")...),
 		"revision":         last("--revision"),
 		"gateways":         map[string]bool{"status": last("--gateway-status") == "true", "readClasses": true},

@@ -199,14 +199,14 @@ func TestPermissionsFollowTheFeatures(t *testing.T) {
 		values      string
 		has, hasNot []string
 	}{
-		{"{}", []string{"cluster list pods", "home create leases"}, []string{
+		{"{}", []string{"cluster list pods", "home create leases", "cluster patch workloadentries"}, []string{
 			"secrets", "configmaps", "namespaces", "reviews", "routes", "cluster create leases",
-			"create workloadentries", "delete workloadentries", "patch workloadentries;",
 		}},
+		{"manageEntries: false", nil, []string{"create workloadentries", "delete workloadentries", "patch workloadentries;"}},
 		{"gateways: {enabled: false}", []string{"cluster patch workloadentries/status"}, []string{"pods", "gateways"}},
 		{"namespaces: [a, b]", []string{"a list pods", "b patch workloadentries/status"}, []string{"cluster", "home list pods"}},
 		{"{namespaces: [a], gateways: {status: true}}", []string{"a list secrets", "cluster list gatewayclasses"}, []string{"cluster list secrets"}},
-		{"tls: {secretName: s}", []string{"cluster create tokenreviews", "cluster patch workloadentries"}, []string{"delete workloadentries"}},
+		{"{manageEntries: false, tls: {secretName: s}}", []string{"cluster create tokenreviews", "cluster patch workloadentries"}, []string{"delete workloadentries"}},
 		{everything, []string{"cluster delete workloadentries"}, []string{"*"}},
 	} {
 		granted := grants(t, render(t, "x", "home", c.values))

@@ -103,6 +103,14 @@ groups:
           summary: Targets are not being probed, because of their configuration.
           description: '{{ $value }} targets are held with {{ $labels.reason }}.'
 
+      - alert: PilotStatusPermissionMissing
+        expr: max by (resource) (max_over_time(pilot_status_permission_missing[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A feature is off for lack of a permission, so failing members may keep their traffic.
+          description: 'pilot-status may not patch {{ $labels.resource }} in {{ $value }} namespaces.'
+
       - alert: PilotStatusOverloaded
         expr: pilot_status_holds{reason="ProberOverloaded"} > 0
         for: 2m

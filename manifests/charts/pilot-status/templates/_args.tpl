@@ -7,9 +7,7 @@
 {{- if .Values.keepConnections }}
 - --keep-connections
 {{- end }}
-{{- if .Values.manageEntries }}
-- --manage-entries
-{{- end }}
+- --manage-entries{{ if not (include "pilot-status.managesEntries" .) }}=false{{ end }}
 {{- if (.Values.metrics).perEntry }}
 - --metrics-per-entry
 {{- end }}

@@ -45,6 +45,11 @@ labels:
 {{ include "pilot-status.text" .Values.revision }}
 {{- end }}
 
+{{/* Not empty unless manageEntries is false. `helm upgrade --reuse-values` may leave it unset. */}}
+{{- define "pilot-status.managesEntries" -}}
+{{ if ne (toString .Values.manageEntries) "false" }}true{{ end }}
+{{- end }}
+
 {{/* Not empty if there is a TLS port. */}}
 {{- define "pilot-status.secure" -}}
 {{ if or .Values.tls.secretName .Values.tls.fromMesh }}true{{ end }}

@@ -53,7 +53,7 @@
   resources: [workloadentries]
   verbs: [patch]
 {{- end }}
-{{- if .Values.manageEntries }}
+{{- if include "pilot-status.managesEntries" . }}
 # Managed entries: enforcing a service's members, discovery, and labels.
 - apiGroups: [networking.istio.io]
   resources: [workloadentries]

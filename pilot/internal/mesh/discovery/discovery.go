@@ -32,9 +32,9 @@ type Options struct {
 	Share    api.Share
 	Resolver names.Resolver
 	Policy   probe.Policy
-	// Manage is unset if entries may not be changed. A group that discovers then says so.
-	Manage bool
-	Log    *slog.Logger
+	// CannotPatch says why the entries of a namespace may not be changed, or returns "".
+	CannotPatch func(namespace string) string
+	Log         *slog.Logger
 	// Status is given a group's problem, which may be none, after each pass over it.
 	Status func(api.Key, api.Hold)
 }
@@ -54,7 +54,7 @@ func New(options Options) *topology.Followers {
 		limiter: rate.NewLimiter(writesPerSecond, writesPerSecond),
 	}
 	return topology.NewFollowers(options.Share, func(s *api.Service) bool {
-		return s.Discovers() || s.Key.Kind == api.KindGroup && d.Manage && len(d.created.Get(s.Object.GetUID())) > 0
+		return s.Discovers() || s.Key.Kind == api.KindGroup && len(d.created.Get(s.Object.GetUID())) > 0
 	}, d.follow)
 }
 
@@ -92,6 +92,9 @@ func (d *discovery) follow(ctx context.Context, followed *topology.Followed) {
 
 func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, refresh bool) api.Hold {
 	uid := service.Object.GetUID()
+	if cause := d.CannotPatch(service.Key.Namespace); cause != "" {
+		return api.Hold{Reason: api.NotManaged, Message: api.Discover + " keeps no entries: " + cause}
+	}
 	if !service.Discovers() {
 		*g = group{}
 		return holdOf(d.reconcile(ctx, service, nil))
@@ -99,9 +102,6 @@ func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, re
 	from, err := sourceOf(service.Object.(*istiov1.WorkloadGroup))
 	if err != nil {
 		return holdOf(fmt.Errorf("%s: %w", api.Discover, err))
-	}
-	if !d.Manage {
-		return api.Hold{Reason: api.NotManaged, Message: api.Discover + " needs " + api.ManageEntries}
 	}
 	if g.uid != uid || g.from != from {
 		var known []names.Address

@@ -8,26 +8,35 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 )
 
 const (
 	// reviewEvery is how often a refusal is asked about again. A grant is asked about a tenth as often.
-	reviewEvery    = 30 * time.Second
+	reviewEvery = 30 * time.Second
+	// neededFor is how long a refusal counts as missed after a feature last met it.
+	neededFor      = 10 * time.Minute
 	requestTimeout = 10 * time.Second
 )
 
+// Reviews is the part of the client of SelfSubjectAccessReviews that is used.
+type Reviews interface {
+	Create(context.Context, *authorizationv1.SelfSubjectAccessReview, metav1.CreateOptions) (*authorizationv1.SelfSubjectAccessReview, error)
+}
+
 // Permission knows what this account may patch. It asks the API server, so that a feature
 // that is refused is switched off instead of being retried, and so that the replica that
-// writes a service's roll-up knows of refusals that its peers meet.
+// writes a service's roll-up knows of refusals that its peers meet. It is also the collector
+// of the permissions that features lack.
 type Permission struct {
 	manage   bool
-	reviews  *apiclient.SelfAccessReviews
+	reviews  Reviews
 	log      *slog.Logger
+	missing  *prometheus.Desc
 	wake     chan struct{}
 	handlers []func()
 
@@ -41,29 +50,43 @@ type access struct {
 	namespace, subresource string
 }
 
+func (a access) resource() string {
+	return path.Join(a.kind.Info().Resource.GroupResource().String(), a.subresource)
+}
+
 type answer struct {
 	refused bool
 	due     time.Time
+	// neededAt is when a feature last asked. It is zero once a refusal is no longer missed.
+	neededAt time.Time
 }
 
 // NewPermission returns a Permission. Without manage, entries may never be patched.
-func NewPermission(manage bool, reviews *apiclient.SelfAccessReviews, log *slog.Logger) *Permission {
-	return &Permission{manage: manage, reviews: reviews, log: log, wake: make(chan struct{}, 1), answers: map[access]*answer{}}
+func NewPermission(manage bool, reviews Reviews, log *slog.Logger) *Permission {
+	return &Permission{
+		manage:  manage,
+		reviews: reviews,
+		log:     log,
+		missing: prometheus.NewDesc("pilot_status_permission_missing", "Namespaces in which a feature is off because it may not patch this resource.",
+			[]string{"resource"}, nil),
+		wake:    make(chan struct{}, 1),
+		answers: map[access]*answer{},
+	}
 }
 
-// OnChange calls handler when an answer has changed. Call it before Run.
+// OnChange calls handler when features must ask again. Call it before Run.
 func (p *Permission) OnChange(handler func()) { p.handlers = append(p.handlers, handler) }
 
 // CannotPatch says why the entries of a namespace may not be patched. It returns "" if they
-// may, or if that is not known yet.
+// may, or if that is not known yet. Call it only for a feature that needs to patch them.
 func (p *Permission) CannotPatch(namespace string) string {
 	switch {
+	case !p.refused(access{api.KindEntry, namespace, ""}):
+		return ""
 	case !p.manage:
 		return "that needs " + api.ManageEntries
-	case p.refused(access{api.KindEntry, namespace, ""}):
-		return "the account of pilot-status may not patch workloadentries, which the chart's manageEntries grants"
 	default:
-		return ""
+		return "the account of pilot-status may not patch workloadentries, which the chart's manageEntries grants"
 	}
 }
 
@@ -76,14 +99,17 @@ func (p *Permission) refused(a access) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.answers[a] == nil {
-		p.answers[a] = &answer{}
+		p.answers[a] = &answer{refused: p.switchedOff(a)}
 		select {
 		case p.wake <- struct{}{}:
 		default:
 		}
 	}
+	p.answers[a].neededAt = time.Now()
 	return p.answers[a].refused
 }
+
+func (p *Permission) switchedOff(a access) bool { return !p.manage && a.subresource == "" }
 
 // Run keeps the answers fresh until ctx ends.
 func (p *Permission) Run(ctx context.Context) error {
@@ -97,17 +123,35 @@ func (p *Permission) Run(ctx context.Context) error {
 		p.mu.Lock()
 		answers := maps.Clone(p.answers)
 		p.mu.Unlock()
-		changed := false
+		askAgain := p.expireNeeds()
 		for a, last := range answers {
-			changed = !time.Now().Before(last.due) && p.ask(ctx, a, last) || changed
+			if !p.switchedOff(a) && !time.Now().Before(last.due) && p.ask(ctx, a, last) {
+				askAgain = true
+			}
 		}
-		if changed {
+		if askAgain {
 			for _, handler := range p.handlers {
 				handler()
 			}
 		}
 	}
 }
+
+// expireNeeds forgets old needs of what is refused, and reports whether there were any. A
+// feature that still has the need states it when it asks again.
+func (p *Permission) expireNeeds() (expired bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, last := range p.answers {
+		if last.isMissed() && time.Since(last.neededAt) >= neededFor {
+			last.neededAt = time.Time{}
+			expired = true
+		}
+	}
+	return expired
+}
+
+func (a *answer) isMissed() bool { return a.refused && !a.neededAt.IsZero() }
 
 // ask reports whether the answer has changed. An error changes nothing.
 func (p *Permission) ask(ctx context.Context, a access, last *answer) bool {
@@ -119,15 +163,36 @@ func (p *Permission) ask(ctx context.Context, a access, last *answer) bool {
 			Namespace: a.namespace, Verb: "patch", Group: resource.Group, Resource: resource.Resource, Subresource: a.subresource,
 		},
 	}}, metav1.CreateOptions{})
-	changed := err == nil && last.refused == review.Status.Allowed
-	if changed && !last.refused {
-		p.log.Warn("a feature is off until this account may patch its resource", "resource", path.Join(resource.GroupResource().String(), a.subresource), "namespace", a.namespace)
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	last.refused = last.refused != changed
-	if last.due = time.Now().Add(reviewEvery); !last.refused {
-		last.due = time.Now().Add(10 * reviewEvery)
+	wasRefused := last.refused
+	if err == nil {
+		last.refused = !review.Status.Allowed
 	}
-	return changed
+	last.due = time.Now().Add(10 * reviewEvery)
+	if last.refused {
+		last.due = time.Now().Add(reviewEvery)
+	}
+	if last.refused && !wasRefused {
+		p.log.Warn("a feature is off until this account may patch its resource", "resource", a.resource(), "namespace", a.namespace)
+	}
+	return last.refused != wasRefused
+}
+
+// Describe implements prometheus.Collector.
+func (p *Permission) Describe(out chan<- *prometheus.Desc) { out <- p.missing }
+
+// Collect implements prometheus.Collector.
+func (p *Permission) Collect(out chan<- prometheus.Metric) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	namespaces := map[string]float64{access{kind: api.KindEntry}.resource(): 0}
+	for a, last := range p.answers {
+		if last.isMissed() {
+			namespaces[a.resource()]++
+		}
+	}
+	for resource, count := range namespaces {
+		out <- prometheus.MustNewConstMetric(p.missing, prometheus.GaugeValue, count, resource)
+	}
 }
