@@ -81,6 +81,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  # The pods of ServiceEntries and of gateways.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list]
@@ -91,9 +95,6 @@ rules:
   - apiGroups: [networking.istio.io, gateway.networking.k8s.io]
     resources: [gateways/status]
     verbs: [patch]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch]
   # Managed entries: enforcing a service's members, discovery, and labels.
   - apiGroups: [networking.istio.io]
     resources: [workloadentries]

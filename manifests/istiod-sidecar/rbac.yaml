@@ -27,6 +27,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  # The pods of ServiceEntries and of gateways.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list]
@@ -37,9 +41,6 @@ rules:
   - apiGroups: [networking.istio.io, gateway.networking.k8s.io]
     resources: [gateways/status]
     verbs: [patch]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch]
   # Agents: an annotation says which replica holds an entry's agent.
   - apiGroups: [networking.istio.io]
     resources: [workloadentries]

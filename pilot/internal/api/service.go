@@ -37,8 +37,10 @@ type Service struct {
 	// Selector is nil if the service selects no entries by labels, and empty if it selects all.
 	Selector map[string]string
 	// Role is the role that a member needs to get the service's traffic, if it needs one.
-	Role   string
-	Stored Stored
+	Role string
+	// Headless is set for a Kubernetes Service that has no cluster IP.
+	Headless bool
+	Stored   Stored
 }
 
 // Discovers reports whether the service is a group that asks for discovery.
@@ -72,4 +74,14 @@ func CompareServices(a, b Key) int {
 	default:
 		return cmp.Compare(a.Kind, b.Kind)
 	}
+}
+
+// Endpoint is one address of a ServiceEntry's inline endpoints or DNS hosts.
+type Endpoint struct {
+	// Name is the address, and for a DNS name the name too.
+	Name string
+	// Target is nil for a name that has no address.
+	Target *Target
+	// Failure says why it has none. Its reason is a failure's or a hold's.
+	Failure Hold
 }

@@ -39,6 +39,8 @@ type Target struct {
 	// Routable is set when the entry asks us to keep its Routable label, and Overridden
 	// while its metadata has that label as "false".
 	Routable, Overridden bool
+	// Draining and Hidden are set while the label istio.io/draining, or istio.io/rev, keeps it from istiod's callers.
+	Draining, Hidden bool
 	// WasServing is set when this process saw the entry go from unchecked to enforced,
 	// until health is stored on it.
 	WasServing bool

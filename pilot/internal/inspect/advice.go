@@ -6,6 +6,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // explained returns an object's detail with what describe says of it. It also knows the
@@ -37,16 +38,16 @@ func (f *Fleet) rolledUp(service api.Key) *record {
 	if r == nil || !f.options.Owns(r.object) {
 		return nil
 	}
-	tally := api.Tally{}
+	tally := mesh.Tally{}
 	for _, entry := range f.options.Members(service) {
 		if target, checked := f.options.Target(api.KeyOf(api.KindEntry, entry)); checked {
-			tally.Add(target.Member(), 1)
+			tally.Add(entry.Name, mesh.StandingOf(entry, true), target.Stored.Hold.Message)
 		}
 	}
-	if len(tally) == 0 {
+	if tally.Members() == 0 {
 		return nil
 	}
-	r.stored.Health, r.stored.Hold = tally.RollUp()
+	r.stored.Health, r.stored.Hold = tally.Verdict(), tally.Hold()
 	return r
 }
 

@@ -8,7 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // Identity returns the metadata that a cache and the write queue need, for a Trim to start from.
@@ -45,6 +48,27 @@ func (c *Cluster) GatewayClasses() *Cache[*gatewayv1.GatewayClass] {
 	})
 }
 
+// RunningPod is what is kept of a Pod that a ServiceEntry may select. It has labels only while it is ready.
+type RunningPod struct {
+	metav1.ObjectMeta
+	Ready bool
+}
+
+// RunningPods returns the cache of the Pods that run.
+func (c *Cluster) RunningPods() *Cache[*RunningPod] {
+	return WatchBuiltin(c, Builtin[corev1.Pod, *RunningPod]{
+		Resource:      corev1.SchemeGroupVersion.WithResource("pods"),
+		FieldSelector: "status.phase=Running",
+		Trim: func(pod *corev1.Pod) *RunningPod {
+			trimmed := &RunningPod{ObjectMeta: Identity(pod), Ready: mesh.IsReadyPod(pod)}
+			if trimmed.Ready {
+				trimmed.Labels = pod.Labels
+			}
+			return trimmed
+		},
+	})
+}
+
 // EndpointSlice is what is kept of an EndpointSlice.
 type EndpointSlice struct {
 	metav1.ObjectMeta
@@ -59,6 +83,7 @@ type Endpoint struct {
 	// Pod is the name of the Pod that has the address, if one in the Service's namespace does.
 	Pod   string
 	Ready bool
+	Zone  string
 }
 
 // EndpointSlices returns the cache of EndpointSlices.
@@ -90,9 +115,8 @@ func trimEndpointSlice(slice *discoveryv1.EndpointSlice) *EndpointSlice {
 		if len(endpoint.Addresses) == 0 {
 			continue
 		}
-		// Addresses after the first have no meaning, and an absent condition means ready.
-		ready, terminating := endpoint.Conditions.Ready, endpoint.Conditions.Terminating
-		kept := Endpoint{Address: endpoint.Addresses[0], Ready: (ready == nil || *ready) && (terminating == nil || !*terminating)}
+		// Addresses after the first have no meaning.
+		kept := Endpoint{Address: endpoint.Addresses[0], Ready: mesh.IsReadyEndpoint(endpoint), Zone: ptr.Deref(endpoint.Zone, "")}
 		if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" && (ref.Namespace == "" || ref.Namespace == slice.Namespace) {
 			kept.Pod = ref.Name
 		}

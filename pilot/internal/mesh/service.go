@@ -22,8 +22,6 @@ type Service struct {
 	Ports []Port
 	// Resolution is STATIC for a Kubernetes Service, and means nothing for a group.
 	Resolution networking.ServiceEntry_Resolution
-	// Headless is set for a Kubernetes Service that has no cluster IP.
-	Headless bool
 	// Deleted is set on a service that is gone, and still counts for a while.
 	Deleted bool
 }
@@ -74,8 +72,8 @@ func FromService(object *corev1.Service) *Service {
 	s := &Service{
 		Service:    api.Service{Key: api.KeyOf(api.KindService, object), Object: object, Stored: api.ReadGateway(object.Status.Conditions)},
 		Resolution: networking.ServiceEntry_STATIC,
-		Headless:   spec.ClusterIP == corev1.ClusterIPNone,
 	}
+	s.Headless = spec.ClusterIP == corev1.ClusterIPNone
 	if len(spec.Selector) > 0 && spec.Type != corev1.ServiceTypeExternalName {
 		s.Role = spec.Selector[api.RoleLabel]
 		s.Selector = anyRole(spec.Selector)
@@ -165,9 +163,9 @@ func (s *Service) Drops(entry *istiov1.WorkloadEntry) Why {
 	}
 }
 
-// HasRole reports whether an entry has the role that the service asks for, if it asks for one.
+// HasRole reports whether an entry has the role that the service asks for, if it asks for one. A group does not.
 func (s *Service) HasRole(entry *istiov1.WorkloadEntry) bool {
-	return s.Role == "" || labelReader(ownLabel).has(entry, api.RoleLabel, s.Role)
+	return s.Role == "" || !s.Routed() || labelReader(ownLabel).has(entry, api.RoleLabel, s.Role)
 }
 
 // ofOtherRevision reports that no istiod sees both the service and the entry.

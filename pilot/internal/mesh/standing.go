@@ -39,18 +39,28 @@ type Standing struct {
 
 // StandingOf returns the standing of an entry. Membership.Checked says whether it is checked.
 func StandingOf(entry *istiov1.WorkloadEntry, checked bool) Standing {
-	stored := api.ReadIstio(entry.Status.GetConditions())
-	s := StandingByHealth(stored.Health, stored.Hold, api.Enforced(entry))
+	return StandingOfTarget(&api.Target{
+		Checked:  checked,
+		Enforced: api.Enforced(entry),
+		Draining: IsDraining(entry),
+		Hidden:   IsHidden(entry),
+		Stored:   api.ReadIstio(entry.Status.GetConditions()),
+	})
+}
+
+// StandingOfTarget returns the standing of an entry that has been resolved.
+func StandingOfTarget(t *api.Target) Standing {
+	s := StandingByHealth(t.Stored.Health, t.Stored.Hold, t.Enforced)
 	switch {
-	case IsDraining(entry):
+	case t.Draining:
 		s.State = Drained
 		s.InRotation = false
-	case IsHidden(entry):
+	case t.Hidden:
 		s.InRotation = false
 		if s.State == Passing || s.State == KeptIn {
 			s.State = Out
 		}
-	case !checked && (s.State != Passing || stored.Ours()):
+	case !t.Checked && (s.State != Passing || t.Stored.Ours()):
 		s.State = Unchecked
 	}
 	return s

@@ -3,6 +3,7 @@ package mesh
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -47,6 +48,9 @@ func (t *Tally) Remove(name string, standing Standing) {
 		delete(t.holds, standing.Hold)
 	}
 }
+
+// Standings gives each standing that members have, with their number.
+func (t *Tally) Standings() iter.Seq2[Standing, int] { return maps.All(t.standings) }
 
 // Count returns how many members match. Pods are not members.
 func (t *Tally) Count(matches func(Standing) bool) int {

@@ -8,6 +8,7 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/discovery"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/entries"
@@ -68,8 +69,9 @@ func (s *Server) wireWorkloads() error {
 				sink.NotChecked(entry)
 			}
 			s.roles.NotChecked(entry, services)
-			rollUps.Touch(services)
+			rollUps.Touch(services...)
 		},
+		PodsChanged: func(service api.Key) { rollUps.Touch(service) },
 		Service: func(key api.Key, service *api.Service) {
 			rollUps.PutService(key, service)
 			for _, f := range followers {
@@ -91,7 +93,8 @@ func (s *Server) wireRollUps(permission *labels.Permission) (*services.Reporter,
 			api.KindService:      s.cluster.Services().Writes(s.queue).NewProducer(),
 		},
 		Share:         s.share,
-		Unchecked:     func(service api.Key) bool { return s.tracker.Unchecked(service) },
+		Unchecked:     func(service api.Key) int { return s.tracker.Unchecked(service) },
+		Pods:          func(service api.Key) (mesh.Pods, bool) { return s.tracker.Pods(service) },
 		CannotPatch:   permission.CannotPatch,
 		StatusRefused: permission.StatusRefused,
 	})

@@ -203,7 +203,7 @@ func TestPermissionsFollowTheFeatures(t *testing.T) {
 			"secrets", "configmaps", "namespaces", "reviews", "routes", "cluster create leases",
 		}},
 		{"manageEntries: false", nil, []string{"create workloadentries", "delete workloadentries", "patch workloadentries;"}},
-		{"gateways: {enabled: false}", []string{"cluster patch workloadentries/status"}, []string{"pods", "gateways"}},
+		{"gateways: {enabled: false}", []string{"cluster patch workloadentries/status"}, []string{"gateways"}},
 		{"namespaces: [a, b]", []string{"a list pods", "b patch workloadentries/status"}, []string{"cluster", "home list pods"}},
 		{"{namespaces: [a], gateways: {status: true}}", []string{"a list secrets", "cluster list gatewayclasses"}, []string{"cluster list secrets"}},
 		{"{manageEntries: false, tls: {secretName: s}}", []string{"cluster create tokenreviews", "cluster patch workloadentries"}, []string{"delete workloadentries"}},

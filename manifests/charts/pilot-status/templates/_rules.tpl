@@ -17,6 +17,10 @@
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list, watch]
+# The pods of ServiceEntries and of gateways.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, list]
@@ -28,9 +32,6 @@
 - apiGroups: [networking.istio.io, gateway.networking.k8s.io]
   resources: [gateways/status]
   verbs: [patch]
-- apiGroups: [""]
-  resources: [pods]
-  verbs: [list, watch]
 {{- end }}
 {{- if .Values.gateways.status }}
 # Gateway API status.

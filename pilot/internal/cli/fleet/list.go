@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // Selection is a set of objects of one Kind.
@@ -58,7 +58,7 @@ func (s Selection) wants(name string) bool {
 // entry's spec.labels.
 func (s Selection) matcher() (func(*Object) bool, error) {
 	selector, err := labels.Parse(s.Labels)
-	return func(o *Object) bool { return o.Entry == nil || selector.Matches(labels.Set(topology.Labels(o.Entry))) }, err
+	return func(o *Object) bool { return o.Entry == nil || selector.Matches(labels.Set(mesh.Labels(o.Entry))) }, err
 }
 
 // Listing is a Selection at one moment.

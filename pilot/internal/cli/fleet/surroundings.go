@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -108,14 +109,14 @@ func (s *Surroundings) Complete(o *Object) *Object {
 	if !o.IsService() || o.Checked() || o.Stored.Health.Status != health.Undecided {
 		return o
 	}
-	tally, completed := api.Tally{}, *o
+	tally, completed := mesh.Tally{}, *o
 	for _, member := range s.Serving(o.Key) {
 		if member.Checked() {
-			tally.Add(s.Resolve(member).Member(), 1)
+			tally.Add(member.Key.Name, mesh.StandingOf(member.Entry, true), member.Stored.Hold.Message)
 		}
 	}
-	if len(tally) > 0 {
-		completed.Stored.Health, completed.Stored.Hold = tally.RollUp()
+	if tally.Members() > 0 {
+		completed.Stored.Health, completed.Stored.Hold = tally.Verdict(), tally.Hold()
 	}
 	return &completed
 }

@@ -2,9 +2,13 @@ package topology
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
+	"sync"
 	"time"
+
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -26,12 +30,18 @@ type backlog struct {
 	restUntil                  time.Time
 }
 
-// markLocked adds the entries under a label that a change has touched to their backlog.
-func (t *Tracker) markLocked(l label, touched func(*member) bool) {
-	b := t.backlogLocked(l.namespace)
-	for m := range t.byLabel[l] {
-		if !m.stale && touched(m) {
-			m.stale, b.next = true, append(b.next, m)
+func (b *backlog) add(m *member) {
+	if !m.stale {
+		m.stale = true
+		b.next = append(b.next, m)
+	}
+}
+
+// markLocked adds those of the entries that a change has touched to their backlog.
+func (t *Tracker) markLocked(entries iter.Seq[*istiov1.WorkloadEntry], touched func(*member) bool) {
+	for entry := range entries {
+		if m := t.members[api.NameOf(entry)]; !m.stale && touched(m) {
+			t.backlogLocked(entry.Namespace).add(m)
 		}
 	}
 }
@@ -47,6 +57,9 @@ func (t *Tracker) backlogLocked(namespace string) *backlog {
 // Run hands on the Targets that changes of services have touched, until ctx ends.
 // Namespaces take turns, so that one with much to do delays no other.
 func (t *Tracker) Run(ctx context.Context) error {
+	var counting sync.WaitGroup
+	defer counting.Wait()
+	counting.Go(func() { t.pods.run(ctx) })
 	for {
 		t.mu.Lock()
 		namespaces := slices.Collect(maps.Keys(t.backlogs))

@@ -32,8 +32,6 @@ func (t *Tracker) scheduleDrainEndLocked(m *member, order *api.DrainOrder) {
 	t.drainEnds[m] = time.AfterFunc(time.Until(order.Until), func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if b := t.backlogLocked(order.On.Namespace); !m.stale {
-			m.stale, b.next = true, append(b.next, m)
-		}
+		t.backlogLocked(order.On.Namespace).add(m)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/names"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -57,7 +58,7 @@ func (e *endpoints) follow(ctx context.Context, followed *Followed) {
 			object := latest.Object.(*istiov1.ServiceEntry)
 			own, err := OwnEndpoints(object)
 			e.lookUp(ctx, own, refresh)
-			listed := e.expand(fromServiceEntry(object), own)
+			listed := e.expand(mesh.FromServiceEntry(object), own)
 			if len(listed) > MaxInline {
 				listed, err = nil, ErrTooManyInline
 			}
@@ -98,16 +99,15 @@ func (e *endpoints) lookUp(ctx context.Context, own []*networking.WorkloadEntry,
 	}
 }
 
-func (e *endpoints) expand(of *service, own []*networking.WorkloadEntry) []api.Endpoint {
+func (e *endpoints) expand(of *mesh.Service, own []*networking.WorkloadEntry) []api.Endpoint {
 	var listed []api.Endpoint
-	// Endpoints share probes, but each gets a Setup of its own.
-	shared := newShared(1)
+	specs := newSpecs()
 	for _, endpoint := range own {
 		host := endpoint.GetAddress()
 		n := e.names[host]
 		switch {
 		case n == nil:
-			listed = append(listed, api.Endpoint{Name: host, Target: inlineTarget(of, endpoint, host, shared)})
+			listed = append(listed, api.Endpoint{Name: host, Target: inlineTarget(of, endpoint, host, specs)})
 		// Proxies cannot reach a name that is gone, even if its last addresses answer.
 		case errors.Is(n.err, names.ErrNoAddress):
 			listed = append(listed, api.Endpoint{Name: host, Failure: api.Hold{Reason: health.DNSError, Message: n.err.Error()}})
@@ -118,7 +118,7 @@ func (e *endpoints) expand(of *service, own []*networking.WorkloadEntry) []api.E
 		default:
 			for _, address := range n.Addresses() {
 				ip := address.IP.String()
-				listed = append(listed, api.Endpoint{Name: ip + " of " + host, Target: inlineTarget(of, endpoint, ip, shared)})
+				listed = append(listed, api.Endpoint{Name: ip + " of " + host, Target: inlineTarget(of, endpoint, ip, specs)})
 			}
 		}
 	}

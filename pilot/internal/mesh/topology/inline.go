@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // MaxInline is the most addresses of one ServiceEntry's own that are probed.
@@ -56,7 +57,7 @@ func IsName(address string) bool {
 }
 
 // inlineTarget returns the Target of one of OwnEndpoints, at one of its addresses.
-func inlineTarget(of *service, endpoint *networking.WorkloadEntry, address string, shared *shared) *api.Target {
+func inlineTarget(of *mesh.Service, endpoint *networking.WorkloadEntry, address string, specs *specs) *api.Target {
 	entry := &istiov1.WorkloadEntry{
 		ObjectMeta: metav1.ObjectMeta{Namespace: of.Key.Namespace},
 		Spec:       networking.WorkloadEntry{Address: address, Ports: endpoint.GetPorts()},
@@ -64,7 +65,7 @@ func inlineTarget(of *service, endpoint *networking.WorkloadEntry, address strin
 	if address != endpoint.GetAddress() {
 		entry.Annotations = map[string]string{api.ServerName: endpoint.GetAddress()}
 	}
-	resolved := (&subject{entry: entry, shared: shared, services: []*service{of}}).target()
+	resolved := (&subject{entry: entry, specs: specs, services: []*mesh.Service{of}}).target()
 	t := &api.Target{
 		Key:     api.Key{Kind: api.KindEndpoint, Namespace: of.Key.Namespace, Name: of.Key.Name + "/" + address},
 		UID:     of.Object.GetUID(),
@@ -91,9 +92,9 @@ func inlineTarget(of *service, endpoint *networking.WorkloadEntry, address strin
 // TCPPorts returns, by name, the TCP ports of its endpoints to which a ServiceEntry routes.
 func TCPPorts(serviceEntry *istiov1.ServiceEntry) map[string]uint32 {
 	ports := map[string]uint32{}
-	for _, port := range fromServiceEntry(serviceEntry).ports {
-		if port.tcp {
-			ports[port.name] = port.number
+	for _, port := range mesh.FromServiceEntry(serviceEntry).Ports {
+		if port.TCP {
+			ports[port.Name] = port.Number
 		}
 	}
 	return ports

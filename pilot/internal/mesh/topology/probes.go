@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
@@ -32,11 +34,16 @@ func (s *subject) writtenProbe() (written, error) {
 	if s.groupErr != nil || s.workloadGroup() != nil && s.workloadGroup().Spec.GetProbe() != nil {
 		return written{}, s.groupErr
 	}
-	var first *service
+	// A deleted service gives way to the one that has replaced it.
+	replaced := slices.ContainsFunc(s.services, func(service *mesh.Service) bool {
+		_, probed := service.Annotation(api.Probe)
+		return probed && !service.Deleted
+	})
+	var first *mesh.Service
 	var found written
 	for _, service := range s.services {
-		switch text, ok := service.annotation(api.Probe); {
-		case !ok:
+		switch text, ok := service.Annotation(api.Probe); {
+		case !ok, service.Deleted && (replaced || first != nil):
 		case first == nil:
 			first, found = service, written{text, "annotation " + api.Probe + " of " + service.String()}
 		case !s.sameProbe(found.text, text):
@@ -51,8 +58,8 @@ func (s *subject) sameProbe(a, b string) bool {
 	if a == b || api.IsWord(a, api.ProbeAgent) && api.IsWord(b, api.ProbeAgent) || api.IsWord(a, api.ProbeNone) && api.IsWord(b, api.ProbeNone) {
 		return true
 	}
-	first, err := s.bind(s.shared.parse(a))
-	second, _ := s.bind(s.shared.parse(b))
+	first, err := s.bind(s.specs.parse(a))
+	second, _ := s.bind(s.specs.parse(b))
 	return err == nil && first.Equal(second)
 }
 
@@ -62,23 +69,23 @@ func (s *subject) bindProbes(t *api.Target, given written) error {
 	switch group := s.workloadGroup(); {
 	case given.source != "":
 		t.Source = given.source
-		t.Probe, err = s.bind(s.shared.parse(given.text))
+		t.Probe, err = s.bind(s.specs.parse(given.text))
 	case group != nil && group.Spec.GetProbe() != nil:
 		t.Source = "spec.probe of " + s.group.String()
-		t.Probe, err = s.bind(s.shared.convert(group.Spec.GetProbe()))
+		t.Probe, err = s.bind(s.specs.convert(group.Spec.GetProbe()))
 	default:
 		ports, source := s.impliedPorts()
 		if len(ports) == 0 {
 			return errNoProbe
 		}
 		t.Source, t.Implied = source, true
-		t.Probe, err = s.bind(s.shared.connect(ports))
+		t.Probe, err = s.bind(s.specs.connect(ports))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.Source, err)
 	}
 	if startup := s.annotation(api.StartupProbe); startup.source != "" {
-		if t.Startup, err = s.bind(s.shared.parse(startup.text)); err != nil {
+		if t.Startup, err = s.bind(s.specs.parse(startup.text)); err != nil {
 			return fmt.Errorf("%s: %w", startup.source, err)
 		}
 	}
@@ -103,29 +110,29 @@ func (s *subject) bind(spec *probe.Spec, err error) (*probe.Check, error) {
 func (s *subject) namedPorts() map[string]uint32 {
 	ports := map[string]uint32{}
 	for _, service := range s.services {
-		for _, port := range service.ports {
-			if known, seen := ports[port.name]; seen && known != port.number {
-				ports[port.name] = 0
+		for _, port := range service.Ports {
+			if known, seen := ports[port.Name]; seen && known != port.Number {
+				ports[port.Name] = 0
 			} else {
-				ports[port.name] = port.number
+				ports[port.Name] = port.Number
 			}
 		}
 	}
 	maps.DeleteFunc(ports, func(name string, number uint32) bool { return name == "" || number == 0 })
-	return overlay(ports, s.entry.Spec.GetPorts())
+	return mesh.Overlay(ports, s.entry.Spec.GetPorts())
 }
 
 // impliedPorts returns the TCP ports that istiod routes to. Where it routes to none,
 // they are the entry's own.
 func (s *subject) impliedPorts() (ports []uint32, source string) {
 	own, udp := s.entry.Spec.GetPorts(), map[string]bool{}
-	var routing []*service
+	var routing []*mesh.Service
 	for _, service := range s.services {
 		before := len(ports)
-		for _, port := range service.ports {
-			if !port.tcp {
-				udp[port.name] = true
-			} else if number := port.on(own); number != 0 {
+		for _, port := range service.Ports {
+			if !port.TCP {
+				udp[port.Name] = true
+			} else if number := port.On(own); number != 0 {
 				ports = append(ports, number)
 			}
 		}
@@ -137,7 +144,7 @@ func (s *subject) impliedPorts() (ports []uint32, source string) {
 		return ports, "ports of " + listServices(routing)
 	}
 	for name, number := range own {
-		if !udp[name] && !isUDP(name, "") {
+		if !udp[name] && !mesh.IsUDP(name, "") {
 			ports = append(ports, number)
 		}
 	}
@@ -145,7 +152,7 @@ func (s *subject) impliedPorts() (ports []uint32, source string) {
 }
 
 // listServices gives a kind once for each run of services, as in "ServiceEntry a, b".
-func listServices(services []*service) string {
+func listServices(services []*mesh.Service) string {
 	var names []string
 	for i, service := range services[:min(len(services), maxNamed)] {
 		if i > 0 && services[i-1].Key.Kind == service.Key.Kind {

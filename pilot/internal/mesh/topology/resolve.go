@@ -8,21 +8,26 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // subject is an entry with its services.
 type subject struct {
-	entry  *istiov1.WorkloadEntry
-	shared *shared
+	entry *istiov1.WorkloadEntry
+	specs *specs
 	// serviceFloors is set when any ServiceEntry or Service of the namespace has a floor.
 	serviceFloors bool
 	// onePrimary is set when a service takes every primary of the namespace, whatever its other labels.
 	onePrimary bool
 
-	group    *service
+	group    *mesh.Service
 	groupErr error
-	services []*service // the ServiceEntries and Services that select the entry, in order
+	services []*mesh.Service // the ServiceEntries and Services whose annotations apply, in order
+	// routes are the services for which istiod takes the entry.
+	routes []*mesh.Service
+	// dropped is set when services select the entry, and istiod takes it for none.
+	dropped bool
 }
 
 func (s *subject) target() *api.Target {
@@ -37,11 +42,13 @@ func (s *subject) target() *api.Target {
 		Enforced:    api.Enforced(entry),
 		Routable:    api.WantsRoutable(entry),
 		Overridden:  entry.Labels[api.Routable] == "false",
+		Draining:    mesh.IsDraining(entry),
+		Hidden:      mesh.IsHidden(entry),
 		Stored:      api.ReadIstio(entry.Status.GetConditions()),
 		Setup: &api.Setup{
 			Owner:      s.owner(given.text),
-			Services:   s.keys(),
-			Zone:       api.Zone{Network: entry.Spec.GetNetwork(), Locality: entry.Spec.GetLocality()},
+			Services:   keysOf(s.all()),
+			Zone:       api.Zone{Network: entry.Spec.GetNetwork(), Locality: mesh.Locality(entry)},
 			DrainOrder: s.drain(time.Now()),
 			Floors:     s.floors(),
 			Unbraked:   s.unbraked(),
@@ -65,10 +72,10 @@ func (s *subject) target() *api.Target {
 			t.Problem = invalid(err)
 		}
 	}
-	t.Routes, t.Protected = s.routes()
-	t.Serves, t.RoleServices = s.servedKeys(t.Services), s.roleKeys(t.Services)
+	t.Routes, t.Protected = s.routeKeys()
+	t.Serves = s.servedKeys()
+	t.RoleServices = s.roleKeys(t.Services)
 	t.Placed, t.ByOwnKey = s.placement(t)
-	t.Setup = s.shared.setup(t.Setup)
 	return t
 }
 
@@ -81,28 +88,33 @@ func invalid(err error) api.Hold {
 }
 
 // all returns the entry's group, then its other services.
-func (s *subject) all() []*service {
+func (s *subject) all() []*mesh.Service {
 	if s.group == nil {
 		return s.services
 	}
-	return append([]*service{s.group}, s.services...)
+	return append([]*mesh.Service{s.group}, s.services...)
 }
 
-func (s *subject) keys() []api.Key {
-	all := s.all()
-	if len(all) == 0 {
-		return nil
-	}
-	keys := make([]api.Key, len(all))
-	for i, service := range all {
-		keys[i] = service.Key
+func keysOf(services []*mesh.Service) []api.Key {
+	var keys []api.Key
+	for _, service := range services {
+		keys = append(keys, service.Key)
 	}
 	return keys
 }
 
-// routes returns the entry's routed services, and those of them that its failure must not empty.
-func (s *subject) routes() (all, protected []api.Key) {
-	for _, service := range s.services {
+// countsIn reports whether the entry's pass says anything of a service's traffic. Under Istio's own
+// drain it gets none, whatever its health.
+func (s *subject) countsIn(service *mesh.Service) bool {
+	return !s.dropped && !mesh.IsDraining(s.entry) && service.Drops(s.entry) == ""
+}
+
+// routeKeys returns the entry's routed services, and those of them that its failure must not empty.
+func (s *subject) routeKeys() (all, protected []api.Key) {
+	for _, service := range s.routes {
+		if !s.countsIn(service) {
+			continue
+		}
 		all = append(all, service.Key)
 		if service.Checked() {
 			protected = append(protected, service.Key)
@@ -114,15 +126,15 @@ func (s *subject) routes() (all, protected []api.Key) {
 	return all, protected
 }
 
-// servedKeys leaves out the services that ask for a role which the entry lacks.
-func (s *subject) servedKeys(all []api.Key) []api.Key {
-	served := all
-	for _, service := range s.services {
-		if service.Role != "" && !carries(s.entry, map[string]string{api.RoleLabel: service.Role}) {
-			served = slices.DeleteFunc(slices.Clone(served), func(key api.Key) bool { return key == service.Key })
+// servedKeys returns the entry's group, and the services that have it as an endpoint.
+func (s *subject) servedKeys() []api.Key {
+	var keys []api.Key
+	for _, service := range s.all() {
+		if service.Drops(s.entry) == "" && service.HasRole(s.entry) {
+			keys = append(keys, service.Key)
 		}
 	}
-	return served
+	return keys
 }
 
 // roleKeys prefers the services that select by role, since one group may hold the servers of
@@ -158,7 +170,7 @@ func (s *subject) annotation(name string) written {
 		return written{value, "annotation " + name}
 	}
 	if s.group != nil {
-		if value, ok := s.group.annotation(name); ok {
+		if value, ok := s.group.Annotation(name); ok {
 			return written{value, "annotation " + name + " of " + s.group.String()}
 		}
 	}
@@ -202,8 +214,8 @@ func (s *subject) unbraked() bool {
 	if own := s.annotation(api.Brake); own.source != "" {
 		return api.IsWord(own.text, api.BrakeOff)
 	}
-	return slices.ContainsFunc(s.services, func(service *service) bool {
-		text, _ := service.annotation(api.Brake)
+	return slices.ContainsFunc(s.services, func(service *mesh.Service) bool {
+		text, _ := service.Annotation(api.Brake)
 		return api.IsWord(text, api.BrakeOff)
 	})
 }
@@ -211,8 +223,8 @@ func (s *subject) unbraked() bool {
 func (s *subject) floors() []api.Floor {
 	var floors []api.Floor
 	for _, service := range s.all() {
-		text, ok := service.annotation(api.MinHealthy)
-		if !ok {
+		text, ok := service.Annotation(api.MinHealthy)
+		if !ok || !s.countsIn(service) {
 			continue
 		}
 		floor := api.Floor{Of: string(service.Key.Kind) + " " + service.Key.NamespacedName().String()}

@@ -117,3 +117,38 @@ func TestServersCompeteForAServiceThatSelectsByTheRoleAlone(t *testing.T) {
 		t.Errorf("a server with a service of its own competes within %s", got)
 	}
 }
+
+func TestOnlyAServiceThatTakesAnEntryIsItsRoute(t *testing.T) {
+	const floor = api.MinHealthy + ": '1'"
+	const optIn = api.OptIn + ": 'true', " + floor
+	static := group("static", optIn, "resolution: STATIC, workloadSelector: {labels: {app: pay}}")
+	dns := group("dns", "", "resolution: DNS, workloadSelector: {labels: {app: pay}}")
+	primary := group("primary", "", "resolution: STATIC, workloadSelector: {labels: {app: pay, pilot-status/role: primary}}")
+	groups := list(group("g", floor, payLabels))
+	names := func(keys []api.Key) (text string) {
+		for _, key := range keys {
+			text += key.Name + " "
+		}
+		return text
+	}
+	for want, w := range map[string]world{
+		"dns static | static | g dns static | 2": {services: list(static, dns)},
+		"dns | dns | g dns | 1":                  {services: list(static, dns), spec: "address: pay.example"},
+		"| | g | 0":                              {services: list(static), spec: "address: pay.example"},
+		"| | g | 1":                              {},
+		"| | g static | 0":                       {services: list(static), metadata: "labels: {istio.io/draining: x}"},
+		"primary | primary | g | 1":              {services: list(primary)},
+	} {
+		w.groups = groups
+		target := w.resolve(t)
+		if got := fmt.Sprintf("%s| %s| %s| %d", names(target.Routes), names(target.Protected), names(target.Serves), len(target.Floors)); got != want {
+			t.Errorf("routes, protected, served and floors are %q, want %q", got, want)
+		}
+	}
+}
+
+func TestALocalityMayComeFromALabel(t *testing.T) {
+	if got := (world{metadata: "labels: {istio-locality: east.a}"}).resolve(t).Zone.Locality; got != "east/a" {
+		t.Errorf("got %q", got)
+	}
+}

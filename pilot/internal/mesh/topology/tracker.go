@@ -2,17 +2,21 @@ package topology
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
+
+// afterlife is how long a deleted service still counts, so that re-creating it changes nothing.
+const afterlife = time.Minute
 
 // Options connect a Tracker. The functions are called one at a time, and must not block.
 type Options struct {
@@ -26,14 +30,18 @@ type Options struct {
 	// Service is given each version of a service, after the Targets that it shapes. It is
 	// given nil for one that is gone or of another revision.
 	Service func(api.Key, *api.Service)
+	// PodsChanged is told of a service whose ready pods have been counted anew. It may be called
+	// at the same time as the others.
+	PodsChanged func(api.Key)
 }
 
 // Tracker keeps a Target for every checked entry. An entry's own change is handed on at
 // once. A service's change can touch thousands of entries, so Run hands those on.
 type Tracker struct {
-	options   Options
-	unchecked *unchecked
-	wake      chan struct{}
+	options Options
+	counts  *counts
+	pods    *pods
+	wake    chan struct{}
 
 	// mu is held until a Target is handed on, so that an older one never overtakes a newer.
 	mu      sync.Mutex
@@ -41,8 +49,7 @@ type Tracker struct {
 	// loading holds the kinds of services whose caches may lack objects.
 	loading  map[api.Kind]bool
 	mesh     *Mesh
-	members  api.Table[*member]
-	byLabel  index[*member]
+	members  map[types.NamespacedName]*member
 	backlogs map[string]*backlog
 	// drainEnds holds a timer for each entry whose drain has an end.
 	drainEnds map[*member]*time.Timer
@@ -51,45 +58,45 @@ type Tracker struct {
 // member is an entry, checked or not.
 type member struct {
 	// entry is nil once it is deleted.
-	entry  *istiov1.WorkloadEntry
-	target *api.Target
-	// uncheckedIn are the services in which it counts as an endpoint that we do not check.
-	uncheckedIn []api.Key
-	wasServing  bool
+	entry      *istiov1.WorkloadEntry
+	target     *api.Target
+	counted    counted
+	wasServing bool
 	// stale is set while a change of a service has not reached it.
 	stale bool
 }
 
 // NewTracker returns a Tracker that hands on nothing until Resync is first called.
 func NewTracker(c *kube.Cluster, options Options) *Tracker {
-	t := newTracker(options, readyPods(c))
+	t := newTracker(options, c)
 	c.Entries().OnChange(t.entryChanged)
-	follow(t, api.KindGroup, c.Groups(), fromGroup)
-	follow(t, api.KindServiceEntry, c.ServiceEntries(), fromServiceEntry)
-	follow(t, api.KindService, c.Services(), fromService)
+	follow(t, api.KindGroup, c.Groups(), mesh.FromGroup)
+	follow(t, api.KindServiceEntry, c.ServiceEntries(), mesh.FromServiceEntry)
+	follow(t, api.KindService, c.Services(), mesh.FromService)
 	return t
 }
 
-func newTracker(options Options, pods func() podFinder) *Tracker {
+func newTracker(options Options, c *kube.Cluster) *Tracker {
 	return &Tracker{
 		options:   options,
-		unchecked: newUnchecked(pods),
+		counts:    newCounts(),
+		pods:      newPods(c, options.PodsChanged),
 		wake:      make(chan struct{}, 1),
 		loading:   map[api.Kind]bool{},
 		mesh:      NewMesh(nil, nil, nil),
-		byLabel:   index[*member]{},
+		members:   map[types.NamespacedName]*member{},
 		backlogs:  map[string]*backlog{},
 		drainEnds: map[*member]*time.Timer{},
 	}
 }
 
-func follow[T kube.Object](t *Tracker, kind api.Kind, cache *kube.Cache[T], convert func(T) *service) {
+func follow[T kube.Object](t *Tracker, kind api.Kind, cache *kube.Cache[T], convert func(T) *mesh.Service) {
 	var none T
 	cache.OnChange(func(old, current T) {
 		if current == none {
-			t.serviceChanged(api.KeyOf(kind, old), nil)
+			t.serviceDeleted(api.KeyOf(kind, old))
 		} else {
-			t.serviceChanged(api.KeyOf(kind, current), convert(current))
+			t.serviceChanged(convert(current))
 		}
 	})
 	cache.OnState(func() { t.setLoading(kind, cache.State() == kube.Loading) })
@@ -123,16 +130,19 @@ func (t *Tracker) resyncLocked() {
 		return
 	}
 	clear(t.backlogs)
-	for _, m := range t.members.All() {
+	for _, m := range t.members {
 		t.updateLocked(m)
 	}
-	for key := range t.mesh.services {
-		t.handOnLocked(key)
+	for s := range t.mesh.Services() {
+		t.handOnLocked(s.Key)
 	}
 }
 
 func (t *Tracker) handOnLocked(key api.Key) {
-	if s := t.mesh.services[key]; s != nil && t.options.Ours(s.Object) {
+	if s := t.mesh.Service(key); s != nil && !s.Deleted && t.options.Ours(s.Object) {
+		if s.Checked() {
+			t.pods.follow(s)
+		}
 		t.options.Service(key, &s.Service)
 	} else {
 		t.options.Service(key, nil)
@@ -142,22 +152,21 @@ func (t *Tracker) handOnLocked(key api.Key) {
 func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	key := api.KeyOf(api.KindEntry, kube.Either(old, current))
+	name := api.NameOf(kube.Either(old, current))
 	if old == nil {
-		t.members.Put(key, &member{})
+		t.members[name] = &member{}
 	}
-	m := t.members.Get(key)
+	m := t.members[name]
 	m.entry = current
-	statusOnly := old != nil && current != nil && sameIntent(old, current) && maps.Equal(old.Labels, current.Labels) && namedGroup(old) == namedGroup(current)
-	if !statusOnly {
-		t.reindexLocked(m, old, current)
-	}
 	if current == nil {
-		t.members.Delete(key)
-		t.unchecked.move(m, nil)
+		delete(t.members, name)
+		t.mesh.RemoveEntry(name)
+		t.counts.move(m, counted{})
 		t.deleteLocked(m)
 		return
 	}
+	t.mesh.PutEntry(current)
+	statusOnly := old != nil && sameIntent(old, current) && maps.Equal(old.Labels, current.Labels) && mesh.NamedGroup(old) == mesh.NamedGroup(current)
 	stored := api.ReadIstio(current.Status.GetConditions())
 	m.wasServing = api.Enforced(current) && stored.Health.Status == health.Undecided && (m.wasServing || old != nil && !api.Enforced(old))
 	switch {
@@ -165,69 +174,85 @@ func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 	case statusOnly && m.target != nil:
 		// Most changes are our own writes, which are not worth resolving for.
 		target := *m.target
-		target.Annotations, target.Stored, target.WasServing = current.Annotations, stored, m.wasServing
+		target.Annotations = current.Annotations
+		target.Stored = stored
+		target.WasServing = m.wasServing
+		t.counts.move(m, counted{services: m.counted.services, locality: m.counted.locality, vouched: vouched(&target)})
 		t.putLocked(m, &target)
 	default:
 		t.updateLocked(m)
 	}
 }
 
-func (t *Tracker) reindexLocked(m *member, old, current *istiov1.WorkloadEntry) {
-	if old != nil {
-		for _, l := range labelsOf(old) {
-			t.byLabel.remove(l, m)
-		}
-	}
-	if current != nil {
-		for _, l := range labelsOf(current) {
-			t.byLabel.add(l, m)
-		}
-	}
-}
-
-// serviceChanged is given nil for a service that is gone.
-func (t *Tracker) serviceChanged(key api.Key, current *service) {
+func (t *Tracker) serviceChanged(current *mesh.Service) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	old, hadFloors := t.mesh.services[key], t.mesh.floors[key.Namespace] > 0
+	t.replaceLocked(current.Key, current)
+}
+
+// serviceDeleted ends the service's roll-up at once, and its hold on its members after its afterlife.
+func (t *Tracker) serviceDeleted(key api.Key) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	deleted := *t.mesh.Service(key)
+	deleted.Deleted = true
+	t.replaceLocked(key, &deleted)
+	t.handOnLocked(key)
+	time.AfterFunc(afterlife, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.mesh.Service(key) == &deleted {
+			t.replaceLocked(key, nil)
+		}
+	})
+}
+
+// replaceLocked is given nil for a service that no longer counts.
+func (t *Tracker) replaceLocked(key api.Key, current *mesh.Service) {
+	old := t.mesh.Service(key)
+	hadFloors := t.mesh.floors[key.Namespace] > 0
 	if current == nil {
-		t.mesh.remove(key)
-		t.handOnLocked(key)
+		t.mesh.Remove(key)
 	} else {
-		t.mesh.put(current)
+		t.mesh.Put(current)
 	}
-	t.unchecked.setInline(key, current.hasOwnEndpoints())
+	t.pods.replace(key, current)
 	if !t.readyLocked() {
 		return
 	}
-	if t.backlogLocked(key.Namespace).nextServices[key] = true; old.sameAs(current) {
+	t.backlogLocked(key.Namespace).nextServices[key] = true
+	if sameService(old, current) {
 		return
 	}
-	for _, s := range []*service{old, current} {
-		if s != nil && s.Selector != nil {
-			t.markLocked(t.byLabel.rarest(key.Namespace, s.Selector), func(m *member) bool { return s.selects(m.entry) })
+	for _, s := range []*mesh.Service{old, current} {
+		if s != nil {
+			t.markLocked(t.mesh.Candidates(s), func(*member) bool { return true })
 		}
 	}
-	if key.Kind == api.KindGroup {
-		t.markLocked(label{key.Namespace, "", key.Name}, func(*member) bool { return true })
-	}
-	if old.takesAnyPrimary() != current.takesAnyPrimary() {
-		t.markLocked(label{namespace: key.Namespace}, func(m *member) bool { return m.target != nil })
+	if takesAnyPrimary(old) != takesAnyPrimary(current) {
+		t.markLocked(t.mesh.Entries(key.Namespace), func(m *member) bool { return m.target != nil })
 	}
 	// A service's floor decides the placement of the namespace's other floors too.
 	if hadFloors != (t.mesh.floors[key.Namespace] > 0) {
-		t.markLocked(label{namespace: key.Namespace}, func(m *member) bool { return m.target != nil && len(m.target.Floors) > 0 })
+		t.markLocked(t.mesh.Entries(key.Namespace), func(m *member) bool { return m.target != nil && len(m.target.Floors) > 0 })
 	}
 }
 
 func (t *Tracker) updateLocked(m *member) {
 	m.stale = false
-	s, ours := t.mesh.subject(m.entry), t.options.Ours(m.entry)
+	s := t.mesh.subject(m.entry)
+	ours := t.options.Ours(m.entry)
+	now := counted{services: keysOf(s.routes), locality: mesh.Locality(m.entry)}
 	if checked, _, _ := s.optIn(); !ours || !checked {
-		t.unchecked.move(m, t.mesh.shared.setup(&api.Setup{Services: s.keys()}).Services)
+		standing := mesh.StandingOf(m.entry, checked)
+		now.vouched = standing.State == mesh.Passing
+		if standing.InRotation {
+			now.uncheckedIn = s.servedKeys()
+		}
+		t.counts.move(m, now)
 		t.deleteLocked(m)
 		if ours {
-			t.options.NotChecked(m.entry, m.uncheckedIn)
+			t.options.NotChecked(m.entry, keysOf(s.all()))
 		}
 		return
 	}
@@ -237,14 +262,10 @@ func (t *Tracker) updateLocked(m *member) {
 	if m.target != nil && m.target.Probe.Equal(target.Probe) {
 		target.Probe = m.target.Probe
 	}
-	switch target.Owner {
-	case api.OwnerIstiod, api.OwnerOther:
-		t.unchecked.move(m, target.Services)
-	case api.OwnerProber, api.OwnerAgent:
-		t.unchecked.move(m, nil)
-	}
-	if slices.ContainsFunc(target.Services, func(key api.Key) bool { return key.Kind == api.KindService }) {
-		t.unchecked.watchPods()
+	now.vouched = vouched(target)
+	t.counts.move(m, now)
+	for _, route := range s.routes {
+		t.pods.follow(route)
 	}
 	t.putLocked(m, target)
 }

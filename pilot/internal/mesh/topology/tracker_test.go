@@ -11,11 +11,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
 
@@ -26,6 +26,8 @@ type fleet struct {
 	*Tracker
 	t       *testing.T
 	entries map[types.NamespacedName]*istiov1.WorkloadEntry
+	// ready has the pods of each service. Set it before run.
+	ready map[string]mesh.Pods
 
 	record  sync.Mutex
 	targets map[string]*api.Target
@@ -46,9 +48,11 @@ func newFleet(t *testing.T) *fleet {
 			defer f.record.Unlock()
 			delete(f.targets, key.Name)
 		},
-		NotChecked: func(*istiov1.WorkloadEntry, []api.Key) {},
-		Service:    func(api.Key, *api.Service) {},
-	}, func() podFinder { return func(name types.NamespacedName) bool { return name.Name == "with-pods" } })
+		NotChecked:  func(*istiov1.WorkloadEntry, []api.Key) {},
+		Service:     func(api.Key, *api.Service) {},
+		PodsChanged: func(api.Key) {},
+	}, nil)
+	f.pods.read = func(s *mesh.Service) (mesh.Pods, bool) { return f.ready[s.Key.Name], true }
 	f.Resync()
 	return f
 }
@@ -62,7 +66,7 @@ func (f *fleet) run() *fleet {
 }
 
 func (f *fleet) settle() []api.Key {
-	time.Sleep(3 * maxRest)
+	time.Sleep(3*maxRest + 123*time.Millisecond)
 	f.record.Lock()
 	defer f.record.Unlock()
 	puts := f.puts
@@ -82,14 +86,12 @@ func (f *fleet) entry(format string, args ...any) {
 	f.entries[api.NameOf(entry)] = entry
 }
 
-func (f *fleet) put(s *service) { f.serviceChanged(s.Key, s) }
-
 func (f *fleet) service(manifest string) {
-	f.put(fromServiceEntry(decode[istiov1.ServiceEntry](f.t, manifest)[0]))
+	f.serviceChanged(mesh.FromServiceEntry(decode[istiov1.ServiceEntry](f.t, manifest)[0]))
 }
 
 func (f *fleet) group(manifest string) {
-	f.put(fromGroup(decode[istiov1.WorkloadGroup](f.t, manifest)[0]))
+	f.serviceChanged(mesh.FromGroup(decode[istiov1.WorkloadGroup](f.t, manifest)[0]))
 }
 
 func TestWorkIsInProportionToTheChange(t *testing.T) {
@@ -159,13 +161,18 @@ func TestTrackingAgreesWithResolvingAfresh(t *testing.T) {
 			case 2:
 				f.group("{" + meta + ", spec: {metadata: {" + labels() + "}}}")
 			case 3:
-				f.serviceChanged(api.Key{Kind: api.Kind(pick(string(api.KindGroup), string(api.KindServiceEntry))), Name: pick("p", "q", "r")}, nil)
+				key := api.Key{Kind: api.Kind(pick(string(api.KindGroup), string(api.KindServiceEntry))), Name: pick("p", "q", "r")}
+				if f.View(key) != nil {
+					f.serviceDeleted(key)
+				}
 			}
 			f.settle()
 			afresh := NewMesh(nil, nil, nil)
-			for _, s := range f.mesh.services {
-				afresh.put(s)
+			f.mu.Lock()
+			for s := range f.mesh.Services() {
+				afresh.Put(s)
 			}
+			f.mu.Unlock()
 			for name, entry := range f.entries {
 				want, got := afresh.Resolve(entry), f.target(name.Name)
 				if !want.Checked {
@@ -196,24 +203,86 @@ func TestAnEntryWasServingFromItsOptInUntilHealthIsStored(t *testing.T) {
 	}
 }
 
-func TestEndpointsThatWeDoNotCheck(t *testing.T) {
-	f := newFleet(t)
-	f.service(serviceEntry("s", "", ""))
-	f.service(group("inline", "", "endpoints: [{address: 10.0.0.1}]"))
-	for _, object := range decode[corev1.Service](t, kubeService("with-pods", "", ""), kubeService("without", "", "")) {
-		f.put(fromService(object))
-	}
-	unchecked := func(kind api.Kind, name string) bool { return f.Unchecked(api.Key{Kind: kind, Name: name}) }
-	for _, c := range []struct {
-		annotations string
-		want        bool
-	}{{"", true}, {api.OptIn + ": x, pilot-status/probe: none", true}, {api.OptIn + ": x", false}, {api.OptIn + ": x, istio.io/workloadController: d", true}, {api.OptIn + ": 'true'", false}} {
-		f.entry("{metadata: {name: e, annotations: {%s}}, spec: {labels: {app: pay}}}", c.annotations)
-		if got := unchecked(api.KindServiceEntry, "s"); got != c.want {
-			t.Errorf("with a member that has %q, Unchecked is %t", c.annotations, got)
+func TestEndpointsAreCountedByServiceAndLocality(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		const foreign = "{type: Healthy, status: 'True'}"
+		const ours = "{type: Healthy, status: 'True', reason: ProbeSucceeded, observedGeneration: 1}"
+		const checked = api.OptIn + ": 'true', "
+		f := newFleet(t)
+		f.ready = map[string]mesh.Pods{"s": {"p1": "a", "p2": "b", "p3": ""}}
+		f.run().service(group("s", checked, "resolution: STATIC, workloadSelector: {labels: {app: pay}}"))
+		f.settle()
+		key := api.Key{Kind: api.KindServiceEntry, Name: "s"}
+		for _, c := range []struct {
+			annotations, spec, condition string
+			all, vouched                 int
+		}{
+			{checked, "ports: {a: 1}", ours, 1, 0},
+			{checked, "ports: {a: 1}", foreign, 1, 1},
+			{checked + "pilot-status/probe: 'tcp://:1'", "", foreign, 1, 0},
+			{checked + "pilot-status/probe: none", "", foreign, 1, 1},
+			{checked + "pilot-status/probe: none", "", "{type: Healthy, status: 'False'}", 1, 0},
+			{checked + "istio.io/workloadController: d", "", foreign, 1, 1},
+			{checked + "istio.io/workloadController: d", "labels: {istio.io/draining: x}", foreign, 1, 0},
+			{checked + "istio.io/workloadController: d", "address: pay.example", foreign, 0, 0},
+		} {
+			f.entry("{metadata: {name: e, generation: %d, labels: {app: pay}, annotations: {%s}}, spec: {locality: east/a, %s}, status: {conditions: [%s]}}",
+				len(c.spec), c.annotations, c.spec, c.condition)
+			for locality, want := range map[string]api.Endpoints{
+				"":       {All: c.all + 3, Vouched: c.vouched + 3},
+				"east/a": {All: c.all + 1, Vouched: c.vouched + 1},
+				"east/b": {All: 1, Vouched: 1},
+				"east":   {},
+			} {
+				if got := f.Endpoints(key, locality); got != want {
+					t.Errorf("%+v: %q has %+v, want %+v", c, locality, got, want)
+				}
+			}
 		}
-	}
-	if !unchecked(api.KindServiceEntry, "inline") || !unchecked(api.KindService, "with-pods") || unchecked(api.KindService, "without") {
-		t.Error("want inline endpoints and pods to count, and nothing else")
-	}
+	})
+}
+
+func TestADeletedServiceCountsForAMinuteMore(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		manifest := serviceEntry("s", api.OptIn+": 'true', pilot-status/probe: 'tcp://:7', pilot-status/min-healthy: '1', pilot-status/drain: work", "")
+		key := api.Key{Kind: api.KindServiceEntry, Name: "s"}
+		f := newFleet(t).run()
+		f.service(manifest)
+		f.entry("{metadata: {name: e}, spec: {address: 192.0.2.1, labels: {app: pay}}}")
+		before := f.target("e")
+		unchanged := func(after time.Duration) {
+			t.Helper()
+			time.Sleep(after)
+			if diff := cmp.Diff(before, f.target("e")); diff != "" || f.Endpoints(key, "").All != 1 {
+				t.Errorf("%+v: %s", f.Endpoints(key, ""), diff)
+			}
+		}
+		f.serviceDeleted(key)
+		unchanged(afterlife - time.Second)
+		f.service(manifest)
+		unchanged(afterlife)
+		f.serviceDeleted(key)
+		unchanged(afterlife - time.Second)
+		f.settle()
+		if got := f.target("e"); got != nil || f.Endpoints(key, "").All != 0 {
+			t.Errorf("after a minute the entry has the target %+v", got)
+		}
+	})
+}
+
+func TestADeletedServiceGivesWayToItsReplacement(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		f := newFleet(t).run()
+		f.entry("{metadata: {name: e, %s}, spec: {address: 192.0.2.1, labels: {app: pay}}}", optedIn)
+		f.service(serviceEntry("a", "pilot-status/probe: 'tcp://:7'", ""))
+		f.group(group("a", "", payLabels))
+		f.serviceDeleted(api.Key{Kind: api.KindServiceEntry, Name: "a"})
+		f.serviceDeleted(api.Key{Kind: api.KindGroup, Name: "a"})
+		f.service(serviceEntry("b", "pilot-status/probe: 'tcp://:8'", ""))
+		f.group(group("b", "", payLabels))
+		f.settle()
+		if got := f.target("e"); got.Group != "b" || got.Source != "annotation pilot-status/probe of ServiceEntry b" || got.Problem.Active() {
+			t.Errorf("got %+v", got)
+		}
+	})
 }

@@ -88,7 +88,7 @@ func enforcement(t *api.Target) *status.Value {
 	case t.Enforce && ours:
 		return nil
 	// istiod reads anything but a stored True as unhealthy, so this order has no gap.
-	case t.Enforce && t.Member().Passed() && t.StoredProof() != api.ProofOutdated && t.Stored.Generation == t.Generation:
+	case t.Enforce && passed(t.Stored) && t.StoredProof() != api.ProofOutdated && t.Stored.Generation == t.Generation:
 		return &status.Value{Annotations: wanted, After: &status.Condition{Type: api.Healthy, Status: health.Healthy.String()}}
 	case ours:
 		return &status.Value{Annotations: map[string]*string{api.OptIn: nil, api.EnforcedBy: nil}}
@@ -117,4 +117,10 @@ func routability(t *api.Target) *status.Value {
 	default:
 		return nil
 	}
+}
+
+// passed reports whether the stored health is a pass of ours that nothing holds.
+func passed(stored api.Stored) bool {
+	reason := stored.Health.Reason
+	return stored.Health.Status == health.Healthy && !stored.Hold.Active() && (reason == health.ProbeSucceeded || reason == health.AgentReported)
 }

@@ -7,36 +7,72 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
+	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// maxExported is the most services for which one replica exports series, of which each has six.
+// maxExported is the most services for which one replica exports series, of which each has about eight.
 const maxExported = 2500
+
+// The values of the label "state" of pilot_status_service_members.
+const (
+	healthy    = "healthy"
+	held       = "held"
+	unenforced = "unenforced"
+	unhealthy  = "unhealthy"
+	drained    = "drained"
+	pending    = "pending"
+)
+
+func stateLabel(s mesh.Standing) string {
+	switch {
+	case s.State == mesh.Passing && s.Hold == "":
+		return healthy
+	case s.InRotation && s.Status == health.Healthy:
+		return held
+	case s.InRotation:
+		return unenforced
+	case s.State == mesh.Pending:
+		return pending
+	case s.State == mesh.Drained:
+		return drained
+	default:
+		return unhealthy
+	}
+}
 
 // Metrics returns the collector of the services that this replica looks after, so that
 // the replicas add up to the mesh.
 func (r *Reporter) Metrics() prometheus.Collector {
+	perService := func(name, what, label string) *prometheus.Desc {
+		return prometheus.NewDesc(name, what+" of each service that this replica looks after.", []string{"namespace", "kind", "name", label}, nil)
+	}
 	return &metrics{
-		reporter: r,
-		members: prometheus.NewDesc("pilot_status_service_members", "Checked members of each service that this replica looks after.",
-			[]string{"namespace", "kind", "name", "state"}, nil),
-		omitted: prometheus.NewDesc("pilot_status_services_omitted", "Services that have no series, because there are too many.", nil, nil),
+		reporter:  r,
+		members:   perService("pilot_status_service_members", "Checked members", "state"),
+		endpoints: perService("pilot_status_service_endpoints", "Entries and ready pods", "state"),
+		holds:     perService("pilot_status_service_holds", "Held members", "reason"),
+		omitted:   prometheus.NewDesc("pilot_status_services_omitted", "Services that have no series, because there are too many.", nil, nil),
 	}
 }
 
 type metrics struct {
-	reporter         *Reporter
-	members, omitted *prometheus.Desc
+	reporter                           *Reporter
+	members, endpoints, holds, omitted *prometheus.Desc
 }
 
+// counts are the values of one service's series.
 type counts struct {
-	key    api.Key
-	states map[api.MemberState]int
+	key                 api.Key
+	states              map[string]int
+	holds               map[health.Reason]int
+	passing, inRotation int
 }
 
 // rank is lowest for the services that alerts are about, which the cap must not drop.
 func (c counts) rank() int {
 	switch {
-	case c.states[api.MemberHealthy] == 0 || c.states[api.MemberHeld] > 0:
+	case c.passing == 0 || len(c.holds) > 0:
 		return 0
 	case len(c.states) > 1:
 		return 1
@@ -47,6 +83,8 @@ func (c counts) rank() int {
 
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	out <- m.members
+	out <- m.endpoints
+	out <- m.holds
 	out <- m.omitted
 }
 
@@ -58,8 +96,16 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	exported := all[:min(len(all), maxExported)]
 	out <- prometheus.MustNewConstMetric(m.omitted, prometheus.GaugeValue, float64(len(all)-len(exported)))
 	for _, c := range exported {
-		for _, state := range api.MemberStates() {
-			out <- prometheus.MustNewConstMetric(m.members, prometheus.GaugeValue, float64(c.states[state]), c.key.Namespace, string(c.key.Kind), c.key.Name, string(state))
+		send := func(desc *prometheus.Desc, label string, value int) {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), c.key.Namespace, string(c.key.Kind), c.key.Name, label)
+		}
+		for _, state := range []string{healthy, held, unenforced, unhealthy, drained, pending} {
+			send(m.members, state, c.states[state])
+		}
+		send(m.endpoints, "passing", c.passing)
+		send(m.endpoints, "in_rotation", c.inRotation)
+		for reason, n := range c.holds {
+			send(m.holds, string(reason), n)
 		}
 	}
 }
@@ -69,21 +115,39 @@ func (r *Reporter) counts() []counts {
 	defer r.mu.Unlock()
 	var all []counts
 	for key, s := range r.services {
-		if s.Service == nil || !r.options.Share.Has(api.Placement{Key: key}) {
+		if s.Service == nil || !r.options.Share.Has(api.Placement{Key: key}) || !r.countPodsLocked(s) {
 			continue
 		}
-		tally := s.tally
+		tally := &s.tally
 		if s.Inline() {
-			tally = api.Tally{}
-			for _, endpoint := range s.endpoints {
-				d := r.decisionLocked(endpoint)
-				tally.Add(api.Member{Status: d.Health.Status, Reason: d.Health.Reason, Hold: d.Hold.Reason}, 1)
-			}
+			tally = r.inlineTallyLocked(s)
 		}
-		// A service with no checked member may still have pods, or hosts that cannot be probed.
-		if len(tally) > 0 || !s.Inline() && (s.Checked() || s.Stored.Ours()) && !r.options.Unchecked(key) {
-			all = append(all, counts{key, tally.States()})
+		unchecked := r.options.Unchecked(key)
+		// A ServiceEntry with no endpoint to count may have hosts that cannot be probed.
+		emptied := !s.Inline() && (s.Checked() || s.Stored.Ours()) && unchecked == 0
+		if tally.Members() > 0 || emptied {
+			all = append(all, countsOf(key, tally, unchecked))
 		}
 	}
 	return all
+}
+
+func (r *Reporter) inlineTallyLocked(s *service) *mesh.Tally {
+	tally := &mesh.Tally{}
+	for _, endpoint := range s.endpoints {
+		d := r.decisionLocked(endpoint)
+		tally.Add(endpoint.Name, mesh.StandingByHealth(d.Health, d.Hold, false), d.Hold.Message)
+	}
+	return tally
+}
+
+func countsOf(key api.Key, tally *mesh.Tally, unchecked int) counts {
+	c := counts{key: key, states: map[string]int{}, holds: map[health.Reason]int{}, passing: tally.Passing(), inRotation: tally.InRotation() + unchecked}
+	for standing, n := range tally.Standings() {
+		c.states[stateLabel(standing)] += n
+		if standing.Hold.IsHold() {
+			c.holds[standing.Hold] += n
+		}
+	}
+	return c
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -27,7 +28,7 @@ func (r *Reporter) conditionsLocked(s *service) (status.Conditions, bool) {
 	case s.Checked():
 		d = r.ofMembers(s)
 	// A ServiceEntry or Service is written only if it asks, and a group whenever it has checked members.
-	case s.Key.Kind == api.KindGroup && (len(s.tally) > 0 || s.Stored.Ours() && !r.options.Unchecked(s.Key)):
+	case s.Key.Kind == api.KindGroup && (s.tally.Members() > 0 || s.Stored.Ours() && r.options.Unchecked(s.Key) == 0):
 		d = r.ofMembers(s)
 	default:
 		return s.Stored.Withdrawal(s.Key.Kind)
@@ -39,34 +40,35 @@ func (r *Reporter) conditionsLocked(s *service) (status.Conditions, bool) {
 
 // ofMembers returns the zero Decision while there is nothing to say yet.
 func (r *Reporter) ofMembers(s *service) (d api.Decision) {
-	decided := s.tally.Count(func(m api.Member) bool { return m.Status != health.Undecided })
+	// A member that is in and cannot be judged will have no result, so it is not waited for.
+	decided := s.tally.Count(func(m mesh.Standing) bool {
+		return m.State != mesh.Pending || m.Status == health.Healthy && m.Hold != ""
+	})
 	stored := s.Stored.Ours() || s.Key.Kind == api.KindService && s.Stored.Health.Status != health.Undecided
 	switch {
+	case !r.countPodsLocked(s):
+		return d
 	// A service none of whose members has been probed yet is not down.
-	case len(s.tally) > 0 && decided == 0 && !stored:
+	case s.tally.Members() > 0 && decided == 0 && !stored:
 		return d
 	// Nor is one whose members are about to be created.
-	case s.Discovers() && (!s.heard || len(s.tally) == 0 && !s.problem.Active() && !stored):
+	case s.Discovers() && (!s.heard || s.tally.Members() == 0 && !s.problem.Active() && !stored):
 		return d
 	}
-	d.Health, d.Hold = s.tally.RollUp()
-	// An earlier release said the same without the count of answers, and an upgrade writes nothing.
-	if d.Hold.Active() && d.Hold.Reason != health.Disputed && d.Hold == s.Stored.Hold && strings.HasPrefix(d.Health.Message, s.Stored.Health.Message+", but") {
-		d.Health = s.Stored.Health
-	}
-	if len(s.tally) == 0 {
+	d.Health = s.tally.Verdict()
+	if s.tally.Endpoints() == 0 {
 		d.Health.Message += ": " + s.whyEmpty()
 	}
 	var notPassed []string
 	for _, name := range slices.Sorted(maps.Keys(s.waiting)) {
-		if !s.waiting[name].Passed() {
+		if s.waiting[name].State != mesh.Passing {
 			notPassed = append(notPassed, name)
 		}
 	}
 	if len(notPassed) > 0 && s.Enforces() {
 		d.Health.Message += "; in rotation and not enforced, for want of a pass: " + list(notPassed)
 	}
-	d.Hold = cmp.Or(s.problem, r.notManaged(s), d.Hold)
+	d.Hold = cmp.Or(s.problem, r.notManaged(s), s.tally.Hold())
 	return d
 }
 
@@ -74,7 +76,7 @@ func (s *service) whyEmpty() string {
 	switch {
 	case s.Key.Kind == api.KindGroup:
 		return "the group has no entries"
-	case s.Selector == nil:
+	case s.Selector == nil || s.Headless:
 		return "istiod gives no WorkloadEntries to a Service that is headless, is an ExternalName or has no selector"
 	case s.Role != "":
 		return "no WorkloadEntry of the namespace matches the selector " + labels.Merge(s.Selector, labels.Set{api.RoleLabel: s.Role}).String()

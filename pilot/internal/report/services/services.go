@@ -17,6 +17,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -36,8 +37,10 @@ type Options struct {
 	// Producers has one for each kind of service.
 	Producers map[api.Kind]Producer
 	Share     api.Share
-	// Unchecked reports whether a service has endpoints that we do not check.
-	Unchecked func(api.Key) bool
+	// Unchecked counts the entries in rotation that a service has and we do not check.
+	Unchecked func(api.Key) int
+	// Pods returns a service's ready pods, and false until they are known.
+	Pods func(api.Key) (mesh.Pods, bool)
 	// CannotPatch says why the entries of a namespace may not be changed, or returns "". It
 	// must not block.
 	CannotPatch func(namespace string) string
@@ -65,8 +68,9 @@ type Reporter struct {
 
 // member is what one entry adds to each of its services.
 type member struct {
-	api.Member
-	services []api.Key
+	mesh.Standing
+	holdMessage string
+	services    []api.Key
 	// waiting is set while a service wants it enforced and it is not.
 	waiting bool
 	// routable is set if its routable label is ours to keep.
@@ -77,9 +81,9 @@ type member struct {
 type service struct {
 	// Service is nil if it is gone, or of another revision.
 	*api.Service
-	tally api.Tally
+	tally mesh.Tally
 	// waiting holds the members that are waiting, by name.
-	waiting  map[string]api.Member
+	waiting  map[string]mesh.Standing
 	routable int
 	// endpoints are nil until they have been listed.
 	endpoints []api.Endpoint
@@ -112,14 +116,20 @@ func (r *Reporter) PutService(key api.Key, current *api.Service) {
 
 // Put counts an entry in its services.
 func (r *Reporter) Put(target *api.Target) {
-	r.replace(target.Key, member{target.Member(), target.Serves, target.Enforce && !target.Enforced, target.Routable && target.Enforced})
+	r.replace(target.Key, member{
+		Standing:    mesh.StandingOfTarget(target),
+		holdMessage: target.Stored.Hold.Message,
+		services:    target.Serves,
+		waiting:     target.Enforce && !target.Enforced,
+		routable:    target.Routable && target.Enforced,
+	})
 }
 
 // Delete stops counting an entry.
 func (r *Reporter) Delete(key api.Key) { r.replace(key, member{}) }
 
-// Touch looks again at services whose unchecked endpoints may have changed.
-func (r *Reporter) Touch(services []api.Key) { r.work.Mark(services...) }
+// Touch looks again at services whose pods or unchecked entries may have changed.
+func (r *Reporter) Touch(services ...api.Key) { r.work.Mark(services...) }
 
 // Discovered takes what discovery says of a group.
 func (r *Reporter) Discovered(group api.Key, problem api.Hold) {
@@ -147,7 +157,7 @@ func (r *Reporter) replace(key api.Key, m member) {
 		delete(r.members, key)
 	}
 	gone, come := last.services, m.services
-	if m.Member == last.Member && m.waiting == last.waiting && m.routable == last.routable {
+	if m.Standing == last.Standing && m.holdMessage == last.holdMessage && m.waiting == last.waiting && m.routable == last.routable {
 		gone, come = difference(last.services, m.services)
 	}
 	for _, of := range gone {
@@ -176,25 +186,36 @@ func difference(a, b []api.Key) (onlyA, onlyB []api.Key) {
 
 func (r *Reporter) touchLocked(key api.Key) *service {
 	if r.services[key] == nil {
-		r.services[key] = &service{tally: api.Tally{}, waiting: map[string]api.Member{}}
+		r.services[key] = &service{waiting: map[string]mesh.Standing{}}
 	}
 	r.work.Mark(key)
 	return r.services[key]
 }
 
+// countPodsLocked brings a service's tally up to date with its ready pods, and reports whether they are known.
+func (r *Reporter) countPodsLocked(s *service) bool {
+	pods, known := r.options.Pods(s.Key)
+	s.tally.Pods = len(pods)
+	return known
+}
+
 func (s *service) add(name string, m member, sign int) {
-	s.tally.Add(m.Member, sign)
+	if sign > 0 {
+		s.tally.Add(name, m.Standing, m.holdMessage)
+	} else {
+		s.tally.Remove(name, m.Standing)
+	}
 	if m.routable {
 		s.routable += sign
 	}
 	if delete(s.waiting, name); m.waiting && sign > 0 {
-		s.waiting[name] = m.Member
+		s.waiting[name] = m.Standing
 	}
 }
 
 // isStillStarting reports whether some members have no result yet, and the conditions would change only the counts.
 func (s *service) isStillStarting(conditions status.Conditions) bool {
-	return s.tally.Count(func(m api.Member) bool { return m.Status == health.Undecided }) > 0 &&
+	return s.tally.Count(func(m mesh.Standing) bool { return m.Status == health.Undecided }) > 0 &&
 		s.Stored.Health.Status == health.Healthy && s.Stored.Generation == s.Object.GetGeneration() && !s.Stored.Hold.Active() &&
 		len(conditions.Set) == 1 && conditions.Set[0].Status == health.Healthy.String()
 }
@@ -221,7 +242,7 @@ func (r *Reporter) publish(key api.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s, producer, placement := r.services[key], r.options.Producers[key.Kind], api.Placement{Key: key}
-	if s != nil && s.Service == nil && len(s.tally) == 0 && s.endpoints == nil {
+	if s != nil && s.Service == nil && s.tally.Members() == 0 && s.endpoints == nil {
 		delete(r.services, key)
 	}
 	if s == nil || s.Service == nil || !r.options.Share.Has(placement) {
@@ -229,7 +250,6 @@ func (r *Reporter) publish(key api.Key) {
 		return
 	}
 	conditions, wanted := r.conditionsLocked(s)
-	// Every release's chart grants the status of groups.
 	if !wanted || key.Kind != api.KindGroup && r.options.StatusRefused(key) {
 		producer.Forget(key.NamespacedName())
 		return

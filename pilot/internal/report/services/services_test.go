@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -19,10 +21,12 @@ import (
 // rig stands in for the share and the write queue.
 type rig struct {
 	*Reporter
-	t         *testing.T
-	wanted    map[string]string
-	sets      int
-	unchecked bool
+	t           *testing.T
+	wanted      map[string]string
+	sets        int
+	unchecked   int
+	pods        mesh.Pods
+	podsUnknown bool
 }
 
 func (*rig) Has(api.Placement) bool             { return true }
@@ -46,7 +50,8 @@ func newRig(t *testing.T) *rig {
 	r.Reporter = New(Options{
 		Producers:     map[api.Kind]Producer{api.KindGroup: r, api.KindServiceEntry: r},
 		Share:         r,
-		Unchecked:     func(api.Key) bool { return r.unchecked },
+		Unchecked:     func(api.Key) int { return r.unchecked },
+		Pods:          func(api.Key) (mesh.Pods, bool) { return r.pods, !r.podsUnknown },
 		StatusRefused: func(api.Key) bool { return false },
 		CannotPatch:   func(string) string { return "" },
 	})
@@ -61,8 +66,8 @@ func (r *rig) service(kind api.Kind, name string, annotations map[string]string,
 
 func (r *rig) entry(name string, status health.Status, hold health.Reason, services ...api.Key) {
 	r.Put(&api.Target{
-		Key: api.Key{Name: name}, Enforced: true,
-		Stored: api.Stored{Health: health.Verdict{Status: status}, Hold: api.Hold{Reason: hold}},
+		Key: api.Key{Name: name}, Checked: true, Enforced: true,
+		Stored: api.Stored{Health: health.Verdict{Status: status}, Hold: api.Hold{Reason: hold, Message: "why"}},
 		Setup:  &api.Setup{Serves: services},
 	})
 }
@@ -102,7 +107,7 @@ func TestOnlyACountWaitsForTheMembersFirstResults(t *testing.T) {
 	})
 }
 
-func TestARollUpTellsWhatAnswersAsWellAsWhatIsStored(t *testing.T) {
+func TestARollUpCountsOnlyWhatPassesAsHealthy(t *testing.T) {
 	r := newRig(t)
 	services := []api.Key{r.service(api.KindGroup, "g", nil, api.Stored{}), r.service(api.KindServiceEntry, "plain", nil, api.Stored{})}
 	r.entry("a", health.Undecided, "", services...)
@@ -112,21 +117,51 @@ func TestARollUpTellsWhatAnswersAsWellAsWhatIsStored(t *testing.T) {
 	r.expect("g", "True ProbeSucceeded 2 of 2 healthy")
 	r.expect("plain", "")
 	r.entry("b", health.Healthy, health.MassFailure, services...)
-	r.expect("g", "True Degraded 2 of 2 healthy, but 1 known to answer | True MassFailure 1 of 2 held")
+	r.expect("g", "True Degraded 1 of 2 healthy, 1 failing but kept in | True MassFailure 1 of 2 held; b: why")
 	r.entry("a", health.Healthy, "", services[1])
 	r.entry("b", health.Unhealthy, "", services...)
 	r.expect("g", "False NoReadyReplicas 0 of 1 healthy")
 }
 
-func TestARollUpWithoutTheCountOfAnswersIsTakenOverAsItIs(t *testing.T) {
-	r, stored := newRig(t), ours()
-	stored.Health.Message, stored.Hold = "2 of 2 healthy", api.Hold{Reason: health.MinHealthy, Message: "1 of 2 held"}
+func TestAMassFailureShowsBesideAnEarlierHold(t *testing.T) {
+	r := newRig(t)
+	stored := ours()
+	stored.Health.Message = "3 of 3 healthy"
+	stored.Hold = api.Hold{Reason: health.InvalidProbe, Message: "1 of 3 held"}
 	key := r.service(api.KindGroup, "g", nil, stored)
-	r.entry("a", health.Healthy, health.MinHealthy, key)
+	r.entry("a", health.Healthy, health.InvalidProbe, key)
+	r.entry("b", health.Healthy, health.MassFailure, key)
+	r.entry("c", health.Healthy, health.MassFailure, key)
+	r.expect("g", "False NoReadyReplicas 0 of 3 healthy, 2 failing but kept in | True MassFailure 2 of 3 held; b: why")
 	r.entry("b", health.Healthy, "", key)
-	r.expect("g", "True ProbeSucceeded 2 of 2 healthy | True MinHealthy 1 of 2 held")
+	r.entry("c", health.Unhealthy, "", key)
+	r.expect("g", "True Degraded 1 of 3 healthy | True InvalidProbe 1 of 3 held; a: why")
+}
+
+func TestReadyPodsCountOnceTheyAreKnown(t *testing.T) {
+	r := newRig(t)
+	r.podsUnknown = true
+	key := r.service(api.KindServiceEntry, "s", optedIn(), ours())
+	r.entry("a", health.Unhealthy, "", key)
 	r.entry("b", health.Healthy, health.MinHealthy, key)
-	r.expect("g", "True Degraded 2 of 2 healthy, but 0 known to answer | True MinHealthy 2 of 2 held")
+	r.expect("s", "")
+	r.podsUnknown = false
+	r.pods = mesh.Pods{"p": "", "q": "", "r": ""}
+	r.unchecked = 1
+	r.Touch(key)
+	r.expect("s", "True Degraded 0 of 2 healthy, 1 failing but kept in, and 3 ready pods | True MinHealthy 1 of 2 held; b: why")
+	const want = `
+# HELP pilot_status_service_endpoints Entries and ready pods of each service that this replica looks after.
+# TYPE pilot_status_service_endpoints gauge
+pilot_status_service_endpoints{kind="ServiceEntry",name="s",namespace="",state="in_rotation"} 5
+pilot_status_service_endpoints{kind="ServiceEntry",name="s",namespace="",state="passing"} 3
+# HELP pilot_status_service_holds Held members of each service that this replica looks after.
+# TYPE pilot_status_service_holds gauge
+pilot_status_service_holds{kind="ServiceEntry",name="s",namespace="",reason="MinHealthy"} 1
+`
+	if err := testutil.CollectAndCompare(r.Metrics(), strings.NewReader(want), "pilot_status_service_endpoints", "pilot_status_service_holds"); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestAGroupWhoseMembersHaveGoneIsFalseButNotOneWhoseMembersAreUnchecked(t *testing.T) {
@@ -135,8 +170,8 @@ func TestAGroupWhoseMembersHaveGoneIsFalseButNotOneWhoseMembersAreUnchecked(t *t
 	r.service(api.KindGroup, "never-checked", nil, api.Stored{})
 	r.expect("g", "False NoReadyReplicas 0 of 0 healthy: the group has no entries")
 	r.expect("never-checked", "")
-	r.unchecked = true
-	r.Touch([]api.Key{key})
+	r.unchecked = 1
+	r.Touch(key)
 	r.expect("g", "remove Healthy")
 }
 
@@ -170,7 +205,7 @@ func TestSeriesAreCappedAndThoseInTroubleKept(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	members, omitted := families[0].GetMetric(), families[1].GetMetric()[0].GetGauge().GetValue()
+	members, omitted := families[1].GetMetric(), families[2].GetMetric()[0].GetGauge().GetValue()
 	if last := members[len(members)-1].GetLabel()[1].GetValue(); len(members) != 6*maxExported || omitted != 8 || last != "z" {
 		t.Errorf("%d series up to %s, and %v services omitted", len(members), last, omitted)
 	}
