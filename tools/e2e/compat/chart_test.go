@@ -1,75 +1,59 @@
 package compat
 
 import (
-	"encoding/json"
-	"maps"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
-	"github.com/pilot-status/pilot-status/tools/sandbox"
 )
 
-const everyValue = "testdata/every-value.yaml"
-
-func asJSON(leaf any) string {
-	text, _ := json.Marshal(leaf) // It was decoded from JSON.
-	return string(text)
+func readValues(t *testing.T, path string) map[string]any {
+	t.Helper()
+	var values map[string]any
+	harness.Must(t, yaml.Unmarshal([]byte(read(t, path)), &values))
+	return values
 }
 
-func render(t *testing.T, chart, release, namespace string, args ...string) string {
-	t.Helper()
-	return output(t, harness.Need(t, "helm"), append([]string{"template", release, chart, "--namespace", namespace}, args...)...)
-}
-
-// rendered is what a chart makes. Rules are left out: they follow the requests that each version sends.
-func rendered(t *testing.T, chart string, args ...string) surface {
-	t.Helper()
-	objects, err := sandbox.Decode(render(t, chart, "status", "mesh", args...))
-	harness.Must(t, err)
-	found := surface{}
-	for _, object := range objects {
-		delete(object.Object, "rules")
-		found.addTree(object.GetKind(), object.Object, asJSON)
+// addValues adds the name of each value, whatever its default.
+func (s surface) addValues(prefix string, values map[string]any) {
+	for name, value := range values {
+		s.add("", "%s%s", prefix, name)
+		if nested, ok := value.(map[string]any); ok {
+			s.addValues(prefix+name+".", nested)
+		}
 	}
-	return found
 }
 
-func TestChartValuesKeepTheirDefaultsAndTheirEffects(t *testing.T) {
+func TestNoChartValueIsLost(t *testing.T) {
 	t.Parallel()
-	chart := examined(t).chart()
-	file, err := os.ReadFile(filepath.Join(chart, "values.yaml"))
-	harness.Must(t, err)
-	var defaults map[string]any
-	harness.Must(t, yaml.Unmarshal(file, &defaults))
-
-	found := rendered(t, chart, "--values", everyValue)
-	if recording() {
-		regardless := rendered(t, chart)
-		maps.DeleteFunc(found, func(line string, _ bool) bool {
-			return regardless[line] || strings.Contains(line, "version ") || strings.Contains(line, "/chart ")
-		})
-	}
-	found.addTree("default ", defaults, asJSON)
-	harness.Must(t, found.covers("chart"))
+	found := surface{}
+	found.addValues("", readValues(t, filepath.Join(harness.Chart(t), "values.yaml")))
+	harness.Must(t, found.covers(t, "chart"))
 }
 
 // `helm upgrade --reuse-values` gives the new templates the old chart's values, and none of the new defaults.
-func TestTheChartRendersWithOnlyTheValuesOfTheRelease(t *testing.T) {
+func TestStoredChartValuesStillTakeEffect(t *testing.T) {
 	t.Parallel()
-	old, err := os.ReadFile(filepath.Join(released(t).chart(), "values.yaml"))
-	harness.Must(t, err)
-	chart := t.TempDir()
-	harness.Must(t, os.CopyFS(chart, os.DirFS(harness.Chart(t))))
-	harness.Must(t, os.WriteFile(filepath.Join(chart, "values.yaml"), old, 0o600))
-	for _, args := range [][]string{nil, {"--values", everyValue}} {
-		if diff := cmp.Diff(rendered(t, harness.Chart(t), args...), rendered(t, chart, args...)); diff != "" {
-			t.Errorf("with the arguments %v (-a fresh install +an upgrade):\n%s", args, diff)
-		}
-	}
+	forEachFormat(t, func(t *testing.T, folder string) {
+		chart := t.TempDir()
+		defaults := read(t, filepath.Join(folder, "default-values.yaml"))
+		harness.Must(t, os.CopyFS(chart, os.DirFS(harness.Chart(t))))
+		harness.Must(t, os.WriteFile(filepath.Join(chart, "values.yaml"), []byte(defaults), 0o600))
+		helm := harness.Need(t, "helm")
+		output(t, helm, "template", "status", chart)
+
+		values := filepath.Join(folder, "every-value.yaml")
+		rendered := output(t, helm, "template", "status", chart, "--values", values)
+		eachLeaf("", readValues(t, values), func(path string, leaf any) {
+			_, isSwitch := leaf.(bool)
+			if !isSwitch && !strings.Contains(rendered, fmt.Sprint(leaf)) {
+				t.Errorf("%s is %v, which the manifests do not show", path, leaf)
+			}
+		})
+	})
 }

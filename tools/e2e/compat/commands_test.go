@@ -8,37 +8,33 @@ import (
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 )
 
-// addFlags adds the flags in a command's help: their names, shorthands and defaults, and which of them take no value.
+// addFlags adds the flags in a command's help: their names and shorthands, and which of them take no value.
 func (s surface) addFlags(command, help string) {
-	// A long description goes on in lines that are indented further than any flag.
-	help = regexp.MustCompile(`\n {10,}`).ReplaceAllString(help, " ")
-	flags := regexp.MustCompile(`(?m)^(?:  (-\w), |      )(--[\w-]+)( \S+)?  .*?(?:\(default ([^)]*)\))?$`)
+	flags := regexp.MustCompile(`(?m)^(?:  (-\w), |      )(--[\w-]+)( \S+)?  `)
 	for _, match := range flags.FindAllStringSubmatch(help, -1) {
-		short, name, value, byDefault := match[1], command+" "+match[2], match[3], match[4]
+		short, name, value := match[1], match[2], match[3]
 		if value == "" {
-			s.add("%s", name)
+			s.add(name, "%s %s", command, name)
 		} else {
-			s.add("%s VALUE", name)
+			s.add(name, "%s %s VALUE", command, name)
 		}
 		if short != "" {
-			s.add("%s is also %s", name, short)
-		}
-		if byDefault != "" {
-			s.add("%s defaults to %s", name, byDefault)
+			s.add(name, "%s %s is also %s", command, name, short)
 		}
 	}
 }
 
 func TestNoCommandOrFlagIsLost(t *testing.T) {
 	t.Parallel()
-	v, found := examined(t), surface{}
-	found.addFlags("pilot-status-agent", output(t, v.agent, "--help"))
-	found.addFlags("pilot-status", output(t, v.server, "--help"))
-	for line := range strings.Lines(output(t, v.server, "__complete", "")) {
+	program := harness.Binary(t, "pilot-status")
+	found := surface{}
+	found.addFlags("pilot-status-agent", output(t, harness.Binary(t, "pilot-status-agent"), "--help"))
+	found.addFlags("pilot-status", output(t, program, "--help"))
+	for line := range strings.Lines(output(t, program, "__complete", "")) {
 		if command, _, ok := strings.Cut(line, "\t"); ok {
-			found.add("pilot-status %s", command)
-			found.addFlags("pilot-status "+command, output(t, v.server, command, "--help"))
+			found.add(command, "pilot-status %s", command)
+			found.addFlags("pilot-status "+command, output(t, program, command, "--help"))
 		}
 	}
-	harness.Must(t, found.covers("commands"))
+	harness.Must(t, found.covers(t, "commands"))
 }

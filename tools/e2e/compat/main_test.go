@@ -1,98 +1,99 @@
-// Package compat tests that what was written against the release, or stored by it, keeps working.
+// Package compat tests that what the last release's user docs show keeps working, and that what any release stored is
+// taken over.
 package compat
 
 import (
-	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
-	"github.com/pilot-status/pilot-status/tools/sandbox/checkout"
 )
 
-const releasedCommit = "a24f4e2"
-
 func TestMain(m *testing.M) {
-	flag.Bool("record", false, "remake the files in testdata from the release")
+	flag.Bool("record", false, "remake the lists in testdata, at a release")
 	harness.Main(m)
 }
 
 func recording() bool { return flag.Lookup("record").Value.String() == "true" }
 
-// version is one version of the product.
-type version struct {
-	root, server, agent string
-}
+// surface holds facts that users can depend on, each in one line. Each has the name by which the docs would show it.
+type surface map[string]string
 
-func (v version) chart() string { return filepath.Join(v.root, "manifests", "charts", "pilot-status") }
+func (s surface) add(name, format string, args ...any) { s[fmt.Sprintf(format, args...)] = name }
 
-func released(t *testing.T) version {
-	t.Helper()
-	root, err := checkout.Release(t.Context(), releasedCommit)
-	if errors.Is(err, checkout.ErrNoHistory) {
-		harness.Missing(t, err.Error())
-	}
-	harness.Must(t, err)
-	return version{root, filepath.Join(root, "bin", "pilot-status"), filepath.Join(root, "bin", "pilot-status-agent")}
-}
-
-func current(t *testing.T) version {
-	t.Helper()
-	return version{harness.Root(t), harness.Binary(t, "pilot-status"), harness.Binary(t, "pilot-status-agent")}
-}
-
-// examined is the version whose surface is taken.
-func examined(t *testing.T) version {
-	t.Helper()
-	if recording() {
-		return released(t)
-	}
-	return current(t)
-}
-
-// surface is a set of facts that users can depend on, each in one line.
-type surface map[string]bool
-
-func (s surface) add(format string, args ...any) { s[fmt.Sprintf(format, args...)] = true }
-
-// addTree adds a line for each leaf of decoded JSON. All the items of a list have one path.
-func (s surface) addTree(path string, node any, describe func(leaf any) string) {
+// eachLeaf visits the leaves of decoded JSON. All the items of a list have one path.
+func eachLeaf(path string, node any, visit func(path string, leaf any)) {
 	switch node := node.(type) {
 	case map[string]any:
 		for key, child := range node {
-			s.addTree(path+"."+key, child, describe)
+			eachLeaf(path+"."+key, child, visit)
 		}
 	case []any:
 		for _, child := range node {
-			s.addTree(path+"[]", child, describe)
+			eachLeaf(path+"[]", child, visit)
 		}
 	case nil:
 	default:
-		s.add("%s %s", path, describe(node))
+		visit(path, node)
 	}
 }
 
 // covers returns an error that lists the lines of testdata/NAME.txt that are missing. With -record it writes that file.
-func (s surface) covers(name string) error {
+func (s surface) covers(t *testing.T, name string) error {
+	t.Helper()
 	path := filepath.Join("testdata", name+".txt")
 	if recording() {
-		return os.WriteFile(path, []byte(strings.Join(slices.Sorted(maps.Keys(s)), "\n")+"\n"), 0o600)
+		return os.WriteFile(path, []byte(strings.Join(s.documented(t), "\n")+"\n"), 0o600)
 	}
-	recorded, err := os.ReadFile(path)
-	if err != nil {
-		return err
+	var lost []string
+	for line := range strings.SplitSeq(strings.TrimSpace(read(t, path)), "\n") {
+		if _, found := s[line]; !found {
+			lost = append(lost, line)
+		}
 	}
-	lost := slices.DeleteFunc(strings.Split(strings.TrimSpace(string(recorded)), "\n"), func(line string) bool { return s[line] })
 	if len(lost) > 0 {
 		return fmt.Errorf("the release had these, by %s:\n%s", path, strings.Join(lost, "\n"))
 	}
 	return nil
+}
+
+// documented returns the facts whose names occur as code in the user docs, in order.
+func (s surface) documented(t *testing.T) []string {
+	t.Helper()
+	pages, err := filepath.Glob(filepath.Join(harness.Root(t), "docs", "*.md"))
+	harness.Must(t, err)
+	code := regexp.MustCompile("(?s)```.*?```|`[^`]*`")
+	word := regexp.MustCompile(`[\w-]+`)
+	shown := map[string]bool{"": true}
+	for _, page := range append(pages, filepath.Join(harness.Root(t), "README.md")) {
+		if slices.Contains([]string{"architecture.md", "development.md"}, filepath.Base(page)) {
+			continue
+		}
+		for _, name := range word.FindAllString(strings.Join(code.FindAllString(read(t, page), -1), " "), -1) {
+			shown[name] = true
+		}
+	}
+	var lines []string
+	for line, name := range s {
+		if shown[name] {
+			lines = append(lines, line)
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	harness.Must(t, err)
+	return string(content)
 }
 
 // output runs a program, which must succeed.
@@ -103,4 +104,15 @@ func output(t *testing.T, path string, args ...string) string {
 		t.Fatalf("%s %s: %v", filepath.Base(path), strings.Join(args, " "), result)
 	}
 	return result.Stdout
+}
+
+// forEachFormat runs a test on the folder of each format version.
+func forEachFormat(t *testing.T, test func(t *testing.T, folder string)) {
+	t.Helper()
+	for _, format := range []string{"format-1", "format-2"} {
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			test(t, filepath.Join("testdata", format))
+		})
+	}
 }

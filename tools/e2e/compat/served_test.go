@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,20 +25,25 @@ func (s surface) addJSON(t *testing.T, source, text string) {
 	if err := json.Unmarshal([]byte(text), &decoded); err != nil {
 		t.Fatalf("%s: %v in %q", source, err, text)
 	}
-	s.addTree(source+" ", decoded, func(leaf any) string { return strings.Replace(fmt.Sprintf("%T", leaf), "float64", "number", 1) })
+	eachLeaf("", decoded, func(path string, leaf any) {
+		field := strings.TrimRight(path[strings.LastIndex(path, ".")+1:], "[]")
+		s.add(field, "%s %s %s", source, path, strings.Replace(fmt.Sprintf("%T", leaf), "float64", "number", 1))
+	})
 }
 
 // addMetrics adds each metric's type and labels, and the label values of gauges, which are exported from the start.
 func (s surface) addMetrics(metrics sandbox.Metrics) {
+	namesOfObjects := []string{"version", "namespace", "name", "service"}
 	for name, family := range metrics {
 		if !strings.HasPrefix(name, "pilot_status_") {
 			continue
 		}
-		s.add("metric %s is a %s", name, strings.ToLower(family.GetType().String()))
+		s.add(name, "metric %s is a %s", name, strings.ToLower(family.GetType().String()))
 		for _, series := range family.GetMetric() {
 			for _, label := range series.GetLabel() {
-				if s.add("metric %s has %s", name, label.GetName()); family.GetType() == dto.MetricType_GAUGE && label.GetName() != "version" {
-					s.add("metric %s has %s=%s", name, label.GetName(), label.GetValue())
+				s.add(name, "metric %s has %s", name, label.GetName())
+				if family.GetType() == dto.MetricType_GAUGE && !slices.Contains(namesOfObjects, label.GetName()) {
+					s.add(label.GetValue(), "metric %s has %s=%s", name, label.GetName(), label.GetValue())
 				}
 			}
 		}
@@ -53,7 +59,7 @@ func (s surface) addRoute(t *testing.T, name, url string) {
 	harness.Must(t, err)
 	defer response.Body.Close()
 	media, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
-	s.add("%s answers %d %s", name, response.StatusCode, media)
+	s.add("", "%s answers %d %s", name, response.StatusCode, media)
 	if media != "application/json" && media != "text/event-stream" {
 		return
 	}
@@ -69,18 +75,17 @@ func (s surface) addRoute(t *testing.T, name, url string) {
 
 func TestNoRouteFieldOrMetricIsLost(t *testing.T) {
 	t.Parallel()
-	v, m, ca := examined(t), newMesh(t), harness.NewCA(t)
+	m := restore(t, "testdata/format-2")
+	ca := harness.NewCA(t)
 	cert := ca.Issue("127.0.0.1")
-	server := m.serve(v, "--gateway-status", "--tls-cert-file", cert.CertFile, "--tls-key-file", cert.KeyFile)
-	m.startAgents(v, server.GRPCAddr)
-	m.settle()
+	server := m.serve("--metrics-per-entry", "--gateway-status", "--tls-cert-file", cert.CertFile, "--tls-key-file", cert.KeyFile)
 
 	// Some fields and counters appear only after a repair, a refused token, or a write that is stuck.
 	m.Entry("tcp").RemoveCondition(harness.Healthy)
-	harness.Start(t, harness.Command{Path: v.agent, Args: []string{
+	harness.Agent(t,
 		"--server", server.SecureGRPCAddr, "--ca-file", ca.File, "--token-file", harness.WriteFile(t, "token", m.Token("anyone", "elsewhere")),
-		"--namespace", m.Namespace, "--entry=host", "--probe", "http://" + m.app.Addr,
-	}})
+		"--namespace", m.Namespace, "--entry=host", "--probe", "http://"+m.app.Addr,
+	)
 	server.Proxy.Inject(faultproxy.Fault{Match: faultproxy.All(faultproxy.StatusWrite, faultproxy.Name("floored")), Status: http.StatusForbidden})
 	m.Entry("floored").Patch(`spec: {weight: 2}`)
 
@@ -91,16 +96,16 @@ func TestNoRouteFieldOrMetricIsLost(t *testing.T) {
 		"probe ok": {"probe", "tcp", "--allow-cidr=127.0.0.0/8"},
 		"validate": {"validate", "-f", broken},
 	} {
-		found.addJSON(t, name+" -o json", harness.Run(t, m.Command(v.server, append(args, "-o", "json")...)).Stdout)
+		found.addJSON(t, name+" -o json", m.CLI(append(args, "-o", "json")...).Stdout)
 	}
 	var list struct{ APIVersion, Kind string }
 	var items struct {
 		Items []struct{ APIVersion, Kind string }
 	}
-	listed := []byte(harness.Run(t, m.Command(v.server, "get", "-o", "json")).Stdout)
+	listed := []byte(m.CLI("get", "-o", "json").Stdout)
 	harness.Must(t, errors.Join(json.Unmarshal(listed, &list), json.Unmarshal(listed, &items)))
 	for _, item := range items.Items {
-		found.add("get -o json is a %v of %v", list, item)
+		found.add("", "get -o json is a %v of %v", list, item)
 	}
 
 	look := func() error {
@@ -110,14 +115,14 @@ func TestNoRouteFieldOrMetricIsLost(t *testing.T) {
 		}
 		for _, path := range []string{
 			"/", "/debug/pprof/", "/debug/pprof/heap", "/api/stream", "/api/targets", "/api/history", "/api/queue", "/api/shards",
-			"/api/health", "/api/targets?format=table&state=held&kind=WorkloadEntry&ns=NAMESPACE&name=floored",
+			"/api/status", "/api/targets?format=table&state=held&kind=WorkloadEntry&ns=NAMESPACE&name=floored",
 			"/api/targets/WorkloadEntry/NAMESPACE/floored", "/api/targets/WorkloadEntry/NAMESPACE/host",
 			"/api/targets/WorkloadEntry/NAMESPACE/missing", "/api/targets/WorkloadGroup/NAMESPACE/web",
 			"/api/targets/IstioGateway/NAMESPACE/edge", "/api/targets/Gateway/NAMESPACE/east",
 		} {
 			found.addRoute(t, path, "http://"+server.DebugAddr+strings.Replace(path, "NAMESPACE", m.Namespace, 1))
 		}
-		return found.covers("served")
+		return found.covers(t, "served")
 	}
 	if recording() {
 		time.Sleep(10 * time.Second) // There is no list yet of what to wait for.

@@ -1,4 +1,4 @@
-# The released chart's values, set to something other than their defaults. Switches that would hide others stay on.
+# Values of this version, set to something other than their defaults.
 image: {repository: registry.example.com/status, tag: v7, pullPolicy: Always}
 imagePullSecrets: [{name: pull}]
 replicas: 3
