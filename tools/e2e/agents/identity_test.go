@@ -97,6 +97,38 @@ func TestACallerSpeaksOnlyForItsOwnEntries(t *testing.T) {
 	agent.WaitLog(`is for service account \"cart\", not \"pay\"`)
 }
 
+func TestAnAccountTakesOverOnlyAnEntryThatNamesItOrAsksForAnAgent(t *testing.T) {
+	t.Parallel()
+	e := harness.Full(t)
+	app := harness.HTTP(t)
+	s := serveTLS(e)
+	failing := newWorkload(t)
+	failing.down()
+	consents := map[string]string{
+		"named":   `spec: {serviceAccount: cart}`,
+		"asking":  `metadata: {annotations: {pilot-status/probe: agent}}`,
+		"grouped": `metadata: {annotations: {pilot-status/probe: null, pilot-status/group: hosts}}`,
+	}
+	e.Apply(`{apiVersion: networking.istio.io/v1, kind: WorkloadGroup, metadata: {name: hosts, annotations: {pilot-status/probe: agent}}, spec: {template: {}}}`)
+	for name := range consents {
+		e.ProbedEntry(name, app).WaitHealthy()
+		s.agent(t, byCertificate(s.ca, e.Namespace, "cart"), "-n", e.Namespace, "--entry", name, failing.flag()).WaitLog("is probed centrally")
+	}
+	// To register under the name of an entry that exists is no way round.
+	e.ProbedEntry("hosts-127.0.0.7", app).WaitHealthy()
+	s.agent(t, byCertificate(s.ca, e.Namespace, "cart"), "-n", e.Namespace, "--group=hosts", "--address=127.0.0.7", failing.flag()).WaitLog("is probed centrally")
+	if writes := s.Proxy.Requests(entryWrite); len(writes) > 0 {
+		t.Errorf("refused agents left %v", writes)
+	}
+	for name, consent := range consents {
+		harness.Must(t, e.Entry(name).Is(harness.Healthy, "True", "ProbeSucceeded"))
+		e.Entry(name).Patch(consent)
+	}
+	for name := range consents {
+		e.Entry(name).WaitUnhealthy(reported)
+	}
+}
+
 func TestRotatedTokensAndCertificatesNeedNoRestart(t *testing.T) {
 	t.Parallel()
 	e := harness.Full(t)

@@ -36,8 +36,9 @@ func (in *Ingest) admit(s *session, entry *istiov1.WorkloadEntry) error {
 		return status.Errorf(codes.FailedPrecondition, "WorkloadEntry %s %s", name, cause)
 	}
 	ofIstiod := entry.Annotations[api.IstioController] != ""
+	identified := !s.hosted && !s.caller.Anonymous
 	switch {
-	case !s.hosted && !s.caller.Anonymous && account != "" && account != s.caller.ServiceAccount:
+	case identified && account != "" && account != s.caller.ServiceAccount:
 		return status.Errorf(codes.PermissionDenied, "WorkloadEntry %s is for service account %q, not %q", name, account, s.caller.ServiceAccount)
 	case !in.options.Owns(entry):
 		return refuse("belongs to another revision")
@@ -47,6 +48,9 @@ func (in *Ingest) admit(s *session, entry *istiov1.WorkloadEntry) error {
 		return refuse("belongs to istiod: it has the annotation " + api.IstioController)
 	case in.leftToOthers(entry):
 		return refuse(leftToAnother)
+	case identified && account == "" && !in.expectsAgent(entry):
+		return status.Errorf(codes.PermissionDenied, "WorkloadEntry %s is probed centrally: to hand it to an agent, set its serviceAccount to %q, or its %s to %q",
+			name, s.caller.ServiceAccount, api.Probe, api.ProbeAgent)
 	default:
 		return nil
 	}
@@ -58,12 +62,29 @@ func (in *Ingest) ofHost(s *session, entry *istiov1.WorkloadEntry) bool {
 }
 
 func (in *Ingest) leftToOthers(entry *istiov1.WorkloadEntry) bool {
+	return in.probeIs(entry, api.ProbeNone, api.OwnerOther)
+}
+
+// expectsAgent reports whether an entry asks for an agent, or has been given to one already.
+func (in *Ingest) expectsAgent(entry *istiov1.WorkloadEntry) bool {
+	return givenToAgent(entry.Annotations) || in.probeIs(entry, api.ProbeAgent, api.OwnerAgent)
+}
+
+func givenToAgent(annotations map[string]string) bool {
+	return annotations[api.AgentReplica] != "" || annotations[api.AutoRegistered] != ""
+}
+
+// probeIs reports whether the probe that applies to an entry is the word that gives it an owner.
+func (in *Ingest) probeIs(entry *istiov1.WorkloadEntry, word string, owner api.Owner) bool {
 	if own, ok := entry.Annotations[api.Probe]; ok {
-		return api.IsWord(own, api.ProbeNone)
+		return api.IsWord(own, word)
 	}
-	// The entry's group may say so. A target may also be older than the entry.
+	// One of its services may say so. But a target may be older than the entry, and owe its owner to an annotation that is gone.
 	target, ok := in.ledger.Lookup(api.KeyOf(api.KindEntry, entry))
-	return ok && target.UID == entry.UID && target.Owner == api.OwnerOther && target.Annotations[api.Probe] == ""
+	if !ok || target.UID != entry.UID || target.Owner != owner || target.Annotations[api.Probe] != "" {
+		return false
+	}
+	return owner != api.OwnerAgent || !givenToAgent(target.Annotations)
 }
 
 // checked reports whether an entry has opted in, by itself or through a service.
