@@ -25,7 +25,10 @@ func BenchmarkAgentMemory(b *testing.B) {
 	connectAgents(env, count, server.SecureGRPCAddr, agent.Credentials{CAFile: ca.File, CertFile: theirs.CertFile, KeyFile: theirs.KeyFile})
 	time.Sleep(20 * time.Second) // Every agent is pinged once.
 	report(b, peakMiB(b, server.PID()), "MiB")
-	atMost(b, (peakMiB(b, server.PID())-before)*1024/count, 45, "KiB/agent")
+	atMost(b, (peakMiB(b, server.PID())-before)*1024/count, 70, "KiB/agent")
+	// The default of --max-streams allows 96 KiB of the memory limit for each agent, with its entry and all else.
+	const limitMiB, streams = 1024, 1024 * 1024 / 96
+	atMost(b, peakMiB(b, server.PID())*streams/count, limitMiB, "MiB-at-max-streams")
 }
 
 func agentEntries(i int) (address, probe string) {

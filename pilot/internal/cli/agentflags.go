@@ -10,7 +10,7 @@ import (
 )
 
 // bytesPerAgent covers an agent's stream and its entry, and leaves room for all else.
-const bytesPerAgent = 64 << 10
+const bytesPerAgent = 96 << 10
 
 func bindAgentFlags(flags *pflag.FlagSet, o *server.AgentOptions) {
 	flags.StringVar(&o.GRPCAddr, "grpc-addr", "127.0.0.1:15110", "address of plaintext ADS, for istioctl")

@@ -12,7 +12,7 @@ import (
 
 func TestTheDefaultOfMaxStreamsFitsTheMemoryLimit(t *testing.T) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
-	for limit, want := range map[int64]int{math.MaxInt64: 50_000, 8 << 30: 50_000, 1 << 30: 16_384} {
+	for limit, want := range map[int64]int{math.MaxInt64: 50_000, 8 << 30: 50_000, 1 << 30: 10_922} {
 		debug.SetMemoryLimit(limit)
 		var options server.AgentOptions
 		if bindAgentFlags(pflag.NewFlagSet("serve", pflag.ContinueOnError), &options); options.MaxStreams != want {

@@ -1,6 +1,7 @@
 package ads
 
 import (
+	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -9,9 +10,11 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads/grpcserver"
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/meshcert"
 )
@@ -33,8 +36,9 @@ func (e outdatedError) GRPCStatus() *status.Status {
 }
 
 // authenticate names the caller by its certificate, or failing that by its token.
-func (s *Server) authenticate(stream *grpcserver.Stream) (api.Caller, error) {
-	chain, token := stream.Certificates(), bearerToken(stream.Authorization)
+func (s *Server) authenticate(ctx context.Context) (api.Caller, error) {
+	chain := certificatesOf(ctx)
+	token := bearerToken(metadata.ValueFromIncomingContext(ctx, "authorization"))
 	refusal := status.Error(codes.Unauthenticated, "no identity: send a service account token or a SPIFFE client certificate")
 	var outdated bool
 	if len(chain) > 0 {
@@ -43,18 +47,27 @@ func (s *Server) authenticate(stream *grpcserver.Stream) (api.Caller, error) {
 		if err == nil {
 			return caller, nil
 		}
-		if refusal, outdated = err, errors.As(err, new(outdatedError)); !outdated {
+		refusal = err
+		outdated = errors.As(err, new(outdatedError))
+		if !outdated {
 			refusal = status.Errorf(codes.Unauthenticated, "the client certificate is refused: %s", api.Clean(err.Error()))
 		}
 	}
 	if token == "" {
 		return api.Caller{}, refusal
 	}
-	caller, err := s.tokens.authenticate(stream.Context(), token)
+	caller, err := s.tokens.authenticate(ctx, token)
 	if err != nil && outdated { // The token that obtained the certificate ran out long before it.
 		return api.Caller{}, refusal
 	}
 	return caller, err
+}
+
+// certificatesOf returns the chain that a stream's caller presented, if any.
+func certificatesOf(ctx context.Context) []*x509.Certificate {
+	caller, _ := peer.FromContext(ctx)
+	handshake, _ := caller.AuthInfo.(credentials.TLSInfo)
+	return handshake.State.PeerCertificates
 }
 
 func bearerToken(headers []string) string {

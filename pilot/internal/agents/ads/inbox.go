@@ -1,15 +1,16 @@
 package ads
 
 import (
+	"errors"
+	"io"
+
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"golang.org/x/time/rate"
 	rpcstatus "google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads/grpcserver"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -21,23 +22,15 @@ const (
 
 // request is what state-of-the-world and delta requests have in common.
 type request interface {
-	proto.Message
 	GetNode() *corev3.Node
 	GetTypeUrl() string
 	GetErrorDetail() *rpcstatus.Status
 }
 
-// newRequest returns an empty request of a method, or nil if the method is not served.
-func newRequest(method string) request {
-	const service = "/envoy.service.discovery.v3.AggregatedDiscoveryService/"
-	switch method {
-	case service + "StreamAggregatedResources":
-		return &discoveryv3.DiscoveryRequest{}
-	case service + "DeltaAggregatedResources":
-		return &discoveryv3.DeltaDiscoveryRequest{}
-	default:
-		return nil
-	}
+// call is a stream of either kind.
+type call struct {
+	grpc.ServerStream
+	receive func() (request, error)
 }
 
 // inbox is what a stream has sent. Both channels are closed at its end.
@@ -47,47 +40,41 @@ type inbox struct {
 	// err is why the stream ended, or nil if the caller closed it. It may be read once
 	// either channel is closed.
 	err error
-
-	method    string
-	allowance *rate.Limiter
-	opened    bool
 }
 
-func listenTo(stream *grpcserver.Stream) *inbox {
-	in := &inbox{
-		first: make(chan request, 1), reports: make(chan health.Verdict, 1),
-		method: stream.Method, allowance: rate.NewLimiter(messageRate, messageBurst),
-	}
-	stream.Listen(in)
+// listenTo reads a stream until it ends, as it does when its handler returns.
+func listenTo(stream call) *inbox {
+	in := &inbox{first: make(chan request, 1), reports: make(chan health.Verdict, 1)}
+	go func() {
+		in.err = in.read(stream)
+		close(in.first)
+		close(in.reports)
+	}()
 	return in
 }
 
-func (in *inbox) Message(data []byte) error {
-	if !in.allowance.Allow() {
-		return status.Errorf(codes.ResourceExhausted, "the stream sent more than %d messages a second", messageRate)
-	}
-	received := newRequest(in.method)
-	if err := proto.Unmarshal(data, received); err != nil {
-		return status.Errorf(codes.Internal, "a request cannot be read: %v", err)
-	}
-	if !in.opened {
-		in.opened = true
-		in.first <- received
-	}
-	if kind := received.GetTypeUrl(); kind == healthType || kind == unknownType {
-		select {
-		case <-in.reports:
-		default:
+func (in *inbox) read(stream call) error {
+	allowance := rate.NewLimiter(messageRate, messageBurst)
+	for opened := false; ; opened = true {
+		received, err := stream.receive()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case !allowance.Allow():
+			return status.Errorf(codes.ResourceExhausted, "the stream sent more than %d messages a second", messageRate)
+		case !opened:
+			in.first <- received
 		}
-		in.reports <- reportOf(kind, received.GetErrorDetail())
+		if kind := received.GetTypeUrl(); kind == healthType || kind == unknownType {
+			select {
+			case <-in.reports: // The newer report replaces one that has not been taken.
+			default:
+			}
+			in.reports <- reportOf(kind, received.GetErrorDetail())
+		}
 	}
-	return nil
-}
-
-func (in *inbox) End(err error) {
-	in.err = err
-	close(in.first)
-	close(in.reports)
 }
 
 // reportOf reads a report as istiod does: any error detail, even an empty one, is a failure.

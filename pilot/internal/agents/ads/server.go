@@ -22,29 +22,23 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/atomic"
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads/grpcserver"
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 const (
-	maxMessageBytes = 256 << 10
-	maxHeaderBytes  = 32 << 10
 	// A stream may send messageRate messages a second, after a burst of messageBurst.
 	messageRate  = 100
 	messageBurst = 200
-	// streamsPerConnection leaves room for a proxy that gathers agents onto one connection.
-	streamsPerConnection = 1000
 	// spareStreams lets callers past the stream limit in far enough to be told so.
 	spareStreams = 1000
-	// patience is how long a caller may take over its handshake or its first request.
-	patience = 30 * time.Second
-	// refusedPatience is how long a refusal waits to learn which entry it is about.
-	refusedPatience = 2 * time.Second
+	// openingTimeout is how long a caller may take over its handshake or its first request.
+	openingTimeout = 30 * time.Second
+	// refusalTimeout is how long a refusal waits to learn which entry it is about.
+	refusalTimeout = 2 * time.Second
 )
 
 // Options configure a Server.
@@ -117,7 +111,8 @@ func New(options Options) (*Server, error) {
 		complaints: rate.NewLimiter(1, 20),
 	}
 	var err error
-	if s.keys, err = loadKeys(options); err != nil {
+	s.keys, err = loadKeys(options)
+	if err != nil {
 		return nil, err
 	}
 	open := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
@@ -147,7 +142,8 @@ func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	addrs := map[port]string{{}: s.options.PlainAddr}
 	if s.keys != nil {
-		addrs[port{secure: true}], addrs[port{secure: true, byLabel: true}] = s.options.SecureAddr, s.options.IstioctlAddr
+		addrs[port{secure: true}] = s.options.SecureAddr
+		addrs[port{secure: true, byLabel: true}] = s.options.IstioctlAddr
 		group.Go(func() error {
 			s.keys.renew(ctx)
 			return nil
@@ -169,23 +165,4 @@ func (s *Server) listen(ctx context.Context, addr string, at port) error {
 	}
 	s.options.Log.Info("serving ADS", "addr", listener.Addr().String(), "tls", at.secure, "agents", !at.byLabel && (at.secure || s.options.InsecureAgents))
 	return s.serve(ctx, listener, at)
-}
-
-func (s *Server) serve(ctx context.Context, listener net.Listener, at port) error {
-	options := grpcserver.Options{
-		Handle:               func(stream *grpcserver.Stream) error { return s.handle(stream, at) },
-		StreamsPerConnection: streamsPerConnection,
-		MaxMessageBytes:      maxMessageBytes,
-		MaxHeaderBytes:       maxHeaderBytes,
-		Patience:             patience,
-		Keepalive:            s.options.Keepalive,
-		Log:                  s.options.Log,
-	}
-	if at.secure {
-		options.TLS = s.keys.config()
-	}
-	if err := grpcserver.Serve(ctx, netutil.LimitListener(listener, s.options.Limits.Streams+spareStreams), options); err != nil {
-		return fmt.Errorf("serve gRPC on %s: %w", listener.Addr(), err)
-	}
-	return nil
 }

@@ -14,6 +14,7 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/net/http2"
 	rpcstatus "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -33,6 +34,8 @@ type fixture struct {
 	t       *testing.T
 	client  discoveryv3.AggregatedDiscoveryServiceClient
 	reports chan health.Verdict
+
+	listener *bufconn.Listener
 }
 
 func testOptions() Options {
@@ -67,6 +70,7 @@ func inBubble(t *testing.T, adjust func(*Options), test func(*testing.T, *fixtur
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
 		must(t, err)
 		t.Cleanup(func() { must(t, errors.Join(<-served, conn.Close())) })
+		f.listener = listener
 		f.client = discoveryv3.NewAggregatedDiscoveryServiceClient(conn)
 		test(t, f)
 	})
@@ -178,6 +182,64 @@ func TestBadInputEndsOnlyItsOwnStream(t *testing.T) {
 
 		must(t, bystander.Send(report(&rpcstatus.Status{Message: "still here"})))
 		f.wantLast(health.Verdict{Status: health.Unhealthy, Message: "still here"})
+	})
+}
+
+func TestAConnectionThatDoesNothingIsDropped(t *testing.T) {
+	const emptySettings = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+	for name, greeting := range map[string]string{"before its handshake": "", "after it": http2.ClientPreface + emptySettings} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, nil, func(t *testing.T, f *fixture) {
+				conn, err := f.listener.Dial()
+				must(t, err)
+				defer conn.Close()
+				_, err = io.WriteString(conn, greeting)
+				must(t, err)
+				opened := time.Now()
+				_, _ = io.Copy(io.Discard, conn) // However it ends, it has been dropped.
+				if lasted := time.Since(opened); lasted > openingTimeout+5*time.Second {
+					t.Errorf("the connection lasted %v", lasted)
+				}
+			})
+		})
+	}
+}
+
+func TestAQuietAgentStays(t *testing.T) {
+	inBubble(t, nil, func(t *testing.T, f *fixture) {
+		stream := f.open(opening())
+		time.Sleep(time.Hour)
+		must(t, stream.Send(report(nil)))
+		f.wantLast(health.Verdict{Status: health.Healthy})
+	})
+}
+
+func TestASilentHandshakeDoesNotPutOffTheStop(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		s, err := New(testOptions())
+		must(t, err)
+		listener := bufconn.Listen(1 << 10)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		go func() { _, _ = listener.Dial() }()
+		started := time.Now()
+		must(t, s.serve(ctx, listener, port{}))
+		if took := time.Since(started); took > time.Second {
+			t.Errorf("serving ended after %v", took)
+		}
+	})
+}
+
+func TestTheNewStreamsOfAConnectionArePaced(t *testing.T) {
+	inBubble(t, func(o *Options) { o.Limits.Streams = 2 * streamRate }, func(t *testing.T, f *fixture) {
+		for range streamRate + 50 {
+			f.open(report(nil))
+		}
+		atOnce := len(f.reports)
+		time.Sleep(time.Second)
+		if atOnce != streamRate || len(f.reports) != streamRate+50 {
+			t.Errorf("%d streams were served at once, and %d after a second", atOnce, len(f.reports))
+		}
 	})
 }
 

@@ -8,38 +8,43 @@ import (
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads/grpcserver"
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
-const debugPrefix = "istio.io/debug"
+const (
+	debugPrefix = "istio.io/debug"
+	// maxStatusLength keeps a status within the 4 KiB of headers that nginx takes by default.
+	maxStatusLength = 1000
+)
 
-func (s *Server) handle(stream *grpcserver.Stream, at port) error {
-	if newRequest(stream.Method) == nil {
-		return status.Errorf(codes.Unimplemented, "unknown method %.200q", stream.Method)
+func (s *Server) handle(stream call, at port) error {
+	if err := awaitTurn(stream.Context()); err != nil {
+		return status.FromContextError(err).Err()
 	}
 	err := s.admit(stream, at)
 	code := status.Code(err)
 	s.ended.WithLabelValues(code.String()).Inc()
 	// Streams end with Canceled or Unavailable in the ordinary course of restarts.
 	if code != codes.OK && code != codes.Canceled && code != codes.Unavailable && s.complaints.Allow() {
-		s.options.Log.Warn("ended a stream", "peer", stream.Peer().String(), "code", code.String(),
+		caller, _ := peer.FromContext(stream.Context())
+		s.options.Log.Warn("ended a stream", "peer", caller.Addr.String(), "code", code.String(),
 			"cause", api.Clean(status.Convert(err).Message()))
 	}
-	return err
+	return status.Errorf(code, "%.*s", maxStatusLength, status.Convert(err).Message())
 }
 
-func (s *Server) admit(stream *grpcserver.Stream, at port) error {
+func (s *Server) admit(stream call, at port) error {
 	defer s.streams.Dec()
 	if s.streams.Inc() > int64(s.options.Limits.Streams+spareStreams) {
 		return s.quotas.full()
 	}
-	caller, refusal := api.Caller{Anonymous: true}, error(nil)
+	caller := api.Caller{Anonymous: true}
+	var refusal error
 	if at.secure {
-		caller, refusal = s.authenticate(stream)
+		caller, refusal = s.authenticate(stream.Context())
 		if outdated, ok := errors.AsType[outdatedError](refusal); ok {
 			caller = outdated.caller
 		} else if refusal != nil {
@@ -48,15 +53,15 @@ func (s *Server) admit(stream *grpcserver.Stream, at port) error {
 	}
 	caller.AsksEveryReplica = at.byLabel
 	if refusal == nil {
-		if refusal = s.quotas.take(caller); refusal == nil {
-			defer s.quotas.release(caller)
-		}
+		refusal = s.quotas.take(caller)
+	}
+	wait := refusalTimeout
+	if refusal == nil {
+		defer s.quotas.release(caller)
+		wait = openingTimeout
 	}
 
-	in, wait := listenTo(stream), patience
-	if refusal != nil {
-		wait = refusedPatience
-	}
+	in := listenTo(stream)
 	select {
 	case first, ok := <-in.first:
 		isAgent := ok && !strings.HasPrefix(first.GetTypeUrl(), debugPrefix)
@@ -81,13 +86,13 @@ func (s *Server) admit(stream *grpcserver.Stream, at port) error {
 		}
 		return in.err
 	case <-time.After(wait):
-		return cmp.Or(refusal, status.Errorf(codes.DeadlineExceeded, "no request came within %v", patience))
+		return cmp.Or(refusal, status.Errorf(codes.DeadlineExceeded, "no request came within %v", openingTimeout))
 	}
 }
 
 // debug answers one request. It then leaves the closing to the caller, because istioctl
 // may take an end that follows its answer closely for a failure.
-func (s *Server) debug(stream *grpcserver.Stream, caller api.Caller, first request, in *inbox) error {
+func (s *Server) debug(stream call, caller api.Caller, first request, in *inbox) error {
 	asked, ok := first.(*discoveryv3.DiscoveryRequest)
 	if !ok {
 		return status.Error(codes.Unimplemented, "debug types are served on state-of-the-world streams only")
@@ -96,16 +101,12 @@ func (s *Server) debug(stream *grpcserver.Stream, caller api.Caller, first reque
 	if err != nil {
 		return err
 	}
-	encoded, err := proto.Marshal(response)
-	if err != nil {
-		return status.Errorf(codes.Internal, "the answer cannot be encoded: %v", err)
-	}
-	if err := stream.Send(encoded); err != nil {
+	if err := stream.SendMsg(response); err != nil {
 		return err
 	}
 	select {
 	case <-in.reports:
-	case <-time.After(patience):
+	case <-time.After(openingTimeout):
 	}
 	return nil
 }
