@@ -26,6 +26,8 @@ initContainers:
       - name: POD_UID
         valueFrom:
           fieldRef: {fieldPath: metadata.uid}
+      # The heap is mostly the fleet itself, so it need not double between collections.
+      - {name: GOGC, value: "20"}
       - name: GOMEMLIMIT
         valueFrom:
           resourceFieldRef: {resource: limits.memory, divisor: "1"}

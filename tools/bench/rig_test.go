@@ -6,6 +6,9 @@ package bench
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"testing"
@@ -42,9 +45,13 @@ func rest(env *harness.Env) {
 	time.Sleep(1500 * time.Millisecond)
 }
 
-// serveDirect starts pilot-status with no proxy between it and the API server.
+// serveDirect starts pilot-status with the chart's GOGC, and with no proxy between it and the API server.
 func serveDirect(env *harness.Env, args ...string) *harness.Server {
 	server := env.NewServerAs("", append(args, "--kubeconfig", env.Kubeconfig)...)
+	manifest, err := os.ReadFile(filepath.Join(harness.Root(env.T), "manifests", "pilot-status.yaml"))
+	harness.Must(env.T, err)
+	percent := regexp.MustCompile(`name: GOGC, value: "(\d+)"`).FindSubmatch(manifest)[1]
+	server.Command.Env = append(server.Command.Env, "GOGC="+string(percent))
 	server.Start()
 	return server
 }

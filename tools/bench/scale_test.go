@@ -36,11 +36,25 @@ func BenchmarkScale(b *testing.B) {
 				app.closeHalf()
 				waitSettled(b, entries/2, server)
 			}
-			// Past the stated size, memory may grow in proportion.
-			atMost(b, peakMiB(b, server.PID()), 325*max(1, float64(entries)/50_000), "MiB")
+			atMost(b, peakMiB(b, server.PID()), 550*growth(entries), "MiB")
 		})
 	}
 }
+
+// BenchmarkScaleKept has half of the largest fleet fail while its probes keep their connections.
+func BenchmarkScaleKept(b *testing.B) {
+	const entries, chartLimitMiB = 50_000, 1024
+	env, app := ownCluster(b), startResponder(b)
+	createEntries(env, 0, entries, app.entries(""))
+	server := serveDirect(env, "--keep-connections")
+	waitSettled(b, entries, server)
+	app.closeHalf()
+	waitSettled(b, entries/2, server)
+	atMost(b, peakMiB(b, server.PID()), chartLimitMiB, "MiB")
+}
+
+// growth lets memory grow in proportion past the size for which its limit is stated.
+func growth(entries int) float64 { return max(1, float64(entries)/50_000) }
 
 func measureFleet(b *testing.B, server *harness.Server, app *responder, entries int) {
 	const (

@@ -26,7 +26,6 @@ Replicas that are started with the same --revision and --namespaces share the wo
 			if err != nil {
 				return err
 			}
-			go trimHeap(cmd.Context())
 			return s.Run(cmd.Context())
 		},
 	}

@@ -44,7 +44,6 @@ type Cluster struct {
 	stale      atomic.Pointer[api.StaleView]
 	namespaces []string
 	log        *slog.Logger
-	twins      *twins
 	// away is set while the API server cannot be reached, so that this is logged once.
 	away atomic.Bool
 	// watchFailures keeps one outage from logging once for every resource.
@@ -83,7 +82,6 @@ func New(config *rest.Config, namespaces []string, log *slog.Logger) (*Cluster, 
 		namespaces:    slices.Compact(slices.Sorted(slices.Values(namespaces))),
 		log:           log,
 		metrics:       newMetrics(),
-		twins:         newTwins(),
 		watchFailures: rate.Sometimes{Interval: time.Minute},
 		added:         make(chan struct{}, 1),
 		caches:        map[cacheKey]watcher{},

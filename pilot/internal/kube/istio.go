@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/api/salvage"
 )
 
@@ -52,11 +51,6 @@ type salvagingDecoder struct {
 }
 
 func (d salvagingDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	if into == nil { // It is a watch's object.
-		if entry, ok := decodeEntry(data); ok {
-			return entry, new(istiov1.SchemeGroupVersion.WithKind(string(api.KindEntry))), nil
-		}
-	}
 	object, kind, err := d.strict.Decode(data, defaults, into)
 	if err == nil || kind == nil || !scheme.Scheme.Recognizes(*kind) {
 		return object, kind, err

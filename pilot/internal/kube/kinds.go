@@ -18,8 +18,8 @@ func (c *Cluster) Entries() *Cache[*istiov1.WorkloadEntry] {
 		Open: func(namespace string) cache.ListerWatcher {
 			return From(c.Istio.WorkloadEntries(namespace))
 		},
-		Trim:   c.twins.share,
-		Status: encodeEntryStatus,
+		Trim:   Whole[*istiov1.WorkloadEntry],
+		Status: func(entry *istiov1.WorkloadEntry) ([]byte, error) { return entry.Status.MarshalJSON() },
 	})
 }
 

@@ -42,6 +42,8 @@ spec:
             - name: POD_UID
               valueFrom:
                 fieldRef: {fieldPath: metadata.uid}
+            # The heap is mostly the fleet itself, so it need not double between collections.
+            - {name: GOGC, value: "20"}
             {{- if ((.Values.resources).limits).memory }}
             - name: GOMEMLIMIT
               valueFrom:
