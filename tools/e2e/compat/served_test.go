@@ -33,7 +33,7 @@ func (s surface) addJSON(t *testing.T, source, text string) {
 
 // addMetrics adds each metric's type and labels, and the label values of gauges, which are exported from the start.
 func (s surface) addMetrics(metrics sandbox.Metrics) {
-	namesOfObjects := []string{"version", "namespace", "name", "service"}
+	namesOfObjects := []string{"version", "namespace", "name", "group"}
 	for name, family := range metrics {
 		if !strings.HasPrefix(name, "pilot_status_") {
 			continue
