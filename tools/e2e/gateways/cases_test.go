@@ -104,4 +104,26 @@ apiVersion: gateway.networking.k8s.io/v1
 kind: TLSRoute
 metadata: {namespace: own, name: through-east-west}
 spec: {parentRefs: [{name: east-west}], hostnames: [api.example], rules: [{backendRefs: [{name: cart, port: 80}]}]}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: ListenerSet
+metadata: {namespace: own, name: on-a-waypoint}
+spec: {parentRef: {name: waypoint}, listeners: [{name: mesh, port: 15008, protocol: HTTP}]}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: BackendTLSPolicy
+metadata: {namespace: own, name: lost}
+spec: {targetRefs: [{group: "", kind: Service, name: cart, sectionName: absent}], validation: {hostname: cart.example, wellKnownCACertificates: System}}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: BackendTLSPolicy
+metadata: {namespace: own, name: on-vms}
+spec:
+  targetRefs: [{group: networking.istio.io, kind: ServiceEntry, name: legacy, sectionName: http}]
+  validation: {hostname: legacy.example, wellKnownCACertificates: System}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: BackendTLSPolicy
+metadata: {namespace: own, name: ignored, annotations: {istio.io/ignore-policy-attachment: "true"}}
+spec: {targetRefs: [{group: "", kind: Service, name: empty}], validation: {hostname: empty.example, wellKnownCACertificates: System}}
 `

@@ -1,5 +1,7 @@
 package gateways
 
+import "strings"
+
 // expectations are what the conformance tests assert of the objects that are meant to be
 // faulty, or whose routes they count. Of any other object they want only good news.
 func expectations() map[string]facts {
@@ -24,7 +26,49 @@ func expectations() map[string]facts {
 		prefix := "listener " + listener
 		return facts{prefix + " Accepted": "True", prefix + " ResolvedRefs": "True", prefix + " attachedRoutes": count}
 	}
+	stranger := facts{"Accepted": "False NotAllowed", "Programmed": "False NotAllowed"}
+	clashes := func(set, kind, with string) facts {
+		prefix := "listener " + strings.ToLower(kind) + "-conflict-with-" + with + "-listener "
+		return facts{"Accepted": set, prefix + "Conflicted": "True " + kind + "Conflict", prefix + "Programmed": "False " + kind + "Conflict"}
+	}
+	const (
+		noneValid  = "False ListenersNotValid"
+		byHost     = "listenerset-hostname-conflict ListenerSet listenerset-with-hostname-conflict-with-"
+		byProtocol = "listenerset-protocol-conflict ListenerSet listenerset-with-protocol-conflict-with-"
+	)
+	policy := func(fault, references string) facts {
+		return facts{"ancestor same-namespace Accepted": fault, "ancestor same-namespace ResolvedRefs": references}
+	}
 	return map[string]facts{
+		"backendtlspolicy-conflict-resolution BackendTLSPolicy conflicted-with-section-name-2":        policy("False Conflicted", resolved),
+		"backendtlspolicy-conflict-resolution BackendTLSPolicy conflicted-without-section-name-2":     policy("False Conflicted", resolved),
+		"backendtlspolicy-invalid-ca-certificate-ref BackendTLSPolicy malformed-ca-certificate-ref":   policy(noAuthority, "False InvalidCACertificateRef"),
+		"backendtlspolicy-invalid-ca-certificate-ref BackendTLSPolicy nonexistent-ca-certificate-ref": policy(noAuthority, "False InvalidCACertificateRef"),
+		"backendtlspolicy-invalid-kind BackendTLSPolicy invalid-kind":                                 policy(noAuthority, "False InvalidKind"),
+
+		"listenerset-allowed-namespace-none ListenerSet listenerset-not-allowed":                   stranger,
+		"listenerset-allowed-namespace-same ListenerSet listenerset-in-different-namespace":        stranger,
+		"listenerset-allowed-namespace-selector ListenerSet listenerset-not-in-selected-namespace": stranger,
+		"listenerset-default-not-allowed ListenerSet listenerset-default-not-allowed":              stranger,
+		"listenerset-allowed-routes-namespaces HTTPRoute route-in-gateway-namespace":               refused("listenerset-test-allowed-routes-cross-ns", notAllowed),
+		"listenerset-dual-parentref-independence HTTPRoute route-dual-parentref-one":               refused("gateway-dual-parentref/ls-dual-parentref-listener", noParent),
+		"listenerset-gateway-parent-section-name-not-found HTTPRoute route-via-gateway":            refused("gateway-section-name/ls-only-listener", noParent),
+		"listenerset-allowed-routes-supported-kinds ListenerSet listenerset-test-allowed-routes-supported-kinds": {
+			"listener listener-set-listener-allowed-routes-tls-only ResolvedRefs": "False InvalidRouteKinds",
+		},
+		"listenerset-reference-grant ListenerSet listenerset-without-reference-grant": {
+			"Accepted": noneValid, "listener listenerset-without-reference-grant-listener ResolvedRefs": notPermitted,
+		},
+
+		byHost + "gateway-1":          clashes(accepted, "Hostname", "gateway"),
+		byHost + "gateway-2":          clashes(noneValid, "Hostname", "gateway"),
+		byHost + "listener-set-1":     clashes(accepted, "Hostname", "listener-set"),
+		byHost + "listener-set-2":     clashes(noneValid, "Hostname", "listener-set"),
+		byProtocol + "gateway-1":      clashes(accepted, "Protocol", "gateway"),
+		byProtocol + "gateway-2":      clashes(noneValid, "Protocol", "gateway"),
+		byProtocol + "listener-set-1": clashes(accepted, "Protocol", "listener-set"),
+		byProtocol + "listener-set-2": clashes(noneValid, "Protocol", "listener-set"),
+
 		"gateway-invalid-default-frontend-client-certificate-validation Gateway invalid-default-client-validation-config": {
 			"listener http Programmed": "True", "listener https Programmed": "False",
 			"listener https ResolvedRefs": "False InvalidCACertificateRef", "listener https Accepted": noAuthority,

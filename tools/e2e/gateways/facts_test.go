@@ -29,6 +29,7 @@ func factsOf(object *unstructured.Unstructured) (facts, error) {
 	var status struct {
 		gatewayv1.GatewayStatus
 		gatewayv1.RouteStatus
+		gatewayv1.PolicyStatus
 	}
 	encoded, err := json.Marshal(object.Object["status"])
 	if err := errors.Join(err, json.Unmarshal(encoded, &status)); err != nil {
@@ -68,6 +69,19 @@ func factsOf(object *unstructured.Unstructured) (facts, error) {
 			name += " of " + string(parent.ControllerName)
 		}
 		add("parent "+name+" ", parent.Conditions)
+	}
+	for _, ancestor := range status.Ancestors {
+		name := string(ancestor.AncestorRef.Name)
+		if section := ptr.Deref(ancestor.AncestorRef.SectionName, ""); section != "" {
+			name += "/" + string(section)
+		}
+		if ancestor.ControllerName != istioController {
+			name += " of " + string(ancestor.ControllerName)
+		}
+		add("ancestor "+name+" ", ancestor.Conditions)
+	}
+	if sets := ptr.Deref(status.AttachedListenerSets, 0); sets > 0 {
+		all["attachedListenerSets"] = strconv.Itoa(int(sets))
 	}
 	return all, nil
 }

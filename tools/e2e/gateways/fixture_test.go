@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
@@ -44,7 +43,7 @@ func newFixture(env *harness.Env) *fixture {
 
 	for i, file := range slices.Concat(files, mesh) {
 		name := strings.TrimSuffix(strings.TrimPrefix(file, "tests/"), ".yaml")
-		if kind, _, _ := strings.Cut(path.Base(name), "-"); kind == "backendtlspolicy" || kind == "listenerset" || kind == "udproute" {
+		if strings.HasPrefix(name, "udproute") {
 			continue
 		}
 		text, baseOrigin, prefix := f.read(file), "base", "c0-"
@@ -101,7 +100,10 @@ func (f *fixture) credentials() string {
 	}
 	authority, err := base64.StdEncoding.DecodeString(certificate)
 	harness.Must(f.env.T, err)
-	for _, configMap := range []string{"web-backend/web-backend-cm", "infra/tls-validity-checks-ca-certificate", "infra/tls-validity-checks-per-port-ca-certificate"} {
+	for _, configMap := range []string{
+		"web-backend/web-backend-cm", "infra/tls-validity-checks-ca-certificate", "infra/tls-validity-checks-per-port-ca-certificate",
+		"infra/tls-checks-ca-certificate", "infra/mismatch-ca-certificate",
+	} {
 		namespace, name, _ := strings.Cut(configMap, "/")
 		fmt.Fprintf(&text, "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: %s}, data: {ca.crt: %q}}", namespacePrefix+namespace, name, authority)
 	}
@@ -110,7 +112,7 @@ func (f *fixture) credentials() string {
 
 func (f *fixture) add(origin string, objects ...*unstructured.Unstructured) {
 	for _, object := range objects {
-		if kind := object.GetKind(); kind != "Deployment" && kind != "BackendTLSPolicy" && f.origins[idOf(object)] == "" {
+		if object.GetKind() != "Deployment" && f.origins[idOf(object)] == "" {
 			f.origins[idOf(object)] = origin
 			f.objects = append(f.objects, object)
 		}
@@ -137,6 +139,12 @@ func (f *fixture) addFront(gateway *unstructured.Unstructured) {
 		return
 	}
 	listeners, _, _ := unstructured.NestedSlice(gateway.Object, "spec", "listeners")
+	for _, set := range f.objects {
+		if parent, _, _ := unstructured.NestedString(set.Object, "spec", "parentRef", "name"); parent == gateway.GetName() {
+			more, _, _ := unstructured.NestedSlice(set.Object, "spec", "listeners")
+			listeners = append(listeners, more...)
+		}
+	}
 	var ports []string
 	for _, listener := range listeners {
 		if port := fmt.Sprintf("{name: p%[1]d, port: %[1]d}", listener.(map[string]any)["port"]); !slices.Contains(ports, port) {
@@ -182,11 +190,18 @@ func (f *fixture) create() {
 		return err
 	}
 	f.each(func(kind string) bool { return kind == "Namespace" }, create)
-	f.each(func(kind string) bool { return kind != "Namespace" }, create)
+	// The older one wins a conflict, so these are created in the order of their manifests.
+	ordered := func(kind string) bool { return kind == "ListenerSet" || kind == "BackendTLSPolicy" }
+	f.each(func(kind string) bool { return kind != "Namespace" && !ordered(kind) }, create)
+	for _, object := range f.objects {
+		if ordered(object.GetKind()) {
+			harness.Must(f.env.T, create(object))
+		}
+	}
 }
 
 func hasStatus(kind string) bool {
-	return strings.HasPrefix(kind, "Gateway") || strings.HasSuffix(kind, "Route")
+	return strings.HasPrefix(kind, "Gateway") || strings.HasSuffix(kind, "Route") || kind == "ListenerSet" || kind == "BackendTLSPolicy"
 }
 
 // facts returns the facts of every object with status, by "manifest Kind name".

@@ -72,6 +72,44 @@ func TestStatusFollowsEveryInput(t *testing.T) {
 		env.Apply(secret, certificate, certificate)
 		waitFacts(g, facts{"listener https Programmed": "False Invalid", "Accepted": "False ListenersNotValid"})
 	})
+	run("a ListenerSet is programmed once its Secret exists", func(env, _ *harness.Env) {
+		g := gateway(env, "shared", "{}", "istio", "allowedListeners: {namespaces: {from: Same}}, "+httpListener).Object
+		env.Apply("{apiVersion: v1, kind: Service, metadata: {name: shared-istio}, spec: {ports: [{name: http, port: 80}]}}")
+		endpoints(env, "shared-istio", "pod")
+		env.Apply(`{apiVersion: %s, kind: ListenerSet, metadata: {name: team}, spec: {parentRef: {name: shared},
+			listeners: [{name: https, hostname: team.example, port: 80, protocol: HTTPS, tls: {certificateRefs: [{name: team}]}}]}}`, gatewayAPI)
+		set := env.Object(gatewayAPI, "listenersets", "team")
+		waitFacts(set, facts{"Programmed": "False ListenersNotValid", "listener https ResolvedRefs": "False InvalidCertificateRef"})
+		certificate, key := keyPair(env.T)
+		env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: team}, data: {tls.crt: %s, tls.key: %s}}", certificate, key)
+		route := httpRoute(env, "team", "parentRefs: [{kind: ListenerSet, name: team}]")
+		waitFacts(set, facts{"Programmed": "True Programmed", "listener https attachedRoutes": "1"})
+		waitFacts(route, facts{"parent team Accepted": accepted})
+		waitFacts(g, facts{"attachedListenerSets": "1", "listener http attachedRoutes": "0"})
+		gateway(env, "shared", "{}", "istio", httpListener)
+		waitFacts(set, facts{"Accepted": "False NotAllowed", "listener https Accepted": ""})
+		waitFacts(route, facts{"parent team Accepted": ""})
+		waitFacts(g, facts{"attachedListenerSets": ""})
+	})
+	run("a policy follows its target, its rivals and the routes to it", func(env, _ *harness.Env) {
+		policy := func(name string) harness.Object {
+			env.Apply(`{apiVersion: %s, kind: BackendTLSPolicy, metadata: {name: %s},
+				spec: {targetRefs: [{group: "", kind: Service, name: vault}], validation: {hostname: vault.example, wellKnownCACertificates: System}}}`, gatewayAPI, name)
+			return env.Object(gatewayAPI, "backendtlspolicies", name)
+		}
+		const mesh = "ancestor vault of istio.io/mesh-controller Accepted"
+		older := policy("a")
+		newer := policy("b")
+		waitFacts(newer, facts{mesh: "False TargetNotFound"})
+		env.Apply("{apiVersion: v1, kind: Service, metadata: {name: vault}, spec: {ports: [{port: 443}]}}")
+		gateway(env, "edge", "{}", "istio", httpListener)
+		route := httpRoute(env, "vault", "parentRefs: [{name: edge}], rules: [{backendRefs: [{name: vault, port: 443}]}]")
+		waitFacts(newer, facts{mesh: "False Conflicted", "ancestor edge Accepted": "False Conflicted"})
+		older.Delete()
+		waitFacts(newer, facts{mesh: accepted, "ancestor edge Accepted": accepted})
+		route.Delete()
+		waitFacts(newer, facts{mesh: accepted, "ancestor edge Accepted": ""})
+	})
 	run("grants, backends and namespace labels apply at once", func(env, other *harness.Env) {
 		g := gateway(env, "picky", "{}", "istio",
 			"listeners: [{name: http, port: 80, protocol: HTTP, allowedRoutes: {namespaces: {from: Selector, selector: {matchLabels: {team: shop}}}}}]").Object

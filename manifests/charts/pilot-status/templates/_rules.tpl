@@ -36,13 +36,13 @@
 {{- if .Values.gateways.status }}
 # Gateway API status.
 - apiGroups: [gateway.networking.k8s.io]
-  resources: [httproutes, grpcroutes, tlsroutes, tcproutes]
+  resources: [httproutes, grpcroutes, tlsroutes, tcproutes, listenersets, backendtlspolicies]
   verbs: [get, list, watch]
 - apiGroups: [gateway.networking.k8s.io]
   resources: [referencegrants]
   verbs: [list, watch]
 - apiGroups: [gateway.networking.k8s.io]
-  resources: [httproutes/status, grpcroutes/status, tlsroutes/status, tcproutes/status]
+  resources: [httproutes/status, grpcroutes/status, tlsroutes/status, tcproutes/status, listenersets/status, backendtlspolicies/status]
   verbs: [patch]
 - apiGroups: [""]
   resources: [secrets, configmaps]

@@ -24,10 +24,6 @@ func DefaultFeatures() []string {
 		features.SupportUDPRoute,
 		features.SupportGatewayBackendClientCertificate,
 		features.SupportGatewayHTTPSListenerDetectMisdirectedRequests,
-		// These kinds get no status.
-		features.SupportListenerSet,
-		features.SupportBackendTLSPolicy,
-		features.SupportBackendTLSPolicySANValidation,
 	)
 	names := make([]string, 0, len(supported))
 	for name := range supported {

@@ -1,7 +1,7 @@
 // Package gatewayapi stores the Gateway API's own status, for meshes whose istiod does not.
 //
-// The status of a GatewayClass, a Gateway or a route is a pure function of cached
-// objects. The package guarantees that:
+// The status of a class, a Gateway, a ListenerSet, a route or a BackendTLSPolicy is a pure
+// function of cached objects. The package guarantees that:
 //
 //   - a change leads to evaluating only the objects whose status read what changed;
 //   - only objects of our controllers and our revision are written, and in them only our

@@ -22,36 +22,23 @@ func (v *view) evaluateGateway(gateway *gatewayv1.Gateway, controller string, at
 	if controller == api.RemoteController {
 		return evaluateRemote(gateway)
 	}
-	var (
-		result  gatewayStatus
-		invalid []string
-		ports   []gatewayv1.PortNumber
-	)
 	hosts, rejected := v.hostsOf(gateway, controller)
-	for i, conflict := range conflicts(gateway.Spec.Listeners) {
-		listener := &gateway.Spec.Listeners[i]
-		evaluated, serves := v.evaluateListener(gateway, controller, listener, conflict)
-		evaluated.attached = attached[evaluated.name]
-		result.listeners = append(result.listeners, evaluated)
-		if !serves {
-			invalid = append(invalid, evaluated.name)
-		}
-		if !conflict.found() && !slices.Contains(ports, listener.Port) {
-			ports = append(ports, listener.Port)
-		}
-	}
-
+	own := ownListeners(gateway, controller, claims{})
+	evaluated := v.evaluateListeners(own, attached)
+	result := gatewayStatus{listeners: evaluated.statuses}
 	s := stamp(gateway.Generation)
 	var served status.Condition
 	if len(hosts) == 0 {
 		// istiod ignores the listeners of a Gateway that it has nowhere to serve.
 		served, result.listeners = s.unless(rejected, programmed, ""), nil
 	} else {
-		served, result.addresses = v.programming(gateway, controller, hosts, ports)
+		var ports []gatewayv1.PortNumber
+		result.sets, ports = v.countSets(own)
+		served, result.addresses = v.programming(own, hosts, append(evaluated.ports, ports...))
 	}
 	result.keepAddresses = len(result.addresses) == 0
 	result.conditions.Set = []status.Condition{
-		acceptance(gateway, cmp.Or(rejected, v.checkParameters(gateway)), invalid),
+		acceptance(gateway, cmp.Or(rejected, v.checkParameters(gateway)), evaluated.invalid),
 		served,
 		s.unless(v.checkClientCertificate(gateway), resolvedRefs, allResolved),
 	}
@@ -64,16 +51,36 @@ func (v *view) evaluateGateway(gateway *gatewayv1.Gateway, controller string, at
 	return result
 }
 
-// programming returns a Gateway's Programmed condition and its addresses. A doubt about
-// its services goes no further than these.
-func (v *view) programming(gateway *gatewayv1.Gateway, controller string, hosts []string, ports []gatewayv1.PortNumber) (status.Condition, []address) {
-	s, earlier := stamp(gateway.Generation), v.takeDoubt()
-	reach := v.reachOf(gateway.Namespace, hosts, ports)
+// countSets returns how many ListenerSets serve on a Gateway, and on which ports. A doubt about
+// them gives no count, and goes no further.
+func (v *view) countSets(own listenerGroup) (count *int, ports []gatewayv1.PortNumber) {
+	earlier := v.takeDoubt()
+	count = new(0)
+	for _, group := range v.setsOf(own.gateway, own.controller) {
+		if evaluated := v.evaluateListeners(group, nil); evaluated.serves() {
+			*count++
+			ports = append(ports, evaluated.ports...)
+		}
+	}
+	if v.doubt != "" {
+		count = nil
+	}
+	v.doubt = earlier
+	return count, slices.Compact(slices.Sorted(slices.Values(ports)))
+}
+
+// programming returns the Programmed condition of a Gateway or a ListenerSet, and the Gateway's
+// addresses. A doubt about its services goes no further than these.
+func (v *view) programming(group listenerGroup, hosts []string, ports []gatewayv1.PortNumber) (status.Condition, []address) {
+	s := group.stamp
+	earlier := v.takeDoubt()
+	reach := v.reachOf(group.gateway.Namespace, hosts, ports)
 	doubt := v.takeDoubt()
-	if v.doubt = earlier; doubt != "" {
+	v.doubt = earlier
+	if doubt != "" {
 		return s.condition(programmed, metav1.ConditionUnknown, find(gatewayv1.GatewayReasonPending, "cannot check the Gateway's Service: %s", doubt)), nil
 	}
-	return s.unless(cmp.Or(reach.unusable, reach.unassigned), programmed, api.Clean("served at "+strings.Join(hosts, ", "))), reach.addresses(gateway, controller)
+	return s.unless(cmp.Or(reach.unusable, reach.unassigned), programmed, api.Clean("served at "+strings.Join(hosts, ", "))), reach.addresses(group.gateway, group.controller)
 }
 
 func acceptance(gateway *gatewayv1.Gateway, rejected finding, invalidListeners []string) status.Condition {

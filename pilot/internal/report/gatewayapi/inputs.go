@@ -4,6 +4,7 @@ import (
 	"maps"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
@@ -28,20 +29,29 @@ func (r *Reporter) connect() {
 	r.view.grants = byNamespace(r, kindGrant, follow(r, kindGrant, watchGrants(c)))
 	r.view.secret = onDemand(r, kindSecret, watchSecrets)
 	r.view.configMap = onDemand(r, kindConfigMap, watchConfigMaps)
+	await(r, kindSlice, c.EndpointSlices())
+	r.view.slices = byIndex(r, kindSlice, c.EndpointSlices(), kube.ByService)
 
-	endpoints := c.EndpointSlices()
-	index := kube.NewIndex(endpoints, kube.ByService)
-	await(r, kindSlice, endpoints)
-	endpoints.OnChange(func(old, current *kube.EndpointSlice) {
-		for _, slice := range []*kube.EndpointSlice{old, current} {
-			if slice != nil {
-				r.work.Touch(ref{kindSlice, slice.Service})
-			}
+	sets := watchListenerSets(c)
+	followSubjects(r, kindListenerSet, sets)
+	r.view.listenerSet = byName(r, kindListenerSet, sets)
+	r.view.listenerSets = byIndex(r, kindListenerSet, sets, gatewayOfSet)
+
+	r.policies = watchPolicies(c)
+	followSubjects(r, kindPolicy, r.policies)
+	r.view.policies = byIndex(r, kindPolicy, r.policies, targetsOfPolicy)
+	// Routes are indexed only in a mesh that has a policy.
+	indexes := sync.OnceValue(func() (all []func(types.NamespacedName) []*route) {
+		for kind, routes := range r.routes {
+			all = append(all, byIndex(r, kind, routes, (*route).backendNames))
 		}
+		return all
 	})
-	r.view.slices = func(service types.NamespacedName) []*kube.EndpointSlice {
-		r.read(ref{kindSlice, service}, endpoints.State)
-		return index.Get(service)
+	r.view.routesTo = func(backend types.NamespacedName) (routes []*route) {
+		for _, index := range indexes() {
+			routes = append(routes, index(backend)...)
+		}
+		return routes
 	}
 }
 
@@ -111,6 +121,34 @@ func byNamespace[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]
 		r.read(ref{kind, types.NamespacedName{Namespace: namespace}}, objects.State)
 		return objects.List(namespace)
 	}
+}
+
+// byIndex finds objects by the names of others. A key that is also an object's own name only
+// costs a needless evaluation.
+func byIndex[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T], keys func(T) []types.NamespacedName) func(types.NamespacedName) []T {
+	index := kube.NewIndex(objects, keys)
+	objects.OnChange(func(old, current T) {
+		var none T
+		if old != none && current != none && onlyStatusDiffers(old, current) {
+			return
+		}
+		for _, object := range []T{old, current} {
+			if object == none {
+				continue
+			}
+			for _, key := range keys(object) {
+				r.work.Touch(ref{kind, key})
+			}
+		}
+	})
+	return func(key types.NamespacedName) []T {
+		r.read(ref{kind, key}, objects.State)
+		return index.Get(key)
+	}
+}
+
+func onlyStatusDiffers(a, b metav1.Object) bool {
+	return a.GetUID() == b.GetUID() && a.GetGeneration() == b.GetGeneration() && maps.Equal(a.GetAnnotations(), b.GetAnnotations())
 }
 
 // onDemand watches a kind only once something refers to it, so that a mesh that does

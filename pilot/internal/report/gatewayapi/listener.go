@@ -18,13 +18,41 @@ const (
 	hbonePort gatewayv1.PortNumber   = 15008
 )
 
-// evaluateListener returns a listener's status without its count of routes, and whether it serves.
-func (v *view) evaluateListener(gateway *gatewayv1.Gateway, controller string, listener *gatewayv1.Listener, conflict finding) (listenerStatus, bool) {
-	kinds, badKind := routeKinds(listener)
-	badCertificate, hasCertificate := v.checkCertificates(gateway, listener)
-	badAuthority := v.checkAuthorityRef(gateway, listener)
+// evaluatedListeners is what comes of a listenerGroup.
+type evaluatedListeners struct {
+	statuses []listenerStatus
+	// invalid names the listeners that do not serve.
+	invalid []string
+	ports   []gatewayv1.PortNumber
+}
 
-	rejected := cmp.Or(conflict, checkProtocol(controller, listener))
+func (e evaluatedListeners) serves() bool { return len(e.invalid) < len(e.statuses) }
+
+// evaluateListeners takes the number of routes that are attached to each listener.
+func (v *view) evaluateListeners(group listenerGroup, attached map[string]int) evaluatedListeners {
+	var all evaluatedListeners
+	for i, conflict := range group.conflicts {
+		listener := &group.listeners[i]
+		evaluated, serves := v.evaluateListener(group, listener, conflict)
+		evaluated.attached = attached[evaluated.name]
+		all.statuses = append(all.statuses, evaluated)
+		if !serves {
+			all.invalid = append(all.invalid, evaluated.name)
+		}
+		if !conflict.found() && !slices.Contains(all.ports, listener.Port) {
+			all.ports = append(all.ports, listener.Port)
+		}
+	}
+	return all
+}
+
+// evaluateListener returns a listener's status without its count of routes, and whether it serves.
+func (v *view) evaluateListener(group listenerGroup, listener *gatewayv1.Listener, conflict finding) (listenerStatus, bool) {
+	kinds, badKind := routeKinds(listener)
+	badCertificate, hasCertificate := v.checkCertificates(group.owner, listener)
+	badAuthority := v.checkAuthorityRef(group.gateway, listener)
+
+	rejected := cmp.Or(conflict, checkProtocol(group.controller, listener))
 	if badAuthority.found() {
 		rejected = cmp.Or(rejected, finding{string(gatewayv1.ListenerReasonNoValidCACertificate), badAuthority.message})
 	}
@@ -33,7 +61,7 @@ func (v *view) evaluateListener(gateway *gatewayv1.Gateway, controller string, l
 		idle = cmp.Or(idle, finding{string(gatewayv1.ListenerReasonInvalid), cause.message})
 	}
 
-	s := stamp(gateway.Generation)
+	s := group.stamp
 	inConflict := s.condition(conflicted, metav1.ConditionFalse, find(gatewayv1.ListenerReasonNoConflicts, "no earlier listener takes the same traffic"))
 	if conflict.found() {
 		inConflict = s.condition(conflicted, metav1.ConditionTrue, conflict)
@@ -105,24 +133,40 @@ func routeKinds(listener *gatewayv1.Listener) (kinds []string, fault finding) {
 	return kinds, fault
 }
 
-// conflicts returns a finding for each listener. Of listeners that cannot be told apart
-// istiod serves the first, so only the later ones are in conflict.
-func conflicts(listeners []gatewayv1.Listener) []finding {
+// claims holds the listeners of a Gateway that are served, by port. Of listeners that cannot be
+// told apart istiod serves the first, so only the later ones are in conflict.
+type claims map[claim][]*gatewayv1.Listener
+
+// claim has no host name for the list of all of a port's listeners.
+type claim struct {
+	port gatewayv1.PortNumber
+	host gatewayv1.Hostname
+}
+
+// add returns a finding for each listener, and claims the traffic of those that have none.
+func (c claims) add(listeners []gatewayv1.Listener) []finding {
 	findings := make([]finding, len(listeners))
 	for i := range listeners {
-		for earlier := range i {
-			if !findings[earlier].found() {
-				findings[i] = cmp.Or(findings[i], clash(&listeners[earlier], &listeners[i]))
-			}
+		listener := &listeners[i]
+		port := claim{port: listener.Port}
+		host := claim{listener.Port, hostnameOf(listener)}
+		rivals := c[port]
+		// Thousands may share a port by host name, and then only namesakes can clash.
+		if len(rivals) > 0 && matchingOf(rivals[0].Protocol) == byHostname && matchingOf(listener.Protocol) == byHostname {
+			rivals = c[host]
+		}
+		for _, earlier := range rivals {
+			findings[i] = cmp.Or(findings[i], clash(earlier, listener))
+		}
+		if !findings[i].found() {
+			c[port] = append(c[port], listener)
+			c[host] = append(c[host], listener)
 		}
 	}
 	return findings
 }
 
 func clash(earlier, later *gatewayv1.Listener) finding {
-	if earlier.Port != later.Port {
-		return finding{}
-	}
 	a, b := matchingOf(earlier.Protocol), matchingOf(later.Protocol)
 	sameProtocol, named := earlier.Protocol == later.Protocol, a == byHostname && b == byHostname
 	switch {

@@ -42,7 +42,7 @@ func keyOf(reference gatewayv1.ParentReference, local string) parentKey {
 
 // attachment is a listener that a route is attached to.
 type attachment struct {
-	gateway  types.NamespacedName
+	owner    ref
 	listener string
 }
 
@@ -55,8 +55,8 @@ type binding struct {
 }
 
 // evaluateRoute returns a route's status and the listeners that it is attached to, each once.
-func (v *view) evaluateRoute(r *route) (routeStatus, []attachment) {
-	result := routeStatus{namespace: r.Namespace}
+func (v *view) evaluateRoute(r *route) (parentList, []attachment) {
+	result := parentList{shape: parentsOfRoute, namespace: r.Namespace}
 	for _, controller := range v.controllers {
 		if isIngress(controller) {
 			result.controllers = append(result.controllers, controller)
@@ -72,7 +72,7 @@ func (v *view) evaluateRoute(r *route) (routeStatus, []attachment) {
 			continue
 		}
 		bound := v.bind(r, key, result.controllers[0])
-		if v.takeDoubt() != "" || key.kind == kindListenerSet {
+		if v.takeDoubt() != "" {
 			result.untouched = append(result.untouched, key)
 			continue
 		}
@@ -81,10 +81,10 @@ func (v *view) evaluateRoute(r *route) (routeStatus, []attachment) {
 		}
 		result.parents = append(result.parents, parentStatus{key, reference, bound.controller, []status.Condition{
 			stamp(r.Generation).unless(bound.refusal, accepted, "the route is attached"),
-			v.resolution(r, key.kind == kindGateway),
+			v.resolution(r, key.kind == kindGateway || key.kind == kindListenerSet),
 		}})
 		for _, listener := range bound.listeners {
-			if a := (attachment{key.NamespacedName, listener}); !slices.Contains(attachments, a) {
+			if a := (attachment{key.ref, listener}); !slices.Contains(attachments, a) {
 				attachments = append(attachments, a)
 			}
 		}
@@ -95,8 +95,8 @@ func (v *view) evaluateRoute(r *route) (routeStatus, []attachment) {
 // bind follows istiod in reporting under the ingress controller's name for every parent.
 func (v *view) bind(r *route, parent parentKey, ingress string) binding {
 	switch parent.kind {
-	case kindGateway:
-		return v.bindToGateway(r, parent, ingress)
+	case kindGateway, kindListenerSet:
+		return v.bindToListeners(r, parent, ingress)
 	case kindService:
 		if s := v.service(parent.NamespacedName); s != nil {
 			return v.bindToMesh(s, ingress)
@@ -130,13 +130,14 @@ func (v *view) bindToMesh(parent metav1.Object, ingress string) binding {
 	return binding{controller: ingress}
 }
 
-func (v *view) bindToGateway(r *route, parent parentKey, ingress string) binding {
-	gateway := v.gateway(parent.NamespacedName)
-	if gateway == nil {
+func (v *view) bindToListeners(r *route, parent parentKey, ingress string) binding {
+	gateway, controller := v.gatewayAbove(parent.ref)
+	if gateway == nil || controller == api.RemoteController || controller == api.WaypointController {
 		return binding{}
 	}
-	controller, ours := v.controllerOf(gateway)
-	if hosts, _ := v.hostsOf(gateway, controller); !ours || len(hosts) == 0 || controller == api.RemoteController || controller == api.WaypointController {
+	hosts, _ := v.hostsOf(gateway, controller)
+	group, admitted := v.listenersOf(parent.ref, gateway, controller)
+	if len(hosts) == 0 || !admitted {
 		return binding{}
 	}
 	if !isIngress(controller) {
@@ -146,8 +147,8 @@ func (v *view) bindToGateway(r *route, parent parentKey, ingress string) binding
 		bound                  binding
 		notAllowed, noHostname finding
 	)
-	for i, conflict := range conflicts(gateway.Spec.Listeners) {
-		listener := &gateway.Spec.Listeners[i]
+	for i, conflict := range group.conflicts {
+		listener := &group.listeners[i]
 		if conflict.found() || listener.Protocol == hbone && listener.Port == hbonePort {
 			continue
 		}
@@ -158,7 +159,7 @@ func (v *view) bindToGateway(r *route, parent parentKey, ingress string) binding
 		if !sharesHostname(r, listener) {
 			noHostname = cmp.Or(noHostname, find(gatewayv1.RouteReasonNoMatchingListenerHostname,
 				"no hostname of the route matches %s of listener %s", hostnameOf(listener), listener.Name))
-		} else if refusal := v.checkAllowed(r, gateway, listener); refusal.found() {
+		} else if refusal := v.checkAllowed(r, parent.Namespace, listener); refusal.found() {
 			notAllowed = cmp.Or(notAllowed, refusal)
 		} else {
 			bound.listeners = append(bound.listeners, string(listener.Name))
@@ -200,25 +201,28 @@ func intersect(a, b gatewayv1.Hostname) bool {
 	return a == b || covers(a, b) || covers(b, a)
 }
 
-func (v *view) checkAllowed(r *route, gateway *gatewayv1.Gateway, listener *gatewayv1.Listener) finding {
+func (v *view) checkAllowed(r *route, home string, listener *gatewayv1.Listener) finding {
 	const reason = gatewayv1.RouteReasonNotAllowedByListeners
 	if kinds, _ := routeKinds(listener); !slices.Contains(kinds, r.kind) {
 		return find(reason, "listener %s takes no %s", listener.Name, shortKind(r.kind))
 	}
-	if !v.admitsNamespace(gateway, listener.AllowedRoutes, r.Namespace) {
+	var allowed gatewayv1.RouteNamespaces
+	if listener.AllowedRoutes != nil {
+		allowed = ptr.Deref(listener.AllowedRoutes.Namespaces, allowed)
+	}
+	// For routes, istiod takes a missing selector to select all.
+	if !v.admitsNamespace(ptr.Deref(allowed.From, gatewayv1.NamespacesFromSame), cmp.Or(allowed.Selector, &metav1.LabelSelector{}), home, r.Namespace) {
 		return find(reason, "listener %s takes no routes from namespace %s", listener.Name, r.Namespace)
 	}
 	return finding{}
 }
 
-func (v *view) admitsNamespace(gateway *gatewayv1.Gateway, allowed *gatewayv1.AllowedRoutes, name string) bool {
-	if allowed == nil || allowed.Namespaces == nil || ptr.Deref(allowed.Namespaces.From, gatewayv1.NamespacesFromSame) == gatewayv1.NamespacesFromSame {
-		return name == gateway.Namespace
+// admitsNamespace reports whether an object in namespace home takes routes or listeners from the named one.
+func (v *view) admitsNamespace(from gatewayv1.FromNamespaces, given *metav1.LabelSelector, home, name string) bool {
+	if from != gatewayv1.NamespacesFromSelector {
+		return from == gatewayv1.NamespacesFromAll || from == gatewayv1.NamespacesFromSame && name == home
 	}
-	if *allowed.Namespaces.From == gatewayv1.NamespacesFromAll || allowed.Namespaces.Selector == nil {
-		return true
-	}
-	selector, err := metav1.LabelSelectorAsSelector(allowed.Namespaces.Selector)
+	selector, err := metav1.LabelSelectorAsSelector(given)
 	if err != nil {
 		return false // istiod lets a malformed selector match nothing.
 	}

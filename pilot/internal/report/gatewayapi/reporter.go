@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
@@ -33,7 +33,7 @@ type Options struct {
 	Metrics       prometheus.Registerer
 }
 
-// Reporter keeps the status of GatewayClasses, Gateways and routes stored.
+// Reporter keeps the status of the Gateway API's objects stored.
 type Reporter struct {
 	options Options
 	// work's inputs are single objects, a kind's objects in a namespace (a ref with no
@@ -43,6 +43,7 @@ type Reporter struct {
 	producers   map[string]*status.Producer
 	yields      rate.Sometimes
 	routes      map[string]*kube.Cache[*route]
+	policies    *kube.Cache[*gatewayv1.BackendTLSPolicy]
 	states      []func() kube.State
 	markers     []func()
 	evaluations *prometheus.CounterVec
@@ -53,7 +54,7 @@ type Reporter struct {
 	subject ref
 	// attachments and counts cover every route, whoever writes its status.
 	attachments map[ref][]attachment
-	counts      map[types.NamespacedName]map[string]int
+	counts      map[ref]map[string]int
 }
 
 // New returns a Reporter that writes once it runs.
@@ -74,7 +75,7 @@ func New(options Options) (*Reporter, error) {
 		doubts:      rate.Sometimes{Interval: time.Minute},
 		view:        view{controllers: options.Controllers, clusterDomain: options.ClusterDomain},
 		attachments: map[ref][]attachment{},
-		counts:      map[types.NamespacedName]map[string]int{},
+		counts:      map[ref]map[string]int{},
 	}
 	yielded := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "pilot_status_gateway_api_yielded",
@@ -119,14 +120,20 @@ func (r *Reporter) pass() {
 			continue
 		}
 		r.begin(subject)
-		for _, gateway := range r.recount(subject, r.updateRoute(subject)) {
-			others[ref{kindGateway, gateway}] = struct{}{}
+		for _, owner := range r.recount(subject, r.updateRoute(subject)) {
+			others[owner] = struct{}{}
 		}
 	}
 	for subject := range others {
-		if r.begin(subject); subject.kind == kindGateway {
+		r.begin(subject)
+		switch subject.kind {
+		case kindGateway:
 			r.updateGateway(subject)
-		} else {
+		case kindListenerSet:
+			r.updateSet(subject)
+		case kindPolicy:
+			r.updatePolicy(subject)
+		default:
 			r.updateClass(subject)
 		}
 	}
@@ -153,25 +160,25 @@ func (r *Reporter) updateRoute(subject ref) []attachment {
 	return attachments
 }
 
-// recount records a route's attachments, and returns the Gateways whose counts may have changed.
-func (r *Reporter) recount(subject ref, current []attachment) (changed []types.NamespacedName) {
+// recount records a route's attachments, and returns the Gateways and ListenerSets whose counts may have changed.
+func (r *Reporter) recount(subject ref, current []attachment) (changed []ref) {
 	old := r.attachments[subject]
 	if slices.Equal(old, current) {
 		return nil
 	}
 	add := func(attachments []attachment, step int) {
 		for _, a := range attachments {
-			if r.counts[a.gateway] == nil {
-				r.counts[a.gateway] = map[string]int{}
+			if r.counts[a.owner] == nil {
+				r.counts[a.owner] = map[string]int{}
 			}
-			counts := r.counts[a.gateway]
+			counts := r.counts[a.owner]
 			if counts[a.listener] += step; counts[a.listener] == 0 {
 				delete(counts, a.listener)
 			}
 			if len(counts) == 0 {
-				delete(r.counts, a.gateway)
+				delete(r.counts, a.owner)
 			}
-			changed = append(changed, a.gateway)
+			changed = append(changed, a.owner)
 		}
 	}
 	add(old, -1)
@@ -183,22 +190,45 @@ func (r *Reporter) recount(subject ref, current []attachment) (changed []types.N
 }
 
 func (r *Reporter) updateGateway(subject ref) {
-	if gateway, exists := r.options.Cluster.Gateways().Get(subject.NamespacedName); exists && r.writes(subject, gateway) {
-		if controller, ours := r.view.controllerOf(gateway); ours {
-			wanted := r.view.evaluateGateway(gateway, controller, r.counts[subject.NamespacedName])
-			doubt := r.view.takeDoubt()
-			if doubt == "" {
-				r.publish(subject, gateway, wanted)
-				return
-			}
-			if doubt != stillLoading {
-				r.doubts.Do(func() {
-					r.options.Log.Warn("leaving a Gateway's status as it is", "object", subject.String(), "cause", doubt)
-				})
-			}
-		}
+	gateway, controller := r.view.gatewayAbove(subject)
+	if gateway == nil || !r.writes(subject, gateway) {
+		r.forget(subject)
+		return
+	}
+	r.publishIfSure(subject, gateway, r.view.evaluateGateway(gateway, controller, r.counts[subject]))
+}
+
+func (r *Reporter) updateSet(subject ref) {
+	set := r.view.listenerSet(subject.NamespacedName)
+	gateway, controller := r.view.gatewayAbove(subject)
+	if set == nil || gateway == nil || !r.writes(subject, set) {
+		r.forget(subject)
+		return
+	}
+	r.publishIfSure(subject, set, r.view.evaluateSet(set, gateway, controller, r.counts[subject]))
+}
+
+func (r *Reporter) updatePolicy(subject ref) {
+	policy, exists := r.policies.Get(subject.NamespacedName)
+	if !exists || !r.writes(subject, policy) {
+		r.forget(subject)
+		return
+	}
+	r.publishIfSure(subject, policy, r.view.evaluatePolicy(policy))
+}
+
+func (r *Reporter) publishIfSure(subject ref, object metav1.Object, wanted status.Merger) {
+	doubt := r.view.takeDoubt()
+	if doubt == "" {
+		r.publish(subject, object, wanted)
+		return
 	}
 	r.forget(subject)
+	if doubt != stillLoading {
+		r.doubts.Do(func() {
+			r.options.Log.Warn("leaving an object's Gateway API status as it is", "object", subject.String(), "cause", doubt)
+		})
+	}
 }
 
 func (r *Reporter) updateClass(subject ref) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -33,6 +34,13 @@ type route struct {
 }
 
 func (r *route) encodeStatus() ([]byte, error) { return json.Marshal(r.status) }
+
+func (r *route) backendNames() (names []types.NamespacedName) {
+	for _, backend := range r.backends {
+		names = append(names, backend.NamespacedName)
+	}
+	return names
+}
 
 func newRoute(kind string, object metav1.Object, spec gatewayv1.CommonRouteSpec, hostnames []gatewayv1.Hostname, stored gatewayv1.RouteStatus) *route {
 	r := &route{ObjectMeta: kube.Identity(object), kind: kind, parents: spec.ParentRefs, hostnames: hostnames, status: stored}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	"sigs.k8s.io/gateway-api/pkg/features"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -83,7 +84,9 @@ func TestTheDocumentedFeaturesAreTheDefaultOnes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want := "```text " + strings.Join(DefaultFeatures(), " ") + " ```"; !strings.Contains(strings.Join(strings.Fields(string(page)), " "), want) {
-		t.Errorf("docs/gateways.md should list: %s", want)
+	for name := range features.SetsToNamesSet(features.AllFeatures) {
+		if !slices.Contains(DefaultFeatures(), string(name)) && !strings.Contains(string(page), "`"+string(name)+"`") {
+			t.Errorf("docs/gateways.md should say that %s is left out", name)
+		}
 	}
 }

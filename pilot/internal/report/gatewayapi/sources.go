@@ -1,6 +1,8 @@
 package gatewayapi
 
 import (
+	"encoding/json"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,6 +29,22 @@ func watchRoute[Raw any, Pointer interface {
 		Resource: schema.GroupVersion(gatewayv1.GroupVersion).WithResource(resource),
 		Trim:     trim,
 		Status:   (*route).encodeStatus,
+	})
+}
+
+func watchListenerSets(c *kube.Cluster) *kube.Cache[*gatewayv1.ListenerSet] {
+	return kube.WatchBuiltin(c, kube.Builtin[gatewayv1.ListenerSet, *gatewayv1.ListenerSet]{
+		Resource: schema.GroupVersion(gatewayv1.GroupVersion).WithResource("listenersets"),
+		Trim:     kube.Whole[*gatewayv1.ListenerSet],
+		Status:   func(set *gatewayv1.ListenerSet) ([]byte, error) { return json.Marshal(set.Status) },
+	})
+}
+
+func watchPolicies(c *kube.Cluster) *kube.Cache[*gatewayv1.BackendTLSPolicy] {
+	return kube.WatchBuiltin(c, kube.Builtin[gatewayv1.BackendTLSPolicy, *gatewayv1.BackendTLSPolicy]{
+		Resource: schema.GroupVersion(gatewayv1.GroupVersion).WithResource("backendtlspolicies"),
+		Trim:     kube.Whole[*gatewayv1.BackendTLSPolicy],
+		Status:   func(policy *gatewayv1.BackendTLSPolicy) ([]byte, error) { return json.Marshal(policy.Status) },
 	})
 }
 

@@ -31,7 +31,7 @@ func (c classStatus) Merge(stored status.Fields, now time.Time) (status.Fields, 
 	return e.result()
 }
 
-// gatewayStatus is the status.Merger of a Gateway.
+// gatewayStatus is the status.Merger of a Gateway or a ListenerSet.
 type gatewayStatus struct {
 	conditions status.Conditions
 	addresses  []address
@@ -39,6 +39,8 @@ type gatewayStatus struct {
 	// DNS records and waypoint bindings hang on them.
 	keepAddresses bool
 	listeners     []listenerStatus
+	// sets is the number of attached ListenerSets, or nil to leave what is stored.
+	sets *int
 }
 
 type address struct {
@@ -63,6 +65,10 @@ func (g gatewayStatus) Merge(stored status.Fields, now time.Time) (status.Fields
 	e.conditions(g.conditions)
 	if !g.keepAddresses {
 		setList(e, "addresses", g.addresses)
+	}
+	// An absent count says 0, and older schemas have no place for one.
+	if g.sets != nil && *g.sets != decode[int](e, stored["attachedListenerSets"]) {
+		setValue(e, "attachedListenerSets", *g.sets)
 	}
 	items := decode[[]json.RawMessage](e, stored["listeners"])
 	var merged []json.RawMessage
@@ -113,8 +119,20 @@ func (g gatewayStatus) withoutCounts() gatewayStatus {
 	return g
 }
 
-// routeStatus is the status.Merger of a route.
-type routeStatus struct {
+// listShape is how a kind's schema spells its list of parents.
+type listShape struct {
+	list, reference string
+	limit           int
+}
+
+var (
+	parentsOfRoute    = listShape{"parents", "parentRef", 32}
+	ancestorsOfPolicy = listShape{"ancestors", "ancestorRef", 16}
+)
+
+// parentList is the status.Merger of a route or a policy.
+type parentList struct {
+	shape     listShape
 	namespace string
 	// controllers are the names under which stored parents are ours.
 	controllers []string
@@ -130,38 +148,40 @@ type parentStatus struct {
 	conditions []status.Condition
 }
 
-func (r routeStatus) Merge(stored status.Fields, now time.Time) (status.Fields, error) {
+func (r parentList) Merge(stored status.Fields, now time.Time) (status.Fields, error) {
 	e := edit(stored, now)
-	items := decode[[]json.RawMessage](e, stored["parents"])
+	items := decode[[]json.RawMessage](e, stored[r.shape.list])
 	var merged []json.RawMessage
 	missing := slices.Clone(r.parents)
 	for _, item := range items {
-		have := decode[struct {
-			ParentRef      gatewayv1.ParentReference
-			ControllerName string
-		}](e, item)
-		key := keyOf(have.ParentRef, r.namespace)
-		i := slices.IndexFunc(missing, func(p parentStatus) bool { return p.key == key && p.controller == have.ControllerName })
+		fields := decode[status.Fields](e, item)
+		reference := decode[gatewayv1.ParentReference](e, fields[r.shape.reference])
+		controller := decode[string](e, fields["controllerName"])
+		key := keyOf(reference, r.namespace)
+		i := slices.IndexFunc(missing, func(p parentStatus) bool { return p.key == key && p.controller == controller })
 		switch {
 		case i >= 0:
-			merged = append(merged, missing[i].mergeInto(e, item, (have.ParentRef.Namespace == nil) != (missing[i].reference.Namespace == nil)))
+			respelled := (reference.Namespace == nil) != (missing[i].reference.Namespace == nil)
+			merged = append(merged, missing[i].mergeInto(e, r.shape, item, respelled))
 			missing = slices.Delete(missing, i, i+1)
-		case !slices.Contains(r.controllers, have.ControllerName), slices.Contains(r.untouched, key):
+		case !slices.Contains(r.controllers, controller), slices.Contains(r.untouched, key):
 			merged = append(merged, item)
 		}
 	}
 	for _, parent := range missing {
-		merged = append(merged, parent.mergeInto(e, nil, true))
+		if len(merged) < r.shape.limit {
+			merged = append(merged, parent.mergeInto(e, r.shape, nil, true))
+		}
 	}
-	e.setItems("parents", items, merged)
+	e.setItems(r.shape.list, items, merged)
 	return e.result()
 }
 
 // mergeInto stores the reference as the spec spells it, because tools compare the two.
-func (p parentStatus) mergeInto(outer *editor, item json.RawMessage, respelled bool) json.RawMessage {
+func (p parentStatus) mergeInto(outer *editor, shape listShape, item json.RawMessage, respelled bool) json.RawMessage {
 	e := outer.editItem(item)
 	if respelled {
-		e.changes["parentRef"] = encode(e, p.reference)
+		e.changes[shape.reference] = encode(e, p.reference)
 	}
 	setValue(e, "controllerName", p.controller)
 	// An ambient istiod leaves ResolvedWaypoints, which would stay at its generation for ever.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -63,8 +64,8 @@ func drawNames(t *rapid.T) []string {
 
 func TestRouteStatusConvergesInAnyOrderAndKeepsForeignParentsAsTheyAre(t *testing.T) {
 	const foreign = `{"future":1.50,"parentRef":{"name":"a"},"controllerName":"example.com/other","conditions":[]}`
-	draw := func(t *rapid.T) routeStatus {
-		wanted := routeStatus{namespace: "ns", controllers: []string{api.IngressController}}
+	draw := func(t *rapid.T) parentList {
+		wanted := parentList{shape: parentsOfRoute, namespace: "ns", controllers: []string{api.IngressController}}
 		for _, name := range drawNames(t) {
 			reference := gatewayv1.ParentReference{Name: gatewayv1.ObjectName(name)}
 			wanted.parents = append(wanted.parents, parentStatus{keyOf(reference, "ns"), reference, api.IngressController, drawConditions(t)})
@@ -120,6 +121,10 @@ func TestGatewayStatusConvergesInAnyOrderAndKeepsForeignConditionsWithTheirListe
 func TestParentsThatCannotBeJudgedAreNotPruned(t *testing.T) {
 	stored := status.Fields{"parents": []byte(`[{"parentRef":{"name":"set","kind":"ListenerSet"},"controllerName":"istio.io/gateway-controller"}]`)}
 	v := view{controllers: api.IstioControllers()}
+	v.listenerSet = func(types.NamespacedName) *gatewayv1.ListenerSet {
+		v.doubt = "it cannot be listed"
+		return nil
+	}
 	r := &route{parents: []gatewayv1.ParentReference{{Name: "set", Kind: new(gatewayv1.Kind("ListenerSet"))}}}
 	for _, wantChange := range []bool{false, true} {
 		wanted, _ := v.evaluateRoute(r)
@@ -127,5 +132,20 @@ func TestParentsThatCannotBeJudgedAreNotPruned(t *testing.T) {
 			t.Errorf("with the parents %v the status changes: %t", r.parents, changed)
 		}
 		r.parents = nil
+	}
+}
+
+func TestAncestorsPastTheLimitAreLeftOut(t *testing.T) {
+	wanted := parentList{shape: ancestorsOfPolicy, controllers: api.IstioControllers()}
+	for _, name := range "abcdefghijklmnopqrst" {
+		reference := gatewayv1.ParentReference{Name: gatewayv1.ObjectName(name)}
+		wanted.parents = append(wanted.parents, parentStatus{key: keyOf(reference, ""), reference: reference, controller: api.IngressController})
+	}
+	stored, _ := merged(t, status.Fields{"ancestors": []byte(`[{"ancestorRef":{"name":"z"},"controllerName":"example.com/other"}]`)}, wanted)
+	if list := stored["ancestors"]; bytes.Count(list, []byte("ancestorRef")) != 16 || !bytes.Contains(list, []byte("example.com/other")) {
+		t.Errorf("want 16 ancestors, with the foreign one: %s", list)
+	}
+	if _, changed := merged(t, stored, wanted); changed {
+		t.Error("a full list is written again")
 	}
 }

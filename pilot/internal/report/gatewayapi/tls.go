@@ -26,7 +26,7 @@ func usesMeshCertificate(listener *gatewayv1.Listener) bool {
 
 // checkCertificates returns the first fault among a listener's certificates, and whether
 // the listener can serve all the same.
-func (v *view) checkCertificates(gateway *gatewayv1.Gateway, listener *gatewayv1.Listener) (fault finding, usable bool) {
+func (v *view) checkCertificates(owner ref, listener *gatewayv1.Listener) (fault finding, usable bool) {
 	const invalid = gatewayv1.ListenerReasonInvalidCertificateRef
 	switch {
 	case listener.TLS == nil && (listener.Protocol == gatewayv1.HTTPSProtocolType || listener.Protocol == gatewayv1.TLSProtocolType):
@@ -37,7 +37,7 @@ func (v *view) checkCertificates(gateway *gatewayv1.Gateway, listener *gatewayv1
 		return find(invalid, "Istio serves at most %d certificates on a listener", maxCertificates), false
 	}
 	for _, reference := range listener.TLS.CertificateRefs {
-		f := v.checkKeyPairRef(gateway, reference, string(invalid))
+		f := v.checkKeyPairRef(owner, reference, string(invalid))
 		fault, usable = cmp.Or(fault, f), usable || !f.found()
 	}
 	return fault, usable || !fault.found()
@@ -45,9 +45,8 @@ func (v *view) checkCertificates(gateway *gatewayv1.Gateway, listener *gatewayv1
 
 // checkKeyPairRef asks for the grant first, so that status does not tell whether a
 // Secret exists in a namespace that has granted nothing.
-func (v *view) checkKeyPairRef(gateway *gatewayv1.Gateway, reference gatewayv1.SecretObjectReference, invalid string) finding {
-	from := refTo(kindGateway, gateway)
-	to := resolve(reference.Group, reference.Kind, reference.Namespace, reference.Name, kindSecret, gateway.Namespace)
+func (v *view) checkKeyPairRef(from ref, reference gatewayv1.SecretObjectReference, invalid string) finding {
+	to := resolve(reference.Group, reference.Kind, reference.Namespace, reference.Name, kindSecret, from.Namespace)
 	if to.kind != kindSecret {
 		return find(invalid, "a certificate must be in a Secret, not in a %s", to.kind)
 	}
@@ -70,7 +69,7 @@ func (v *view) checkClientCertificate(gateway *gatewayv1.Gateway) finding {
 	if config == nil || config.Backend == nil || config.Backend.ClientCertificateRef == nil {
 		return finding{}
 	}
-	return v.checkKeyPairRef(gateway, *config.Backend.ClientCertificateRef, string(gatewayv1.GatewayReasonInvalidClientCertificateRef))
+	return v.checkKeyPairRef(refTo(kindGateway, gateway), *config.Backend.ClientCertificateRef, string(gatewayv1.GatewayReasonInvalidClientCertificateRef))
 }
 
 // checkAuthorityRef checks the CA by which a listener validates its clients.
@@ -95,7 +94,13 @@ func (v *view) checkAuthorityRef(gateway *gatewayv1.Gateway, listener *gatewayv1
 	case to.kind == kindSecret:
 		lookUp = v.secret
 	}
-	switch authority := lookUp(to.NamespacedName); {
+	return checkAuthorityIn(to, lookUp(to.NamespacedName))
+}
+
+// checkAuthorityIn has the same reason on listeners and on policies.
+func checkAuthorityIn(to ref, authority *credential) finding {
+	const invalid = gatewayv1.ListenerReasonInvalidCACertificateRef
+	switch {
 	case authority == nil:
 		return find(invalid, "%s does not exist", to)
 	case authority.authorityFault != "":

@@ -20,6 +20,7 @@ const (
 	kindClass        = "GatewayClass." + gatewayv1.GroupName
 	kindGateway      = "Gateway." + gatewayv1.GroupName
 	kindListenerSet  = "ListenerSet." + gatewayv1.GroupName
+	kindPolicy       = "BackendTLSPolicy." + gatewayv1.GroupName
 	kindGrant        = "ReferenceGrant." + gatewayv1.GroupName
 	kindHTTPRoute    = "HTTPRoute." + gatewayv1.GroupName
 	kindGRPCRoute    = "GRPCRoute." + gatewayv1.GroupName
@@ -71,6 +72,10 @@ type view struct {
 
 	class          func(types.NamespacedName) *gatewayv1.GatewayClass
 	gateway        func(types.NamespacedName) *gatewayv1.Gateway
+	listenerSet    func(types.NamespacedName) *gatewayv1.ListenerSet
+	listenerSets   func(gateway types.NamespacedName) []*gatewayv1.ListenerSet
+	policies       func(target types.NamespacedName) []*gatewayv1.BackendTLSPolicy
+	routesTo       func(backend types.NamespacedName) []*route
 	namespace      func(types.NamespacedName) *metav1.PartialObjectMetadata
 	service        func(types.NamespacedName) *service
 	serviceEntry   func(types.NamespacedName) *istiov1.ServiceEntry
