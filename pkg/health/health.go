@@ -38,8 +38,8 @@ type Result struct {
 	Latency time.Duration
 	// Fault says in what way a failed attempt failed.
 	Fault Fault
-	// Role is what the target said it is, if the attempt passed and its probe asks.
-	Role Role
+	// Claim is what the target said it is, if the attempt passed and its probe asks for a role.
+	Claim Claim
 }
 
 // End returns the time at which the attempt finished.

@@ -113,6 +113,12 @@ func await(t *testing.T, p *Prober, c *Check, reason health.Reason, text string)
 	expect(t, last, reason, text)
 }
 
+// awaitClaim probes until the server makes a claim.
+func awaitClaim(t *testing.T, p *Prober, c *Check, want health.Claim) {
+	t.Helper()
+	eventually(t, fmt.Sprintf("%s claims %s", c, want), func() bool { return p.Probe(t.Context(), c).Claim == want })
+}
+
 func addLoopbackAddress(t *testing.T, ip netip.Addr) {
 	t.Helper()
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)

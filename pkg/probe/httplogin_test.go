@@ -86,10 +86,10 @@ func TestHTTPTellsARoleAsPatroniDoes(t *testing.T) {
 	}
 	kept := p.Keep(check, func() {})
 	defer kept.Close()
-	for code, want := range map[int32]health.Role{200: health.Primary, 503: health.Replica, 502: ""} {
+	for code, want := range map[int32]health.Claim{200: health.SoleWriter, 503: health.Following, 502: ""} {
 		status.Store(code)
-		expectRole(t, p, check, want)
-		if got := kept.Probe(t.Context()); got.Outcome != health.Passed || got.Role != want {
+		expectClaim(t, p, check, want)
+		if got := kept.Probe(t.Context()); got.Outcome != health.Passed || got.Claim != want {
 			t.Errorf("on a kept connection, status %d gives %+v", code, got)
 		}
 	}

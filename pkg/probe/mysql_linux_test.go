@@ -3,8 +3,10 @@ package probe
 import (
 	"database/sql"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -58,8 +60,17 @@ func TestRealMariaDBBlocksBareConnectsButNeverTheProbe(t *testing.T) {
 	withPassword, _ := proberWithSecret("a")
 	withPassword.Policy = p.Policy
 	for _, user := range []string{"app", "curve"} {
-		expectRole(t, withPassword, aim(t, patient+"mysql: {user: "+user+", "+passwordFrom+"}\nrole: true\ntls: true", at), health.Primary)
+		expectClaim(t, withPassword, aim(t, patient+"mysql: {user: "+user+", "+passwordFrom+"}\nrole: true\ntls: true", at), health.SoleWriter)
 	}
+
+	for _, ports := range [][]uint32{{3306}, {3306, uint32(serveTCP(t, "192.0.2.1:0", func(net.Conn) {}).Port())}} {
+		implied, err := Connect(ports...)
+		must(t, err)
+		bound, err := implied.Bind(Endpoint{Address: at.Addr().String()})
+		must(t, err)
+		accepted(bound, 10)
+	}
+	accepted(check, 1)
 
 	eventually(t, "bare connects get the host blocked", func() bool {
 		expect(t, p.Probe(t.Context(), aim(t, connectApp, at)), health.ProbeSucceeded, "")
@@ -112,9 +123,9 @@ func TestRealGaleraIsNotHealthyOutsideItsQuorum(t *testing.T) {
 	sql("CREATE USER 'pilot-status'; CREATE USER monitor IDENTIFIED BY '" + secret + "'")
 	open, login := aim(t, patient+"mysql: {port: app}", at), aim(t, patient+"mysql: {port: app, user: monitor, "+passwordFrom+"}\nrole: true", at)
 	expect(t, p.Probe(t.Context(), open), health.ProbeSucceeded, "")
-	expectRole(t, p, login, health.Primary)
+	expectClaim(t, p, login, health.OneOfWriters)
 	sql("SET GLOBAL read_only = ON")
-	expectRole(t, p, login, health.Replica)
+	expectClaim(t, p, login, health.Following)
 
 	for _, state := range [][2]string{
 		{"wsrep_reject_queries = ALL", "wsrep_reject_queries = NONE"},
@@ -126,6 +137,37 @@ func TestRealGaleraIsNotHealthyOutsideItsQuorum(t *testing.T) {
 		sql("SET GLOBAL " + state[1])
 		await(t, p, open, health.ProbeSucceeded, "")
 	}
+}
+
+func TestARealMariaDBReplicaSaysWhetherItHasItsPrimarysData(t *testing.T) {
+	t.Parallel()
+	p, _ := proberWithSecret(secret)
+	primary, replica := freePort(t, "127.0.9.18"), freePort(t, "127.0.9.19")
+	start := func(in *installation, at netip.AddrPort, flags string) *exec.Cmd {
+		return in.start(fmt.Sprintf("mariadbd%s --user=root --socket=%s/socket --bind-address=%s --port=%d --skip-name-resolve", flags, in.dir, at.Addr(), at.Port()))
+	}
+	source, in := install(t, false), install(t, false)
+	start(source, primary, source.mariaDB()+" --server-id=1 --log-bin")
+	small := in.mariaDB() + " --server-id=2"
+	server := start(in, replica, small+" --read-only")
+	source.mysqlAdmin()("CREATE USER follower; GRANT REPLICATION SLAVE ON *.* TO follower")
+	sql, check := in.mysqlAdmin(), aim(t, patient+"mysql: {port: app, user: monitor, "+passwordFrom+"}\nrole: true", replica)
+	sql("CREATE USER monitor IDENTIFIED BY '" + secret + "'")
+	sql(fmt.Sprintf("CHANGE MASTER 'named' TO MASTER_HOST = '%s', MASTER_PORT = %d, MASTER_USER = 'follower'", primary.Addr(), primary.Port()))
+	expectClaim(t, p, check, health.Following) // The account may not ask.
+	sql("GRANT SLAVE MONITOR ON *.* TO monitor")
+	expectClaim(t, p, check, health.NeverSynced)
+	sql("START SLAVE 'named'")
+	awaitClaim(t, p, check, health.Following)
+	eventually(t, "the replica has the primary's user", func() bool { return sql("SELECT COUNT(*) FROM mysql.user WHERE user = 'follower'") == "1" })
+	sql("STOP SLAVE 'named' SQL_THREAD")
+	expectClaim(t, p, check, health.NotFollowing)
+
+	// An Aurora reader has innodb_read_only, and not read_only.
+	must(t, server.Process.Signal(syscall.SIGTERM))
+	_ = server.Wait()
+	start(in, replica, small+" --innodb-read-only --skip-slave-start")
+	awaitClaim(t, p, check, health.Following)
 }
 
 func TestRealMySQLIsNeitherFilledNorLockedByProbes(t *testing.T) {
@@ -149,15 +191,27 @@ func TestRealMySQLIsNeitherFilledNorLockedByProbes(t *testing.T) {
 
 	for _, probe := range []string{login("monitor"), login("monitor") + "tls: true", login("old"), login("old") + "tls: true"} {
 		sql("FLUSH PRIVILEGES") // The next login needs the whole password, and the one after it a hash.
-		expectRole(t, p, aim(t, patient+probe, at), health.Primary)
-		expectRole(t, p, aim(t, patient+probe, at), health.Primary)
+		expectClaim(t, p, aim(t, patient+probe, at), health.SoleWriter)
+		expectClaim(t, p, aim(t, patient+probe, at), health.SoleWriter)
 	}
 	kept, broken := expectKept(t, p, aim(t, patient+login("monitor")+"tls: true\nkeepConnection: true", at), func() string {
 		return sql("SELECT MAX(id) FROM information_schema.processlist")
 	})
 	sql("SET GLOBAL super_read_only = ON")
-	expectRole(t, p, aim(t, patient+login("monitor"), at), health.Replica)
-	sql("SET GLOBAL read_only = OFF; SET GLOBAL offline_mode = ON")
+	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.Following)
+	sql("SET GLOBAL read_only = OFF; GRANT REPLICATION CLIENT ON *.* TO monitor; SET GLOBAL read_only = ON")
+	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.NotFollowing)
+	sql(fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d", closedPort(t).Port()))
+	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.NeverSynced)
+
+	sql("SET GLOBAL read_only = OFF; INSTALL PLUGIN group_replication SONAME 'group_replication.so'; " +
+		"SET GLOBAL group_replication_group_name = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa'")
+	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.SoleWriter)
+	sql("SET GLOBAL group_replication_single_primary_mode = OFF")
+	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.OneOfWriters)
+	sql("GRANT SELECT ON performance_schema.replication_group_members TO monitor") // It shows that the group has not started.
+	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.SoleWriter)
+	sql("UNINSTALL PLUGIN group_replication; SET GLOBAL offline_mode = ON")
 	<-broken
 	expect(t, kept.Probe(t.Context()), health.NotServing, "offline")
 	expect(t, p.Probe(t.Context(), aim(t, patient+"mysql: {port: app, user: open}", at)), health.NotServing, "offline")
@@ -173,7 +227,7 @@ func TestRealMySQLIsNeitherFilledNorLockedByProbes(t *testing.T) {
 			expect(t, p.Probe(t.Context(), aim(t, patient+mistaken.probe, at)), mistaken.reason, "")
 		}
 		vault.Store(secret)
-		expectRole(t, p, aim(t, patient+login("app"), at), health.Primary)
+		expectClaim(t, p, aim(t, patient+login("app"), at), health.SoleWriter)
 	}
 
 	sql("INSTALL COMPONENT 'file://component_connection_control'; SET GLOBAL component_connection_control.min_connection_delay = 600000")
@@ -194,5 +248,5 @@ func TestRealMySQLIsNeitherFilledNorLockedByProbes(t *testing.T) {
 	if after := threads(); after > before+1 {
 		t.Errorf("50 attempts took the server from %d threads to %d", before, after)
 	}
-	expectRole(t, p, aim(t, patient+login("monitor"), at), health.Primary)
+	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.SoleWriter)
 }

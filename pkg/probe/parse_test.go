@@ -329,8 +329,8 @@ func TestConnectTakesABoundedSetOfPorts(t *testing.T) {
 	if got, want := bound(many[:128]...).String(), "TCP connect to 10.0.0.1 ports 1, 2, 3, 4, 5, 6 and 122 more"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got := strings.Join(bound(22, 3306).Warnings(), "\n"); !strings.Contains(got, "mysql://") {
-		t.Errorf("no warning about the MySQL port in %q", got)
+	if !bound(3306).Equal(mustBind(t, "mysql://", entry())) || bound(22, 3306).String() != "MySQL handshake with 10.0.0.1:3306 and 1 more check" {
+		t.Errorf("the MySQL port gets %q and %q", bound(3306), bound(22, 3306))
 	}
 }
 

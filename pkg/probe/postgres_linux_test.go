@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os/exec"
 	"syscall"
 	"testing"
 
@@ -82,8 +83,8 @@ func TestRealPostgreSQLLoginsLocksAndPoolers(t *testing.T) {
 	sql("CREATE USER monitor PASSWORD '" + secret + "'")
 
 	expect(t, p.Probe(t.Context(), aim(t, login, at)), health.ProbeSucceeded, "PostgreSQL login to")
-	expectRole(t, p, aim(t, login+"role: true\ntls: true", at), health.Primary)
-	expectRole(t, p, aim(t, patient+"postgres: {port: app, user: trusted}\nrole: true", at), health.Primary)
+	expectClaim(t, p, aim(t, login+"role: true\ntls: true", at), health.SoleWriter)
+	expectClaim(t, p, aim(t, patient+"postgres: {port: app, user: trusted}\nrole: true", at), health.SoleWriter)
 	expect(t, p.Probe(t.Context(), aim(t, login+"tls: {verify: true}", at)), health.TLSError, "")
 	expect(t, p.Probe(t.Context(), aim(t, anonymous+"\nrole: true", at)), health.InvalidProbe, "refused the login")
 	vault.Store("wrong")
@@ -133,4 +134,51 @@ func TestRealPostgreSQLLoginsLocksAndPoolers(t *testing.T) {
 	await(t, p, aim(t, anonymous, pool), health.NotServing, "cannot reach its database")
 	must(t, pgpool.Process.Signal(syscall.SIGINT)) // SIGKILL would leave its children.
 	_ = pgpool.Wait()
+}
+
+func TestARealPostgreSQLStandbySaysWhetherItFollows(t *testing.T) {
+	t.Parallel()
+	in, primary, standby := install(t, true), freePort(t, "127.0.9.16"), freePort(t, "127.0.9.17")
+	p, _ := proberWithSecret(secret)
+	start := func(data string, at netip.AddrPort) *exec.Cmd {
+		server := in.start(fmt.Sprintf("postgres -D %s -h %s -p %d --unix_socket_directories= -F --shared_buffers=1MB", data, at.Addr(), at.Port()))
+		await(t, p, aim(t, patient+"postgres: {port: app}", at), health.ProbeSucceeded, "")
+		return server
+	}
+	login := func(user string, at netip.AddrPort) *Check {
+		return aim(t, patient+"postgres: {port: app, user: "+user+", "+passwordFrom+"}\nrole: true\nkeepConnection: true", at)
+	}
+	in.run("initdb --no-sync --no-locale --wal-segsize=1 -U trusted primary")
+	in.file("primary/pg_hba.conf", "host all,replication trusted all trust\nhost all all all scram-sha-256\n")
+	first := start("primary", primary)
+	postgresAdmin(t, primary)("CREATE USER plain PASSWORD '" + secret + "'; CREATE USER monitor PASSWORD '" + secret + "' IN ROLE pg_monitor; " +
+		"SET idle_session_timeout = 100")
+	in.run(fmt.Sprintf("pg_basebackup --no-sync -R -c fast -h %s -p %d -U trusted -D standby", primary.Addr(), primary.Port()))
+	second := start("standby", standby)
+	sql, plain := postgresAdmin(t, standby), login("plain", standby)
+	awaitClaim(t, p, plain, health.Following)
+	sql("SELECT pg_wal_replay_pause()")
+	expectClaim(t, p, plain, health.NotFollowing)
+	sql("SELECT pg_wal_replay_resume()")
+	expectClaim(t, p, plain, health.Following)
+
+	// SIGTERM waits for open sessions, and the probe's own must neither hide it nor hold it up.
+	kept := p.Keep(login("plain", primary), func() {})
+	defer kept.Close()
+	expect(t, kept.Probe(t.Context()), health.ProbeSucceeded, "")
+	must(t, first.Process.Signal(syscall.SIGTERM))
+	await(t, p, aim(t, patient+"postgres: {port: app}", primary), health.NotServing, "shutting down")
+	if got := kept.Probe(t.Context()); got.Outcome != health.Failed {
+		t.Fatalf("a kept session gives %+v", got)
+	}
+	_ = first.Wait()
+	awaitClaim(t, p, plain, health.NotFollowing)
+
+	// It takes the grant to tell a lost stream from a standby that only restores from an archive.
+	sql("ALTER SYSTEM SET restore_command = 'false'")
+	sql("SELECT pg_reload_conf()")
+	awaitClaim(t, p, plain, health.Following)
+	expectClaim(t, p, login("monitor", standby), health.NotFollowing)
+	must(t, second.Process.Signal(syscall.SIGINT))
+	_ = second.Wait()
 }

@@ -16,6 +16,8 @@
 package probe
 
 import (
+	"slices"
+
 	networkingv1alpha3 "istio.io/api/networking/v1alpha3"
 
 	"github.com/pilot-status/pilot-status/pkg/probe/database"
@@ -62,7 +64,22 @@ func FromReadinessProbe(p *networkingv1alpha3.ReadinessProbe) (*Spec, error) {
 }
 
 // Connect returns a probe that passes when every one of the ports accepts a TCP connection.
-func Connect(ports ...uint32) (*Spec, error) { return tcp.Connect(ports...) }
+// MySQL blocks a host for bare connects, so its usual port must greet as MySQL instead.
+func Connect(ports ...uint32) (*Spec, error) {
+	others := slices.DeleteFunc(slices.Clone(ports), func(port uint32) bool { return port == uint32(database.MySQL().UsualPort) })
+	if len(others) == len(ports) {
+		return tcp.Connect(ports...)
+	}
+	greeting, err := Parse("mysql://")
+	if err != nil || len(others) == 0 {
+		return greeting, err
+	}
+	connect, err := tcp.Connect(others...)
+	if err != nil {
+		return nil, err
+	}
+	return protocols().All(greeting, connect)
+}
 
 // New returns a Prober.
 func New(o Options) *Prober { return dial.New(o) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"regexp"
 	"testing"
 
@@ -45,13 +46,13 @@ func TestRealRedisLoginsRolesLimitsAndClusters(t *testing.T) {
 	cli := fmt.Sprintf("redis-cli -e -h %s -p %d ", at.Addr(), at.Port())
 	login := patient + "redis: {port: app, " + passwordFrom + "}\n"
 	await(t, p, aim(t, login, at), health.ProbeSucceeded, "") // The server wants no password yet.
-	expectRole(t, p, aim(t, patient+"redis: {port: app}\nrole: true", at), health.Primary)
+	expectClaim(t, p, aim(t, patient+"redis: {port: app}\nrole: true", at), health.SoleWriter)
 
 	in.run(cli + "acl setuser open on nopass +ping +role")
 	in.run(cli + "acl setuser narrow on >" + secret + " +ping")
 	in.run(cli + "config set requirepass " + secret)
 	cli += "-a " + secret + " "
-	expectRole(t, p, aim(t, login+"role: true\ntls: true", secure), health.Primary)
+	expectClaim(t, p, aim(t, login+"role: true\ntls: true", secure), health.SoleWriter)
 	kept, broken := expectKept(t, p, aim(t, patient+"redis: {port: app, user: open}\nrole: true\nkeepConnection: true", at), func() string {
 		clients, err := in.command(cli + "client list").Output()
 		must(t, err)
@@ -61,7 +62,7 @@ func TestRealRedisLoginsRolesLimitsAndClusters(t *testing.T) {
 	<-broken
 	kept.Close()
 	in.run(cli + fmt.Sprintf("replicaof 127.0.0.1 %d", closedPort(t).Port()))
-	expectRole(t, p, aim(t, patient+"redis: {port: app, user: open}\nrole: true", at), health.Replica)
+	expectClaim(t, p, aim(t, patient+"redis: {port: app, user: open}\nrole: true", at), health.NotFollowing) // It may not send INFO.
 	expect(t, p.Probe(t.Context(), aim(t, patient+"redis: {port: app}\nrole: true", at)), health.InvalidProbe, "asks for a password")
 	expect(t, p.Probe(t.Context(), aim(t, patient+"redis: {port: app, user: narrow, "+passwordFrom+"}\nrole: true", at)), health.InvalidProbe, "its role")
 	vault.Store("wrong")
@@ -85,4 +86,35 @@ func TestRealRedisLoginsRolesLimitsAndClusters(t *testing.T) {
 	await(t, p, ping, health.NotServing, "cluster is down")
 	in.run(fmt.Sprintf("redis-cli -e -h %s -p %d cluster addslotsrange 0 16383", node.Addr(), node.Port()))
 	await(t, p, ping, health.ProbeSucceeded, "")
+}
+
+func TestARealRedisReplicaSaysWhetherItHasItsPrimarysData(t *testing.T) {
+	t.Parallel()
+	in, p := install(t, false), New(Options{Policy: loopback()})
+	primary, replica := freePort(t, "127.0.9.14"), freePort(t, "127.0.9.15")
+	server := func(at netip.AddrPort) string {
+		return fmt.Sprintf("redis-server --bind %s --port %d --protected-mode no --repl-diskless-sync-delay 0 --dbfilename %[1]s.rdb", at.Addr(), at.Port())
+	}
+	cli := func(at netip.AddrPort, command string) {
+		in.run(fmt.Sprintf("redis-cli -e -h %s -p %d %s", at.Addr(), at.Port(), command))
+	}
+	follow := server(replica) + fmt.Sprintf(" --replicaof %s %d", primary.Addr(), primary.Port())
+	check := aim(t, patient+"redis: {port: app}\nrole: true", replica)
+
+	first := in.start(follow)
+	awaitClaim(t, p, check, health.NeverSynced)
+	in.start(server(primary))
+	awaitClaim(t, p, check, health.Following)
+	cli(primary, "set key value")
+	eventually(t, "the replica has the key", func() bool {
+		value, _ := in.command(fmt.Sprintf("redis-cli -h %s -p %d get key", replica.Addr(), replica.Port())).Output()
+		return string(value) == "value\n"
+	})
+	cli(primary, "shutdown nosave")
+	awaitClaim(t, p, check, health.NotFollowing)
+
+	cli(replica, "shutdown save")
+	_ = first.Wait()
+	in.start(follow)
+	awaitClaim(t, p, check, health.NotFollowing)
 }

@@ -36,11 +36,11 @@ func hurried(t *testing.T, text string, server netip.AddrPort) *Check {
 	return check
 }
 
-func expectRole(t *testing.T, p *Prober, c *Check, want health.Role) {
+func expectClaim(t *testing.T, p *Prober, c *Check, want health.Claim) {
 	t.Helper()
 	got := p.Probe(t.Context(), c)
-	if expect(t, got, health.ProbeSucceeded, ""); got.Role != want {
-		t.Errorf("%s gives the role %q, want %q", c, got.Role, want)
+	if expect(t, got, health.ProbeSucceeded, ""); got.Claim != want {
+		t.Errorf("%s gives the claim %q, want %q", c, got.Claim, want)
 	}
 }
 
@@ -54,7 +54,7 @@ func expectKept(t *testing.T, p *Prober, c *Check, logins func() string) (*Kept,
 	expect(t, kept.Probe(t.Context()), health.ProbeSucceeded, "")
 	before := logins()
 	for range 3 {
-		if got := kept.Probe(t.Context()); got.Role != health.Primary {
+		if got := kept.Probe(t.Context()); got.Claim != health.SoleWriter {
 			t.Errorf("a kept connection gives %+v", got)
 		}
 	}
@@ -80,6 +80,8 @@ func TestBadSecretsAndRolesNameTheirField(t *testing.T) {
 		"httpGet: {port: 1, httpHeaders: [{name: A, value: b, valueFrom: {file: /c}}]}": "httpHeaders[0]: give either value or valueFrom",
 		"httpGet: {port: 1, httpHeaders: [{name: host, valueFrom: {file: /c}}]}":        "header Host cannot have valueFrom",
 		"tcpSocket: {port: 1}\nrole: true":                                              "role: only postgres",
+		"redis: {}\nrole: {replica: /replica}":                                          "role.replica: redis needs no path",
+		"httpGet: {port: 1}\nrole: {replica: /replica}":                                 "role: name the path",
 		"redis: {}\nrole: primary":                                                      "role: \"primary\" is neither true nor false",
 		"redis: {}\nrole: {primary: /primary}":                                          "role.primary: redis needs no path",
 		"all: [{redis: {}}, {mysql: {}}]\nrole: true":                                   "role: this goes in the list",

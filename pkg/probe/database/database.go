@@ -62,12 +62,13 @@ func (a attempt) connectDatabase(ctx context.Context, to netip.AddrPort) (*datab
 	if err != nil {
 		return nil, err
 	}
-	return &databaseConn{Conn: conn}, nil
+	return &databaseConn{Conn: conn, to: to}, nil
 }
 
 // databaseConn is the TCP connection to a database.
 type databaseConn struct {
 	net.Conn
+	to      netip.AddrPort
 	secured net.Conn // set once TLS is on
 	session session  // set once a login has succeeded
 	// spoiled is set when a reply may still be on its way.
@@ -106,6 +107,12 @@ func (c *databaseConn) keepable(ctx context.Context, f dial.Finding) bool {
 func (c *databaseConn) Probe(ctx context.Context, base *dial.Attempt) (f dial.Finding, again bool) {
 	a := attempt{base}
 	f = c.use(ctx, a, func(*databaseConn) dial.Finding { return c.session.ask(a) })
+	// After SIGTERM, PostgreSQL refuses new sessions and serves the old ones until they end.
+	if postgres, ok := a.Spec.Action.(*postgresAction); ok && f.Outcome == health.Passed {
+		if greeting := postgres.greet(ctx, a, c.to); greeting.Outcome != health.Passed {
+			return greeting, false
+		}
+	}
 	return f, c.keepable(ctx, f)
 }
 

@@ -69,7 +69,7 @@ func (a attempt) judgeLogin(note string, err error) dial.Finding {
 }
 
 // judgeAnswer judges the end of a query. A server that dislikes it has still answered it.
-func (a attempt) judgeAnswer(role health.Role, note string, err error) dial.Finding {
+func (a attempt) judgeAnswer(claim health.Claim, note string, err error) dial.Finding {
 	switch refused := errors.Is(err, wire.ErrLoginRefused); {
 	case refused && a.Spec.Role:
 		err = wire.ErrRoleRefused
@@ -78,7 +78,7 @@ func (a attempt) judgeAnswer(role health.Role, note string, err error) dial.Find
 	}
 	f := a.judgeLogin(note, err)
 	if f.Outcome == health.Passed {
-		f.Role = role
+		f.Claim = claim
 	}
 	return f
 }

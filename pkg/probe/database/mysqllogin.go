@@ -13,9 +13,6 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 )
 
-// mysqlRoleQuery gives 1 on a server that takes writes. MariaDB 12 spells read_only as a word.
-const mysqlRoleQuery = "SELECT CONCAT(@@global.read_only) IN ('0', 'OFF')"
-
 type mysqlSession struct {
 	conn  driver.Conn
 	relay *wire.MySQLRelay
@@ -62,31 +59,15 @@ func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (ses
 }
 
 func (s *mysqlSession) ask(a attempt) dial.Finding {
-	var role health.Role
+	var claim health.Claim
 	note, err := s.call(func() (err error) {
 		_, err = s.conn.(driver.ExecerContext).ExecContext(context.Background(), wire.MySQLQuery, nil)
 		if err == nil && a.Spec.Role {
-			role, err = s.role()
+			claim, err = s.claim()
 		}
 		return err
 	})
-	return a.judgeAnswer(role, note, err)
-}
-
-func (s *mysqlSession) role() (health.Role, error) {
-	rows, err := s.conn.(driver.QueryerContext).QueryContext(context.Background(), mysqlRoleQuery, nil)
-	if err != nil {
-		return "", err
-	}
-	defer rows.Close()
-	row := make([]driver.Value, 1)
-	if err := rows.Next(row); err != nil {
-		return "", err
-	}
-	if writable, _ := row[0].(int64); writable == 1 {
-		return health.Primary, nil
-	}
-	return health.Replica, nil
+	return a.judgeAnswer(claim, note, err)
 }
 
 func (s *mysqlSession) quit() { _ = s.conn.Close() }

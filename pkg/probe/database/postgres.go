@@ -59,6 +59,11 @@ func (p *postgresAction) Probe(ctx context.Context, base *dial.Attempt, to netip
 	if p.logsIn(a.Spec) {
 		return a.loggedIn(ctx, to, p.account, p.logIn)
 	}
+	return p.greet(ctx, a, to)
+}
+
+// greet asks for a session, and hangs up when the server wants a password.
+func (p *postgresAction) greet(ctx context.Context, a attempt, to netip.AddrPort) dial.Finding {
 	return a.database(ctx, to, func(conn *databaseConn) dial.Finding {
 		return a.Judge(wire.Postgres(conn, p.user, p.database, a.upgrade(conn)))
 	})

@@ -7,7 +7,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 )
@@ -54,28 +53,27 @@ func (p *postgresAction) logIn(a attempt, conn *databaseConn, password string) (
 }
 
 func (s *postgresSession) ask(a attempt) dial.Finding {
-	query := wire.PostgresQuery
 	if a.Spec.Role {
-		query = "SELECT pg_catalog.pg_is_in_recovery()"
+		return a.judgeAnswer(s.claim())
 	}
-	results, err := s.conn.Exec(context.Background(), query).ReadAll()
+	_, note, err := s.query(wire.PostgresQuery)
+	return a.judgeAnswer("", note, err)
+}
+
+// query returns the one value of a statement's result, or "" if it has another shape.
+func (s *postgresSession) query(statement string) (value, note string, err error) {
+	results, err := s.conn.Exec(context.Background(), statement).ReadAll()
 	if s.conn.IsClosed() {
 		<-s.conn.CleanupDone()
 	}
 	if err != nil {
-		note, err := s.explain(err, wire.ErrNotPostgres)
-		return a.judgeAnswer("", note, err)
-	}
-	if !a.Spec.Role {
-		return dial.Passed("")
+		note, err = s.explain(err, wire.ErrNotPostgres)
+		return "", note, err
 	}
 	if len(results) != 1 || len(results[0].Rows) != 1 || len(results[0].Rows[0]) != 1 {
-		return a.judgeAnswer("", "", wire.ErrRoleRefused)
+		return "", "", nil
 	}
-	if string(results[0].Rows[0][0]) == "f" {
-		return a.judgeAnswer(health.Primary, "", nil)
-	}
-	return a.judgeAnswer(health.Replica, "", nil)
+	return string(results[0].Rows[0][0]), "", nil
 }
 
 func (s *postgresSession) quit() { _ = s.conn.Close(context.Background()) }

@@ -103,17 +103,17 @@ func (s *redisSession) ask(a attempt) dial.Finding {
 	case note != "" || err != nil:
 		return a.judgeLogin(note, err)
 	}
-	var role health.Role
+	var claim health.Claim
 	if a.Spec.Role {
 		var err error
-		role, err = s.Role()
+		claim, err = s.Claim()
 		if err != nil {
 			return a.judgeLogin("", err)
 		}
 	}
 	f := s.judgeCluster(a)
 	if f.Outcome == health.Passed {
-		f.Role = role
+		f.Claim = claim
 	}
 	return f
 }

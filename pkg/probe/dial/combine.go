@@ -102,8 +102,8 @@ func (a *Attempt) everyPart(ctx context.Context) Finding {
 		if f.Detail == "" {
 			f.Detail = branches[i].Detail
 		}
-		if f.Role == "" {
-			f.Role = branches[i].Role
+		if f.Claim == "" {
+			f.Claim = branches[i].Claim
 		}
 	}
 	return f

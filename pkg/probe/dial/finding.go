@@ -30,7 +30,7 @@ type Finding struct {
 	BadCertificate bool
 	// Reply is what the target sent, if the attempt is inspected.
 	Reply string
-	Role  health.Role
+	Claim health.Claim
 }
 
 // Passed is a pass, with a note that may be empty.
@@ -74,7 +74,7 @@ func Unusable(err error) Finding {
 }
 
 func (f Finding) result(c *spec.Check, start time.Time, latency time.Duration) health.Result {
-	r := health.Result{Outcome: f.Outcome, Reason: f.Reason, Message: c.PassMessage(), Start: start, Latency: latency, Fault: f.fault, Role: f.Role}
+	r := health.Result{Outcome: f.Outcome, Reason: f.Reason, Message: c.PassMessage(), Start: start, Latency: latency, Fault: f.fault, Claim: f.Claim}
 	switch {
 	case f.Outcome != health.Passed:
 		r.Message = c.String() + ": " + f.Detail

@@ -16,6 +16,13 @@ func (known Protocols) withAll() Protocols {
 	return append(slices.Clip(known), all)
 }
 
+// All returns a probe with the default rules that passes when each of the parts does.
+func (known Protocols) All(parts ...*Spec) (*Spec, error) {
+	s := New(known.withAll()[len(known)])
+	s.parts = parts
+	return s.Seal()
+}
+
 // allAction passes when each of its parts does. The parts are in the Spec and in the Check.
 type allAction struct {
 	known  Protocols
@@ -40,7 +47,7 @@ func (all *allAction) Read(_ *Spec, n Node) error {
 }
 
 func (all *allAction) Settle(s *Spec) error {
-	if len(all.drafts) == 0 {
+	if len(all.drafts)+len(s.parts) == 0 {
 		return errors.New("all: no check is listed")
 	}
 	for _, d := range all.drafts {

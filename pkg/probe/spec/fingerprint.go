@@ -51,6 +51,7 @@ func (s *Spec) unshown() *Unshown {
 	s.TLS.unshown(u)
 	if s.Role {
 		u.Add("role", "true"+s.PrimaryPath)
+		u.Add("role.replica", s.ReplicaPath)
 	}
 	for _, part := range s.parts {
 		u.Add("all", fmt.Sprintf("%s %d %s %s", part.host, part.Port, part.PortName, part.canonical()))

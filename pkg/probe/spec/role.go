@@ -8,12 +8,16 @@ import (
 // HasRole reports whether the check asks its target for a role. It is false for a nil Check.
 func (c *Check) HasRole() bool { return c != nil && c.Spec.Role }
 
-// readRole is the reader of role: true, or for HTTP role: {primary: PATH}.
+// readRole is the reader of role: true, or for HTTP role: {primary: PATH, replica: PATH}.
 func (d *draft) readRole(n Node) error {
-	return toggle(func(on bool) { d.Role = on }, Fields{"primary": Scalar(func(text string) (err error) {
-		d.PrimaryPath, err = ParsePath(text)
-		return err
-	})})(n)
+	path := func(into *string) func(string) error {
+		return func(text string) (err error) {
+			*into, err = ParsePath(text)
+			return err
+		}
+	}
+	paths := Fields{"primary": Scalar(path(&d.PrimaryPath)), "replica": Scalar(path(&d.ReplicaPath))}
+	return toggle(func(on bool) { d.Role = on }, paths)(n)
 }
 
 func (d *draft) settleRole() error {
@@ -29,6 +33,8 @@ func (d *draft) settleRole() error {
 		return errors.New("role: name the path that only the primary answers with 200, as in role: {primary: /primary}")
 	case !byPath && d.PrimaryPath != "":
 		return fmt.Errorf("role.primary: %s needs no path: write role: true", d.Key)
+	case !byPath && d.ReplicaPath != "":
+		return fmt.Errorf("role.replica: %s needs no path: write role: true", d.Key)
 	default:
 		return nil
 	}

@@ -23,7 +23,8 @@ type Spec struct {
 	parts  []*Spec // the checks that all lists
 
 	Role        bool
-	PrimaryPath string      // where HTTP asks for the role
+	PrimaryPath string      // where HTTP asks whether a server is the primary
+	ReplicaPath string      // and whether it may take reads
 	SecretRefs  []SecretRef // all that the action names
 
 	// Bind settles these, so they are no part of the digest.

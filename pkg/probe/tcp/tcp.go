@@ -107,7 +107,7 @@ func (t *action) Warnings(c *spec.Check) (warnings []string) {
 		warnings = append(warnings, "a TCP connect proves little through a sidecar or proxy, which accepts connections while the application is down: "+
 			"prefer a probe that reads a reply")
 	}
-	if c.Port == mySQLPort || slices.Contains(t.ports, mySQLPort) {
+	if c.Port == mySQLPort {
 		warnings = append(warnings, "MySQL and MariaDB count a plain TCP check as an aborted handshake, and block the prober after max_connect_errors: "+
 			"use mysql://:3306")
 	}

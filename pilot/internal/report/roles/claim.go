@@ -27,8 +27,12 @@ func (c claim) after(result health.Result, verdict health.Status) claim {
 	case health.Failed:
 		return claim{reached: c.reached, failing: true, down: verdict == health.Unhealthy}
 	case health.Passed, health.Barred:
-		if result.Role != "" && result.Role != c.role {
-			c.role, c.since = result.Role, result.End()
+		role := health.Replica
+		if result.Claim.Writes() {
+			role = health.Primary
+		}
+		if result.Claim != "" && role != c.role {
+			c.role, c.since = role, result.End()
 		}
 		c.reached, c.failing, c.down = result.Start, false, false
 	}

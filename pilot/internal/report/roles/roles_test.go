@@ -105,7 +105,7 @@ func (w *world) says(name, what string) {
 	case "barred":
 		result.Outcome = health.Barred
 	default:
-		result.Outcome, result.Role = health.Passed, health.Role(what)
+		result.Outcome, result.Claim = health.Passed, map[string]health.Claim{"primary": health.SoleWriter, "replica": health.Following}[what]
 	}
 	w.Result(keyOf(name), result, verdict)
 }

@@ -29,22 +29,11 @@ const (
 	mysqlError      = 0xff
 )
 
-// Error numbers.
 const (
-	mysqlTooManyConnections = 1040
-	mysqlUserAtLimit        = 1203
-	mysqlAccountAtLimit     = 1226
-	mysqlOutOfResources     = 1041
-	mysqlNotReady           = 1047
-	mysqlShuttingDown       = 1053
-	mysqlHostBlocked        = 1129
-	mysqlHostNotPrivileged  = 1130
-	mysqlOffline            = 3032
-	// ProxySQL gives this when it has no server for a query.
-	mysqlProxyHasNoServer = 9001
+	mysqlMaxRounds = 8
+	// mysqlMaxPacket leaves room for a replica's status, which lists every server that it has had data from.
+	mysqlMaxPacket = 128 << 10
 )
-
-const mysqlMaxRounds = 8
 
 // MySQLQuery is the least that a Galera node refuses outside its quorum: it lets through
 // pings, SHOW, and a SELECT that names no table.
@@ -71,7 +60,7 @@ func GreetMySQL(conn io.ReadWriter) (m *MySQL, note string, err error) {
 	}
 	if m.greeting[0] == mysqlError {
 		note, err = judgeMySQLPacket(m.greeting)
-		if errors.Is(err, ErrLoginRefused) {
+		if errors.Is(err, ErrLoginRefused) { // No account has been named yet.
 			err = notServing("the server refuses connections")
 		}
 		return nil, note, err
@@ -217,7 +206,7 @@ func (c *mysqlConn) read() ([]byte, error) {
 		return nil, err
 	}
 	size := binary.LittleEndian.Uint32(head[:]) & 0xffffff
-	if size == 0 || size > MaxBody {
+	if size == 0 || size > mysqlMaxPacket {
 		return nil, ErrNotMySQL
 	}
 	c.sequence = head[3] + 1
@@ -239,27 +228,3 @@ func judgeMySQLPacket(packet []byte) (note string, err error) {
 	}
 	return JudgeMySQLError(binary.LittleEndian.Uint16(packet[1:]))
 }
-
-// JudgeMySQLError returns ErrLoginRefused for an error that is about the prober's account
-// and not about the server.
-func JudgeMySQLError(number uint16) (note string, err error) {
-	switch number {
-	case mysqlTooManyConnections, mysqlUserAtLimit, mysqlAccountAtLimit:
-		return AtLimit, nil
-	case mysqlHostBlocked:
-		return "the server has blocked the prober's host", nil
-	case mysqlHostNotPrivileged:
-		return "the server has no account for the prober's host", nil
-	case mysqlShuttingDown, mysqlNotReady, mysqlOffline:
-		return "", ErrMySQLOffline
-	case mysqlOutOfResources:
-		return "", notServing("the server is out of resources")
-	case mysqlProxyHasNoServer:
-		return "", notServing("the proxy cannot reach its database")
-	default:
-		return "", ErrLoginRefused
-	}
-}
-
-// ErrMySQLOffline is the ReplyError of a server that refuses ordinary clients' work.
-var ErrMySQLOffline = notServing("the server is shutting down, offline or not ready")

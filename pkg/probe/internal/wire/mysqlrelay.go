@@ -9,7 +9,7 @@ import (
 // MySQLRelay stands between a driver and a server that has greeted. It starts TLS by
 // itself, so that it sees every packet. A driver allocates what a server announces and
 // sends the files that a server asks for, so the relay passes on only small packets, and
-// only results of one column.
+// only results of up to 250 columns.
 type MySQLRelay struct {
 	server   *MySQL
 	upgrade  Upgrade
@@ -60,12 +60,12 @@ func (r *MySQLRelay) Read(into []byte) (int, error) {
 }
 
 func (r *MySQLRelay) receive() error {
-	const oneColumn = 1
+	const mostColumns = 250 // A greater first byte asks for a file, or begins a longer number.
 	packet, err := r.server.conn.read()
 	if err != nil {
 		return err
 	}
-	if r.loggedIn && r.sequence == 1 && !slices.Contains([]byte{mysqlOK, mysqlError, oneColumn}, packet[0]) {
+	if r.loggedIn && r.sequence == 1 && packet[0] > mostColumns && packet[0] != mysqlError {
 		return ErrNotMySQL
 	}
 	r.pass(packet)

@@ -163,9 +163,10 @@ func parsePostgresError(body []byte) (e PostgresError) {
 	return e
 }
 
-// Judge returns ErrLoginRefused for an error that is about the prober and not about the
-// server. Poolers give one state to all their errors (PgBouncer 08P01, Pgpool-II XX000),
-// so only the text tells those apart. They do not translate it.
+// Judge returns ErrLoginRefused for an error that is about the prober's account or its
+// statement. Any error that is not listed is about the server. Poolers give one state to all
+// their errors (PgBouncer 08P01, Pgpool-II XX000), so only the text tells those apart. They
+// do not translate it.
 func (e PostgresError) Judge() (note string, err error) {
 	text := strings.ToLower(e.Message)
 	says := func(phrases ...string) bool {
@@ -175,7 +176,7 @@ func (e PostgresError) Judge() (note string, err error) {
 	switch {
 	case len(e.State) != 5:
 		return "", ErrNotPostgres
-	case e.State == "53300", pooler && says("too many clients", "no more connections allowed"):
+	case e.State == "53300", pooler && says("too many clients", "no more connections allowed", "client connections exceeded"):
 		return AtLimit, nil
 	case pooler && says("authenticat", "password", "pool_passwd", "pg_hba", "pool_hba", "user not found"):
 		return "", ErrLoginRefused
@@ -184,11 +185,21 @@ func (e PostgresError) Judge() (note string, err error) {
 		return "", notServing("the pooler cannot reach its database")
 	case pooler && says("is disabled", "does not allow connections", "shutting down"):
 		return "", notServing("the pooler is shutting down or has disabled the database")
+	case pooler && says("no such user", "no such database", "does not exist", "not allowed", "permission denied", "login rejected",
+		"ssl required", "tls ", "sasl", "startup parameter", "bouncer config error", "invalid command"):
+		return "", ErrLoginRefused
+	case e.State[:2] == "28", // the user, its password or pg_hba.conf
+		e.State == "3D000", e.State == "55000", // the probe's database is absent or closed
+		e.State == "22023",                      // a setting of the account
+		e.State[:2] == "42", e.State == "0A000": // a privilege, or a statement that the server lacks
+		return "", ErrLoginRefused
+	case e.State[:2] == "08":
+		return "", notServing("the server or its pooler reports a broken connection")
 	case e.State[:3] == "57P":
 		return "", notServing("the server is starting up, shutting down or recovering")
 	case e.State[:2] == "53", e.State[:2] == "58", e.State[:2] == "XX":
 		return "", notServing("the server reports an internal error or a lack of resources")
 	default:
-		return "", ErrLoginRefused
+		return "", notServing("the server answered with an error")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,7 +41,8 @@ func (r *Redis) LogIn(user, password string) (note string, err error) {
 	// A server that needs no password is open to the prober too. The texts are those of Redis 6 and of Redis 5.
 	case line == "+OK", strings.Contains(line, "without any password configured"), strings.Contains(line, "no password is set"):
 		return "", nil
-	case strings.HasPrefix(line, "-WRONGPASS"), strings.HasPrefix(line, "-ERR") && !isRedisLimit(line):
+	// Before Redis 6 a wrong password, and a user, give ERR. So does a server or proxy that lacks AUTH.
+	case strings.HasPrefix(line, "-WRONGPASS"), strings.HasPrefix(line, "-ERR") && namesLogin(strings.ToLower(line)):
 		return "", ErrLoginRefused
 	default:
 		return judgeRedis(line)
@@ -71,8 +73,8 @@ func (r *Redis) Cluster() error {
 	return err
 }
 
-// Role sends ROLE. A Sentinel has no role.
-func (r *Redis) Role() (health.Role, error) {
+// Claim sends ROLE. A Sentinel has no role.
+func (r *Redis) Claim() (health.Claim, error) {
 	line, err := r.call("ROLE")
 	switch {
 	case err != nil:
@@ -85,12 +87,20 @@ func (r *Redis) Role() (health.Role, error) {
 	case err != nil:
 		return "", err
 	case len(words) > 0 && words[0] == "master":
-		return health.Primary, nil
-	case len(words) > 0 && (words[0] == "slave" || words[0] == "replica"):
-		return health.Replica, nil
-	default:
+		return health.SoleWriter, nil
+	case len(words) == 0 || words[0] != "slave" && words[0] != "replica":
 		return "", ErrRoleRefused
+	case len(words) < 3 || words[2] == "connected": // The primary's host comes before the link's state.
+		return health.Following, nil
 	}
+	// A replica that has restarted from its dump has never had a link either, but has an offset.
+	info, err := r.text("INFO", "replication")
+	fields := strings.Fields(info)
+	neverLinked := slices.Contains(fields, "master_link_down_since_seconds:-1")
+	if neverLinked && (slices.Contains(fields, "slave_repl_offset:0") || slices.Contains(fields, "slave_repl_offset:1")) {
+		return health.NeverSynced, nil
+	}
+	return health.NotFollowing, err
 }
 
 // text returns the reply to a command, or "" if the server refuses the command.
@@ -159,7 +169,9 @@ func (r *Redis) flatten(line string) (words []string, err error) {
 
 func notRedis() error { return badResponse("the reply is not Redis's") }
 
-func isRedisLimit(line string) bool { return strings.HasPrefix(line, "-ERR max number of clients") }
+func namesLogin(line string) bool {
+	return strings.Contains(line, "password") || strings.Contains(line, "auth") || strings.Contains(line, "command")
+}
 
 func judgeRedis(line string) (note string, err error) {
 	switch code, _, _ := strings.Cut(line, " "); {
@@ -167,7 +179,7 @@ func judgeRedis(line string) (note string, err error) {
 		return "", nil
 	case code == "-NOAUTH", code == "-NOPERM":
 		return "the server asks for a password", nil
-	case isRedisLimit(line):
+	case strings.HasPrefix(line, "-ERR max number of clients"):
 		return AtLimit, nil
 	case strings.HasPrefix(line, "-ERR unknown command"):
 		return RedisHasNoPing, nil

@@ -39,8 +39,8 @@ func redis(conn io.ReadWriter) (string, error) {
 	if err := server.Cluster(); err != nil {
 		return "", err
 	}
-	role, err := server.Role()
-	return string(role), err
+	claim, err := server.Claim()
+	return string(claim), err
 }
 
 type script struct {
@@ -97,9 +97,9 @@ func FuzzRedis(f *testing.F) {
 	alone, clustered := "+PONG\r\n"+bulk("cluster_enabled:0"), "+PONG\r\n"+bulk("cluster_enabled:1")
 	primary := "*3\r\n" + bulk("master") + ":7\r\n*1\r\n*2\r\n" + bulk(secret) + "$-1\r\n"
 	fuzz(f, redis, []script{
-		{alone + primary, health.ProbeSucceeded, "primary"},
-		{"+PONG\r\n-NOPERM\r\n*1\r\n" + bulk("slave"), health.ProbeSucceeded, "replica"},
-		{clustered + bulk("cluster_state:ok") + primary, health.ProbeSucceeded, "primary"},
+		{alone + primary, health.ProbeSucceeded, "sole-writer"},
+		{"+PONG\r\n-NOPERM\r\n*1\r\n" + bulk("slave"), health.ProbeSucceeded, "following"},
+		{clustered + bulk("cluster_state:ok") + primary, health.ProbeSucceeded, "sole-writer"},
 		{clustered + bulk("cluster_state:fail"), health.NotServing, "cluster is down"},
 		{alone + "*1\r\n$99999999999\r\n", health.BadResponse, "not Redis"},
 		{alone + strings.Repeat("*1\r\n", MaxBody), health.BadResponse, "not Redis"},
@@ -137,6 +137,13 @@ func FuzzPostgres(f *testing.F) {
 		{trusted + fatal("3D000"), health.ProbeSucceeded, ""},
 		{fatal("28000"), health.ProbeSucceeded, ""},
 		{pooler("08P01", "no more connections allowed (max_client_conn)"), health.ProbeSucceeded, "connection limit"},
+		{pooler("08P01", "client connections exceeded (max_db_client_connections)"), health.ProbeSucceeded, "connection limit"},
+		{pooler("08P01", "no such database: "+secret), health.ProbeSucceeded, ""},
+		{pooler("08P01", "SSL required"), health.ProbeSucceeded, ""},
+		{trusted + fatal("42501"), health.ProbeSucceeded, ""},
+		{trusted + ready + fatal("08006"), health.NotServing, "broken connection"},
+		{trusted + ready + fatal("08P01"), health.NotServing, "broken connection"},
+		{fatal("F0000"), health.NotServing, "an error"},
 		{fatal("53300"), health.ProbeSucceeded, "connection limit"},
 		{fatal("57P03"), health.NotServing, "starting up"},
 		{trusted + fatal("57P01"), health.NotServing, "shutting down"},
@@ -172,7 +179,12 @@ func FuzzMySQL(f *testing.F) {
 		{greeting() + refusal(2, 1226), health.ProbeSucceeded, "connection limit"},
 		{refusal(0, 1129), health.ProbeSucceeded, "blocked"},
 		{refusal(0, 1130), health.ProbeSucceeded, "no account"},
-		{refusal(0, 1135), health.NotServing, "refuses connections"},
+		{refusal(0, 1135), health.NotServing, "an error"},
+		{refusal(0, 1043), health.NotServing, "refuses connections"},
+		{greeting() + refusal(2, 4151), health.ProbeSucceeded, ""},
+		{greeting() + refusal(2, 6400), health.NotServing, "offline"},
+		{greeting() + refusal(2, 6401), health.NotServing, "offline"},
+		{greeting() + packet(2, "\x00\x00\x00") + refusal(1, 1927), health.NotServing, "an error"},
 		{greeting() + refusal(2, 1053), health.NotServing, "shutting down"},
 		{greeting() + strings.Repeat(packet(2, "\x01"), 20), health.BadResponse, ""},
 		{packet(0, "\xff"), health.BadResponse, ""},
