@@ -69,7 +69,7 @@ RENDER := helm template --namespace istio-system
 manifests: ## Render manifests/pilot-status.yaml and the sidecar's RBAC from the chart, and copy the alerts into it
 	@tools/install.sh helm
 	cp manifests/monitoring/alerts.yaml manifests/charts/pilot-status/files/
-	$(RENDER) pilot-status manifests/charts/pilot-status > manifests/pilot-status.yaml
+	$(RENDER) pilot-status manifests/charts/pilot-status --no-hooks > manifests/pilot-status.yaml
 	$(RENDER) pilot-status-sidecar manifests/charts/pilot-status --show-only templates/rbac.yaml \
 		--set serviceAccount.name=istiod,revision=default,tls.fromMesh=true > manifests/istiod-sidecar/rbac.yaml
 

@@ -22,7 +22,7 @@ or another controller are left alone.`,
   # Keep probing, but stop routing by the results
   pilot-status disable -n shop -l app=pay --observe-only
 
-  # Before uninstalling, which would otherwise freeze health
+  # In an emergency, let everything have traffic
   pilot-status disable services -A --all
   pilot-status disable -A --all`,
 	}
@@ -40,10 +40,10 @@ or another controller are left alone.`,
 		if err := flags.confirm(cmd, steer.Restarts(flags.options.Around, listing.Objects, optIn.Disable)); err != nil {
 			return err
 		}
-		if err := flags.run(cmd, listing, optIn.Disable); err != nil || flags.options.DryRun {
+		if err := flags.run(cmd, listing, steer.PuttingBack(optIn.Disable)); err != nil || flags.options.DryRun {
 			return err
 		}
-		if err := flags.runOnMembers(cmd, listing, optIn.DisableMember); err != nil {
+		if err := flags.runOnMembers(cmd, listing, steer.PuttingBack(optIn.DisableMember)); err != nil {
 			return err
 		}
 		if optIn.Sweeping && !optIn.ObserveOnly && listing.Selection.Kind != fleet.Gateways {

@@ -98,6 +98,7 @@ Installed on the PATH as ` + pluginFile + `, it runs as "kubectl pilot-status".`
 		newDisable(a),
 		newDrain(a),
 		newUndrain(a),
+		newCleanup(a),
 		newProbe(a),
 		newValidate(),
 		newConvert(a),

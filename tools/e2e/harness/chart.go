@@ -22,12 +22,12 @@ func Chart(t testing.TB) string {
 	return filepath.Join(Root(t), "manifests", "charts", "pilot-status")
 }
 
-// Render runs `helm template` on the chart, with values in YAML or JSON and any further arguments.
+// Render runs `helm template` on the chart without its hooks, with values in YAML or JSON and any further arguments.
 func Render(t testing.TB, release, namespace, values string, args ...string) Result {
 	t.Helper()
 	return Run(t, Command{
 		Path:  Need(t, "helm"),
-		Args:  append([]string{"template", release, Chart(t), "--namespace", namespace, "--values", "-"}, args...),
+		Args:  append([]string{"template", release, Chart(t), "--namespace", namespace, "--values", "-", "--no-hooks"}, args...),
 		Stdin: strings.NewReader(values),
 	})
 }

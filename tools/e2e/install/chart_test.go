@@ -14,7 +14,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -246,46 +245,32 @@ func TestServiceMonitorSelectsTheMetricsServiceAlone(t *testing.T) {
 
 func TestHelmInstallsUpgradesAndUninstallsARestrictedPod(t *testing.T) {
 	t.Parallel()
-	env := harness.Full(t)
+	env := harness.Private(t, sandbox.Options{Backend: sandbox.Full}) // The uninstall changes entries in every namespace.
 	env.ClusterObject("v1", "namespaces", env.Namespace).Patch(`metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}`)
-	helm := func(args ...string) string {
-		t.Helper()
-		c := env.Command(harness.Need(t, "helm"), args...)
-		c.Env = append(c.Env, "KUBECACHEDIR="+t.TempDir())
-		result := harness.Run(t, c)
-		if result.Code != 0 {
-			t.Fatalf("helm %v: %v", args, result)
-		}
-		return result.Stdout
-	}
-	// Nothing here makes Pods from a Deployment, and admission judges only Pods.
-	admit := func() {
-		t.Helper()
-		deployment, err := env.Kube.AppsV1().Deployments(env.Namespace).Get(t.Context(), "reporter", metav1.GetOptions{})
-		harness.Must(t, err)
-		pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
-		pod.Name = "reporter"
-		_, err = env.Kube.CoreV1().Pods(env.Namespace).Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		harness.Must(t, err)
-		if pod.Labels["sidecar.istio.io/inject"] != "false" || !*pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem {
-			t.Errorf("the Pod may be injected, or can write to its root: %v", pod)
-		}
-	}
+	r := newRelease(env, "reporter")
 	role := env.ClusterObject("rbac.authorization.k8s.io/v1", "clusterroles", "reporter-"+env.Namespace)
 
 	const unpublished = "published nowhere"
-	if notes := helm("install", "reporter", harness.Chart(t)); !strings.Contains(notes, unpublished) {
+	if notes := r.mustHelm("install", harness.Chart(t)); !strings.Contains(notes, unpublished) {
 		t.Errorf("the default image gets no warning:\n%s", notes)
 	}
-	admit()
-	helm("upgrade", "reporter", harness.Chart(t), "--set", "tls.fromMesh=true,istioctl.read=true")
-	admit()
-	if notes := helm("upgrade", "reporter", harness.Chart(t), "--values", harness.WriteFile(t, "values.yaml", everything)); strings.Contains(notes, unpublished) {
+	r.deployed()
+	r.mustHelm("upgrade", harness.Chart(t), "--set", "tls.fromMesh=true,istioctl.read=true")
+	r.deployed()
+	if notes := r.mustHelm("upgrade", harness.Chart(t), "--values", harness.WriteFile(t, "values.yaml", everything)); strings.Contains(notes, unpublished) {
 		t.Errorf("a pushed image gets the warning:\n%s", notes)
 	}
-	admit()
+	r.deployed()
 	role.Get()
-	helm("uninstall", "reporter")
+
+	// The uninstall leaves another revision's entries alone.
+	for _, revision := range []string{"1-32", "1-33"} {
+		env.Apply(`{apiVersion: networking.istio.io/v1, kind: WorkloadEntry, spec: {address: 127.0.0.1},
+  metadata: {name: vm-%[1]s, labels: {istio.io/rev: %[1]s}, annotations: {%[2]s: "true"}}}`, revision, optIn)
+	}
+	r.mustHelm("uninstall")
+	harness.Must(t, env.Entry("vm-1-32").Is(harness.Healthy, "True", "Unproven"))
+	env.Entry("vm-1-33").WaitAbsent(harness.Healthy)
 	if role.Exists() {
 		t.Error("the ClusterRole outlived the release")
 	}

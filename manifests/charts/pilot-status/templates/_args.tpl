@@ -1,7 +1,7 @@
 {{- define "pilot-status.args" -}}
 - serve
 - --replica-id=$(POD_NAME)
-- --lease-namespace={{ .Release.Namespace }}
+{{ include "pilot-status.scopeArgs" . }}
 - --write-qps={{ .Values.writeQPS }}
 - --brake-threshold={{ .Values.brakeThreshold }}
 {{- if .Values.keepConnections }}
@@ -10,12 +10,6 @@
 - --manage-entries{{ if not (include "pilot-status.managesEntries" .) }}=false{{ end }}
 {{- if (.Values.metrics).perEntry }}
 - --metrics-per-entry
-{{- end }}
-{{- with .Values.namespaces }}
-- --namespaces={{ join "," . }}
-{{- end }}
-{{- with include "pilot-status.revision" . }}
-- --revision={{ . }}
 {{- end }}
 {{- range .Values.allowCIDRs }}
 - --allow-cidr={{ . }}
@@ -61,5 +55,16 @@
 {{- end }}
 {{- range .Values.extraArgs }}
 - {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{/* What tells this release's replicas and objects from another's. */}}
+{{- define "pilot-status.scopeArgs" -}}
+- --lease-namespace={{ .Release.Namespace }}
+{{- with .Values.namespaces }}
+- --namespaces={{ join "," . }}
+{{- end }}
+{{- with include "pilot-status.revision" . }}
+- --revision={{ . }}
 {{- end }}
 {{- end }}

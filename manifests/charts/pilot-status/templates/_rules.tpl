@@ -77,13 +77,7 @@
 {{/* What no Role can grant. With namespaces listed, none of it is granted by default. */}}
 {{- define "pilot-status.clusterRules" -}}
 {{- if or (include "pilot-status.revision" .) .Values.gateways.status }}
-# Revisions: namespace labels, revision tags and the default revision.
-- apiGroups: [""]
-  resources: [namespaces]
-  verbs: [list, watch]
-- apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-  verbs: [list, watch]
+{{ include "pilot-status.revisionRules" . }}
 {{- end }}
 {{- if .Values.gateways.status }}
 # GatewayClass status.
@@ -107,6 +101,43 @@
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
+{{- end }}
+{{- end }}
+
+{{- define "pilot-status.revisionRules" -}}
+# Revisions: namespace labels, revision tags and the default revision.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: [list, watch]
+{{- end }}
+
+{{/* What the Job that follows an uninstall is granted in each watched namespace. */}}
+{{- define "pilot-status.cleanupRules" -}}
+- apiGroups: [networking.istio.io]
+  resources: [workloadentries, workloadgroups, serviceentries]
+  verbs: [list, watch]
+- apiGroups: [networking.istio.io]
+  resources: [workloadentries, workloadentries/status, workloadgroups/status, serviceentries/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [services/status]
+  verbs: [patch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]
+{{- if .Values.gateways.enabled }}
+- apiGroups: [networking.istio.io, gateway.networking.k8s.io]
+  resources: [gateways]
+  verbs: [list, watch]
+- apiGroups: [networking.istio.io, gateway.networking.k8s.io]
+  resources: [gateways/status]
+  verbs: [patch]
 {{- end }}
 {{- end }}
 

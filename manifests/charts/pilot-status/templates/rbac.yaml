@@ -1,4 +1,4 @@
-{{- /* A role and its binding. Takes root, name, rules and, unless it is cluster-wide, namespace. An account replaces ours. */}}
+{{- /* A role and its binding. Takes root, name, rules and, unless it is cluster-wide, namespace. An account replaces ours, and annotations are optional. */}}
 {{- define "pilot-status.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 ---
@@ -11,6 +11,10 @@ metadata:
   {{- end }}
   labels:
     {{- include "pilot-status.labels" .root | nindent 4 }}
+  {{- with .annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 rules:
   {{- .rules | trim | nindent 2 }}
 ---
@@ -23,6 +27,10 @@ metadata:
   {{- end }}
   labels:
     {{- include "pilot-status.labels" .root | nindent 4 }}
+  {{- with .annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}

@@ -10,18 +10,24 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Edit is one change to an object: to its annotations, or else to its conditions.
+// fieldManager is the name under which the API server records our edits.
+const fieldManager = "pilot-status-cli"
+
+// Edit is one change to an object: to its annotations and labels, or else to its conditions.
 type Edit struct {
-	// Annotations maps a name to nil to remove it.
-	Annotations map[string]*string
+	// Annotations and Labels map a name to nil to remove it.
+	Annotations, Labels map[string]*string
 	// RemoveConditions lists condition types. All others are kept as they are.
 	RemoveConditions []string
+	// AddCondition, unless it is nil, is stored after those are removed.
+	AddCondition map[string]any
 }
 
 type mergePatch struct {
 	Metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
 		Annotations     map[string]*string `json:"annotations,omitempty"`
+		Labels          map[string]*string `json:"labels,omitempty"`
 	} `json:"metadata"`
 	Status map[string][]any `json:"status,omitempty"`
 }
@@ -32,16 +38,21 @@ func (c *Client) Apply(ctx context.Context, o *Object, edit Edit, dryRun bool) (
 	var patch mergePatch
 	var subresources []string
 	patch.Metadata.ResourceVersion = o.GetResourceVersion()
-	if len(edit.Annotations) > 0 {
-		patch.Metadata.Annotations = edit.Annotations
+	if len(edit.Annotations)+len(edit.Labels) > 0 {
+		patch.Metadata.Annotations, patch.Metadata.Labels = edit.Annotations, edit.Labels
 	} else {
-		patch.Status, subresources = map[string][]any{"conditions": conditionsWithout(o, edit.RemoveConditions)}, []string{"status"}
+		conditions := conditionsWithout(o, edit.RemoveConditions)
+		if edit.AddCondition != nil {
+			conditions = append(conditions, edit.AddCondition)
+		}
+		patch.Status = map[string][]any{"conditions": conditions}
+		subresources = []string{"status"}
 	}
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
-	options := metav1.PatchOptions{FieldManager: "pilot-status-cli"}
+	options := metav1.PatchOptions{FieldManager: fieldManager}
 	if dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
@@ -24,6 +25,8 @@ type Object struct {
 
 	// UndoneByFlux names the annotations that kubectl has set on an object that Flux manages.
 	UndoneByFlux []string
+	// OptInByCommand is set when the object's opt-in was last set by enable or disable.
+	OptInByCommand bool
 
 	// Exactly one of these is set, as Key.Kind says.
 	Entry        *istiov1.WorkloadEntry
@@ -37,6 +40,9 @@ type Object struct {
 // NewObject decodes an object of the given kind.
 func NewObject(kind api.Kind, raw *unstructured.Unstructured) (*Object, error) {
 	o := &Object{Subject: explain.Subject{Object: raw, Key: api.KeyOf(kind, raw)}, Unstructured: raw, UndoneByFlux: undoneByFlux(raw)}
+	o.OptInByCommand = slices.ContainsFunc(raw.GetManagedFields(), func(owner metav1.ManagedFieldsEntry) bool {
+		return owner.Manager == fieldManager && manages(owner, api.OptIn)
+	})
 	raw.SetManagedFields(nil)
 	var err error
 	switch kind {
@@ -71,12 +77,16 @@ func undoneByFlux(raw *unstructured.Unstructured) []string {
 	var names []string
 	for _, owner := range raw.GetManagedFields() {
 		for name := range raw.GetAnnotations() {
-			if strings.HasPrefix(owner.Manager, "kubectl") && owner.FieldsV1 != nil && strings.Contains(owner.FieldsV1.String(), `"f:`+name+`"`) {
+			if strings.HasPrefix(owner.Manager, "kubectl") && manages(owner, name) {
 				names = append(names, name)
 			}
 		}
 	}
 	return names
+}
+
+func manages(owner metav1.ManagedFieldsEntry, annotation string) bool {
+	return owner.FieldsV1 != nil && strings.Contains(owner.FieldsV1.String(), `"f:`+annotation+`"`)
 }
 
 // With returns an entry as it would be after changes to its annotations. A nil value removes one.

@@ -84,8 +84,13 @@ func (p OptIn) EnableMember(around *fleet.Surroundings, _, now *fleet.Object) Mo
 	switch {
 	case api.Enforced(now):
 		return say(Done, "is enforced")
-	case api.Checked(now):
+	case api.Checked(now) && (p.ObserveOnly || foreignOwner(target) != ""):
 		return say(Done, "stays observe-only, since its own %s wins", api.OptIn)
+	case api.Checked(now) && now.OptInByCommand:
+		// disable left the value, to keep the service from enforcing the entry again.
+		return annotate(own(nil), "")
+	case api.Checked(now):
+		return say(Failed, "stays observe-only, since its own %s wins: remove that, or enable the entry by name", api.OptIn)
 	}
 	if move, refused := (OptIn{Sweeping: true, ObserveOnly: p.ObserveOnly}).refusal(around, now, target); refused {
 		return move
@@ -212,7 +217,7 @@ func (p OptIn) DisableMember(around *fleet.Surroundings, start, now *fleet.Objec
 		return say(Done, "stays %s, since its own %s wins", now.Mode(), api.OptIn)
 	case target.Enforce:
 		return say(Done, "stays %s, since %s opts it in too", now.Mode(), named(target.OptedInBy))
-	case api.EnforcedForService(now):
+	case now.GetAnnotations()[api.EnforcedBy] != "":
 		return annotate(own(nil), "")
 	default:
 		return say(Done, "is %s%s", now.Mode(), returning(start))

@@ -63,6 +63,9 @@ func (f *Filter) FollowTagServices(namespace string) {
 	}
 }
 
+// Loaded reports whether all that is watched has been read. Until then a revision owns nothing.
+func (f *Filter) Loaded() bool { return f.aliases.Load() != nil }
+
 // Owns reports whether an object's health is ours. Without a revision, every object's is.
 // Where no revision is the default, one stands in for it.
 func (f *Filter) Owns(object metav1.Object) bool {

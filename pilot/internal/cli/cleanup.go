@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
+	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
+	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/revision"
+	"github.com/pilot-status/pilot-status/pilot/internal/shard"
+	"github.com/pilot-status/pilot-status/pilot/pkg/server"
+)
+
+const cleanupPoll = 250 * time.Millisecond
+
+// cleanup is one run of the command. Its first three fields name an installation as they do for serve.
+type cleanup struct {
+	namespaces     []string
+	revision       string
+	leaseNamespace string
+	check          bool
+	options        steer.Options
+}
+
+// installed is one installation's objects in a namespace, or in all.
+type installed struct {
+	around *fleet.Surroundings
+	// listings has the entries first, since they carry the traffic.
+	listings []*fleet.Listing
+}
+
+func newCleanup(a *app) *cobra.Command {
+	var c cleanup
+	cmd := &cobra.Command{
+		Use:   "cleanup",
+		Short: "After an uninstall, put back in rotation all that is out but drains",
+		Long: `istiod goes on obeying the last stored health, so without this an entry that was out at
+the uninstall stays out for good. The command waits until the replicas have stopped. It then
+lets every entry that is not drained have traffic, and removes the conditions that nobody
+keeps any more. Your annotations stay, so a later install resumes.
+
+"helm uninstall" runs it for you. Otherwise give it the --namespaces, --revision and
+--lease-namespace that serve had.`,
+		Example: `  pilot-status cleanup --check && kubectl delete -f manifests/pilot-status.yaml && pilot-status cleanup`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := a.kube.restConfig()
+			if err != nil {
+				return err
+			}
+			c.options.Out, c.options.Notes = printers(cmd)
+			c.options.Client, err = fleet.New(config)
+			if err != nil {
+				return err
+			}
+			return c.run(cmd.Context())
+		},
+	}
+	cmd.Flags().StringSliceVar(&c.namespaces, "namespaces", nil, "namespaces that the replicas watched (default: all)")
+	cmd.Flags().StringVar(&c.revision, "revision", "", "the istio.io/rev that the replicas looked after")
+	cmd.Flags().StringVar(&c.leaseNamespace, "lease-namespace", server.DefaultLeaseNamespace, "namespace of the replicas' Leases")
+	cmd.Flags().BoolVar(&c.check, "check", false, "change nothing, and fail if a service would be left with addresses that nothing refreshes")
+	cmd.Flags().DurationVar(&c.options.Timeout, "timeout", defaultTimeout, "how long to wait for the replicas to stop")
+	return cmd
+}
+
+func (c *cleanup) run(ctx context.Context) error {
+	if !c.check {
+		if err := c.awaitStop(ctx); err != nil {
+			return fmt.Errorf("nothing was changed: %w", err)
+		}
+	}
+	owns, err := c.readRevision(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot tell the objects of revision %s: %w", c.revision, err)
+	}
+	namespaces := c.namespaces
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
+	}
+	var failures []error
+	for _, namespace := range namespaces {
+		objects, err := c.read(ctx, namespace, owns)
+		switch {
+		case errors.Is(err, fleet.ErrNotServed): // Istio's objects went with their CRDs.
+		case err != nil:
+			failures = append(failures, err)
+		case c.check:
+			failures = append(failures, pinnedServices(objects)...)
+		default:
+			for _, pinned := range pinnedServices(objects) {
+				c.options.Notes.Linef("warning: %v", pinned)
+			}
+			failures = append(failures, c.putBack(ctx, objects))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// awaitStop returns once no replica of the installation holds a live Lease. None can write then.
+func (c *cleanup) awaitStop(ctx context.Context) error {
+	var obstacle error
+	err := wait.PollUntilContextTimeout(ctx, cleanupPoll, c.options.Timeout, true, func(context.Context) (bool, error) {
+		reading, cancel := context.WithTimeout(ctx, fleet.RequestTimeout)
+		defer cancel()
+		var replicas []shard.Member
+		replicas, obstacle = shard.ListMembers(reading, c.options.Client.Config, c.leaseNamespace, c.revision)
+		for _, replica := range replicas {
+			if sets.New(replica.Scope...).Equal(sets.New(c.namespaces...)) {
+				obstacle = fmt.Errorf("the replica %s is still running", replica.ID)
+			}
+		}
+		return obstacle == nil, nil
+	})
+	if err != nil && ctx.Err() == nil {
+		return obstacle
+	}
+	return err
+}
+
+// readRevision returns the test by which the replicas told their objects from other revisions'.
+func (c *cleanup) readRevision(ctx context.Context) (func(metav1.Object) bool, error) {
+	log := slog.New(slog.DiscardHandler)
+	cluster, err := kube.New(c.options.Client.Config, c.namespaces, log)
+	if err != nil {
+		return nil, err
+	}
+	filter := revision.New(cluster, c.revision, false, log)
+	filter.FollowTagServices(c.leaseNamespace)
+	ctx, stop := context.WithTimeout(ctx, fleet.RequestTimeout)
+	defer stop()
+	go func() { _ = cluster.Run(ctx) }() // If it fails, the filter never loads.
+	err = wait.PollUntilContextCancel(ctx, cleanupPoll, true, func(context.Context) (bool, error) { return filter.Loaded(), nil })
+	return filter.Owns, err
+}
+
+func (c *cleanup) read(ctx context.Context, namespace string, owns func(metav1.Object) bool) (installed, error) {
+	around := c.options.Client.Surroundings(ctx, namespace)
+	// A service that cannot be read may hold a drain.
+	if err := errors.Join(around.Incomplete, around.ReadEntries(ctx)); err != nil {
+		return installed{}, err
+	}
+	all := []*fleet.Listing{around.Entries, around.Services()}
+	gateways, err := c.options.Client.List(ctx, fleet.Selection{Kind: fleet.Gateways, Namespace: namespace})
+	if err == nil {
+		all = append(all, gateways)
+	} else if !fleet.Unavailable(err) {
+		return installed{}, err
+	}
+	objects := installed{around: around}
+	for _, listing := range all {
+		objects.listings = append(objects.listings, narrowed(listing, func(o *fleet.Object) bool { return owns(o) }))
+	}
+	return objects, nil
+}
+
+func narrowed(listing *fleet.Listing, wanted func(*fleet.Object) bool) *fleet.Listing {
+	narrow := *listing
+	narrow.Objects = slices.DeleteFunc(slices.Clone(listing.Objects), func(o *fleet.Object) bool { return !wanted(o) })
+	return &narrow
+}
+
+// putBack begins with the entries that are out, and names only those.
+func (c *cleanup) putBack(ctx context.Context, objects installed) error {
+	options := c.options
+	options.Around, options.Quiet, options.Timeout = objects.around, true, defaultTimeout
+	failure := steer.Run(ctx, narrowed(objects.listings[0], (*fleet.Object).OutOfRotation), steer.CleanUp, options)
+	options.Out = display.New(io.Discard)
+	for _, listing := range objects.listings {
+		rest := narrowed(listing, func(o *fleet.Object) bool { return !o.OutOfRotation() })
+		failure = errors.Join(failure, steer.Run(ctx, rest, steer.CleanUp, options))
+	}
+	return failure
+}
+
+func pinnedServices(objects installed) []error {
+	var pinned []error
+	for _, group := range objects.listings[1].Objects {
+		for _, service := range steer.Pinned(objects.around, group) {
+			remedy := "give it endpoints of its own"
+			if service.Kind == api.KindServiceEntry {
+				remedy = fmt.Sprintf("apply what `%s convert --revert -n %s serviceentry/%s` prints", programName, service.Namespace, service.Name)
+			}
+			pinned = append(pinned, fmt.Errorf("without pilot-status, %s %s keeps today's addresses of %.100q for good: %s",
+				service.Kind, service.NamespacedName(), group.GetAnnotations()[api.Discover], remedy))
+		}
+	}
+	return pinned
+}
