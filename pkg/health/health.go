@@ -38,9 +38,15 @@ type Result struct {
 	Latency time.Duration
 	// Fault says in what way a failed attempt failed.
 	Fault Fault
+	// Partial is set if the probe's credential was missing or refused, and the attempt checked what
+	// it could without. Failed then means what it always does, and Barred that the target answered.
+	Partial bool
 	// Claim is what the target said it is, if the attempt passed and its probe asks for a role.
 	Claim Claim
 }
+
+// Alive reports whether the attempt passed, or passed all that it could check without its credential.
+func (r Result) Alive() bool { return r.Outcome == Passed || r.Outcome == Barred && r.Partial }
 
 // End returns the time at which the attempt finished.
 func (r Result) End() time.Time { return r.Start.Add(r.Latency) }

@@ -19,6 +19,8 @@ type State struct {
 	// own is set once a result has made or confirmed the verdict.
 	own      bool
 	starting bool
+	// partial is set if the verdict is that of a Partial result.
+	partial bool
 }
 
 // Resume returns the State of a target whose stored health is given. Such a target
@@ -81,6 +83,9 @@ func (s State) Step(rules Rules, result Result) State {
 	said := Verdict{Status: Healthy, Reason: result.Reason, Message: result.Message, ProbedAt: result.Start}
 	switch result.Outcome {
 	case Void, Barred:
+		if result.Alive() && s.verdict.Status == Healthy {
+			s.run = 0 // Failures that are days apart must not add up.
+		}
 		return s
 	case Failed:
 		said.Status = Unhealthy
@@ -103,7 +108,14 @@ func (s State) Step(rules Rules, result Result) State {
 	if s.verdict.Status == Healthy && said.Status == Unhealthy {
 		s.penalty = rules.Damping.fall(s.penalty, result.Start)
 	}
-	return State{verdict: said, own: true, penalty: s.penalty}
+	return State{verdict: said, own: true, penalty: s.penalty, partial: result.Partial}
+}
+
+// OutForDead reports whether the target is unhealthy for a cause that an attempt without
+// the probe's credential can disprove. Such an attempt then counts as a pass.
+func (s State) OutForDead() bool {
+	reason := s.verdict.Reason
+	return s.verdict.Status == Unhealthy && (s.partial || reason == ConnectionRefused || reason == Unreachable || reason == DNSError)
 }
 
 // continues reports whether said adds to the run against the verdict.

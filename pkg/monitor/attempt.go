@@ -68,6 +68,10 @@ func (m *Monitor[K]) conclude(w *worker[K], result health.Result) (Report[K], bo
 		result = void(result, noSockets)
 	case result.Outcome == health.Failed && m.clock.read(now)-w.stalled > rules.Timeout/4:
 		result = void(result, "this process was paused or short of CPU")
+	case result.Partial && result.Alive() && (t.once || t.state.OutForDead()):
+		result.Outcome = health.Passed
+		result.Reason = health.ProbeSucceeded
+		result.Message = w.check.PassMessage() + " (checked without its credential)"
 	}
 	if result.Outcome == health.Void {
 		t.slow = t.slow || w.long

@@ -35,6 +35,8 @@ func TestFingerprintsNeverChange(t *testing.T) {
 		"{httpGet: {port: 1}, expect: {regex: a, json: {b.c: d, e: null}}}": "d0afe5",
 		"grpc: {port: 1, authority: a}":                                     "a30dc9",
 		"{httpGet: {port: 1, method: HEAD}, keepConnection: true}":          "",
+		"{redis: {passwordFrom: {file: /a}}, tls: true}":                    "97cca7",
+		"{redis: {passwordFrom: {file: /a}}, tls: {verify: false}}":         "97cca7",
 		"mysql://app@":            "916c19",
 		"exec: {command: [a, b]}": "1486d6",
 	} {

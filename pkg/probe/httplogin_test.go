@@ -19,7 +19,9 @@ func TestAHeadersSecretRotatesAndARefusalIsAHoldThatIsNotRepeated(t *testing.T) 
 		sent     atomic.String
 	)
 	at := serveHTTP(t, anyPort, func(w http.ResponseWriter, r *http.Request) {
-		requests.Inc()
+		if r.Header.Get("X-Token") != "" {
+			requests.Inc()
+		}
 		if sent.Store(r.Header.Get("X-Token")); !strings.HasPrefix(sent.Load(), secret) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}

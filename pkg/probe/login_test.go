@@ -47,11 +47,11 @@ func TestAMySQLServerGetsNoFileNoPlainPasswordAndLittleMemory(t *testing.T) {
 	}{
 		{[]string{ok, "\xfb" + file}, health.BadResponse, "not MySQL"},
 		{[]string{ok, ok, "\xfe\xff\xff\xff\xff\xff\x00\x00\x00"}, health.BadResponse, "not MySQL"},
-		{[]string{"\xfemysql_clear_password\x00", "\xff\x15\x04"}, health.InvalidProbe, "needs tls"},
+		{[]string{"\xfemysql_clear_password\x00", "\xff\x15\x04"}, health.InvalidProbe, "allowCleartext"},
 		{[]string{ok, "\xff\x1d\x04#08S01" + secret}, health.NotServing, "shutting down"},
 	} {
 		p, _ := proberWithSecret(secret)
-		received := make(chan string, 1)
+		received := make(chan string, 2)
 		at := serveTCP(t, anyPort, mysqlScript(received, c.replies...))
 		expect(t, p.Probe(t.Context(), aim(t, patient+"mysql: {port: app, "+passwordFrom+"}\nrole: true", at)), c.reason, c.text)
 		if got := <-received; strings.Contains(got, secret) {
@@ -73,7 +73,7 @@ func TestAPostgreSQLLoginTakesNothingFromTheEnvironment(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	received := make(chan []byte, 1)
+	received := make(chan []byte, 2)
 	at := serveTCP(t, anyPort, func(conn net.Conn) {
 		_, _ = io.WriteString(conn, postgresAsks("\x00\x00\x00\x03")+"E\x00\x00\x00\x0cC28P01\x00\x00")
 		all, _ := io.ReadAll(conn)
@@ -81,7 +81,7 @@ func TestAPostgreSQLLoginTakesNothingFromTheEnvironment(t *testing.T) {
 	})
 	p := New(Options{Policy: loopback()})
 	expect(t, p.Probe(t.Context(), aim(t, patient+"postgres: {port: app}\nrole: true", at)), health.InvalidProbe, "refused the login")
-	if got := string(<-received); strings.Contains(got, secret) || !strings.HasSuffix(got, "p\x00\x00\x00\x05\x00") {
+	if got := string(<-received) + string(<-received); strings.Contains(got, secret) || !strings.Contains(got, "p\x00\x00\x00\x05\x00") {
 		t.Errorf("the server was sent %q", got)
 	}
 }

@@ -60,7 +60,7 @@ func TestRealMariaDBBlocksBareConnectsButNeverTheProbe(t *testing.T) {
 	withPassword, _ := proberWithSecret("a")
 	withPassword.Policy = p.Policy
 	for _, user := range []string{"app", "curve"} {
-		expectClaim(t, withPassword, aim(t, patient+"mysql: {user: "+user+", "+passwordFrom+"}\nrole: true\ntls: true", at), health.SoleWriter)
+		expectClaim(t, withPassword, aim(t, patient+"mysql: {user: "+user+", "+passwordFrom+"}\nrole: true\n"+unverified, at), health.SoleWriter)
 	}
 
 	for _, ports := range [][]uint32{{3306}, {3306, uint32(serveTCP(t, "192.0.2.1:0", func(net.Conn) {}).Port())}} {
@@ -189,12 +189,19 @@ func TestRealMySQLIsNeitherFilledNorLockedByProbes(t *testing.T) {
 		return "mysql: {port: app, user: " + user + ", " + passwordFrom + "}\nrole: true\n"
 	}
 
-	for _, probe := range []string{login("monitor"), login("monitor") + "tls: true", login("old"), login("old") + "tls: true"} {
+	sql("FLUSH PRIVILEGES")
+	for _, user := range []string{"monitor", "old"} {
+		expect(t, p.Probe(t.Context(), aim(t, patient+login(user)+unverified, at)), health.InvalidProbe, "allowCleartext")
+	}
+	expect(t, p.Probe(t.Context(), aim(t, patient+login("monitor")+"tls: true", at)), health.InvalidProbe, "the secret was not sent")
+	for _, probe := range []string{
+		login("monitor"), login("monitor, allowCleartext: true") + unverified, login("old"), login("old, allowCleartext: true") + unverified,
+	} {
 		sql("FLUSH PRIVILEGES") // The next login needs the whole password, and the one after it a hash.
 		expectClaim(t, p, aim(t, patient+probe, at), health.SoleWriter)
 		expectClaim(t, p, aim(t, patient+probe, at), health.SoleWriter)
 	}
-	kept, broken := expectKept(t, p, aim(t, patient+login("monitor")+"tls: true\nkeepConnection: true", at), func() string {
+	kept, broken := expectKept(t, p, aim(t, patient+login("monitor, allowCleartext: true")+unverified+"keepConnection: true", at), func() string {
 		return sql("SELECT MAX(id) FROM information_schema.processlist")
 	})
 	sql("SET GLOBAL super_read_only = ON")

@@ -83,7 +83,7 @@ func TestRealPostgreSQLLoginsLocksAndPoolers(t *testing.T) {
 	sql("CREATE USER monitor PASSWORD '" + secret + "'")
 
 	expect(t, p.Probe(t.Context(), aim(t, login, at)), health.ProbeSucceeded, "PostgreSQL login to")
-	expectClaim(t, p, aim(t, login+"role: true\ntls: true", at), health.SoleWriter)
+	expectClaim(t, p, aim(t, login+"role: true\n"+unverified, at), health.SoleWriter)
 	expectClaim(t, p, aim(t, patient+"postgres: {port: app, user: trusted}\nrole: true", at), health.SoleWriter)
 	expect(t, p.Probe(t.Context(), aim(t, login+"tls: {verify: true}", at)), health.TLSError, "")
 	expect(t, p.Probe(t.Context(), aim(t, anonymous+"\nrole: true", at)), health.InvalidProbe, "refused the login")
@@ -92,7 +92,7 @@ func TestRealPostgreSQLLoginsLocksAndPoolers(t *testing.T) {
 	vault.Store(secret + "\n")
 	expect(t, p.Probe(t.Context(), aim(t, login, at)), health.ProbeSucceeded, "")
 
-	kept, broken := expectKept(t, p, aim(t, login+"role: true\ntls: true\nkeepConnection: true", at), func() string {
+	kept, broken := expectKept(t, p, aim(t, login+unverified+"role: true\nkeepConnection: true", at), func() string {
 		return sql("SELECT max(backend_start) FROM pg_stat_activity WHERE usename = 'monitor'")
 	})
 	sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'monitor'")

@@ -52,7 +52,7 @@ func TestRealRedisLoginsRolesLimitsAndClusters(t *testing.T) {
 	in.run(cli + "acl setuser narrow on >" + secret + " +ping")
 	in.run(cli + "config set requirepass " + secret)
 	cli += "-a " + secret + " "
-	expectClaim(t, p, aim(t, login+"role: true\ntls: true", secure), health.SoleWriter)
+	expectClaim(t, p, aim(t, login+"role: true\n"+unverified, secure), health.SoleWriter)
 	kept, broken := expectKept(t, p, aim(t, patient+"redis: {port: app, user: open}\nrole: true\nkeepConnection: true", at), func() string {
 		clients, err := in.command(cli + "client list").Output()
 		must(t, err)

@@ -15,6 +15,7 @@ import (
 const (
 	fromSecret   = "{secretKeyRef: {name: db, key: password}}"
 	passwordFrom = "passwordFrom: " + fromSecret
+	unverified   = "tls: {verify: false}\n"
 )
 
 // proberWithSecret returns a Prober, and the value of the one Secret that it has.
@@ -111,10 +112,10 @@ func TestFilesAreForTheAgentAndSecretsForTheServer(t *testing.T) {
 	}
 }
 
-func TestAValueThatCannotBeUsedIsAHoldAndNothingIsDialled(t *testing.T) {
+func TestAValueThatCannotBeUsedIsAHold(t *testing.T) {
 	t.Parallel()
-	nobody := closedPort(t)
-	check := aim(t, "redis: {port: app, "+passwordFrom+"}", nobody)
+	server := serveTCP(t, anyPort, says("-NOAUTH\r\n"))
+	check := aim(t, "redis: {port: app, "+passwordFrom+"}", server)
 	for value, want := range map[string]string{
 		"\n":                                "is empty",
 		secret + "\n" + secret:              "not one line",
@@ -126,7 +127,7 @@ func TestAValueThatCannotBeUsedIsAHoldAndNothingIsDialled(t *testing.T) {
 	}
 	p, _ := proberWithSecret(secret)
 	elsewhere := mustBind(t, "redis: {port: app, "+passwordFrom+"}", Endpoint{
-		Address: "127.0.0.1", Ports: map[string]uint32{"app": uint32(nobody.Port())}, Namespace: "other",
+		Address: "127.0.0.1", Ports: map[string]uint32{"app": uint32(server.Port())}, Namespace: "other",
 	})
 	expect(t, p.Probe(t.Context(), elsewhere), health.InvalidProbe, `key "password" of Secret "db" cannot be read: it does not exist`)
 }

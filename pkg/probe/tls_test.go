@@ -98,7 +98,7 @@ func TestTLSIsVerifiedOnlyWhenAsked(t *testing.T) {
 		ca := newAuthority(t)
 		client := ca.issue(t, "prober", time.Hour)
 		dir := t.TempDir()
-		p := New(Options{Policy: loopback(), TLSDir: dir})
+		p := New(Options{Policy: loopback(), TLSDir: dir, ClientCertNamespaces: map[string][]string{"client": {"shop"}}})
 		p.Dial = plain.Dial
 		write(t, dir, "ca.pem", ca.certPEM)
 		write(t, dir, "other.pem", newAuthority(t).certPEM)
@@ -170,7 +170,7 @@ func TestUnusableTLSFilesBarTheProbe(t *testing.T) {
 	write(t, dir, "huge", make([]byte, 1<<20+1))
 	must(t, os.Symlink(outside, filepath.Join(dir, "link")))
 	must(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
-	p := New(Options{Policy: loopback(), TLSDir: dir})
+	p := New(Options{Policy: loopback(), TLSDir: dir, ClientCertNamespaces: map[string][]string{".": {"*"}}})
 	server := serveHTTPS(t, ca.serverConfig(t, "a"), ok)
 	for files, want := range map[string]string{
 		"caFile: " + outside:              "outside --probe-tls-dir",

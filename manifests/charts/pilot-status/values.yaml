@@ -20,9 +20,10 @@ revision: ""
 allowCIDRs: []
 # Probes never reach these ranges.
 denyCIDRs: []
-# Secrets with CAs and client certificates for probes, which name a file as SECRET/KEY. Whoever may edit a probe can use
-# any of them.
+# Secrets with CAs and client certificates for probes, which name a file as SECRET/KEY.
 probeSecrets: []
+# The namespaces whose probes may use the client certificate in each of probeSecrets, as in {db: [shop]}. "*" means all.
+clientCertNamespaces: {}
 # Namespaces in which probes may take passwords and headers from Secrets labelled pilot-status/probe-secret=true. This grants
 # reading Secrets there, and whoever may edit a probe there can obtain the labelled ones.
 secretNamespaces: []

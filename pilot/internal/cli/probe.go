@@ -82,6 +82,7 @@ policy and never runs a command. A URL needs no cluster, and may also name loopb
 	p.selection.bindNamespace(cmd)
 	p.output.bind(cmd, display.JSON, display.YAML)
 	bindDialFlags(cmd.Flags(), &p.options)
+	p.options.ClientCertNamespaces = map[string][]string{".": {"*"}} // The files are the caller's own.
 	cmd.Flags().StringVar(&p.override, "probe", "", "use this probe (a URL, YAML or JSON) instead of the entry's")
 	cmd.Flags().BoolVar(&p.startup, "startup", false, "try the entry's startup probe")
 	cmd.Flags().BoolVar(&p.showReply, "show-reply", false, "also print what an HTTP, TCP or gRPC server replied")

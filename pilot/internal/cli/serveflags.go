@@ -54,6 +54,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	bindDialFlags(flags, &f.dial)
+	bindClientCertFlag(flags, &f.dial)
 	bindGatewayFlags(flags, &o.Gateways)
 	bindAgentFlags(flags, &o.Agents)
 }
@@ -96,6 +97,7 @@ func (f *serveFlags) resolve(a *app, logs io.Writer) (server.Options, error) {
 		o.LeaseOwners = []metav1.OwnerReference{pod}
 	}
 	o.AllowCIDRs, o.DenyCIDRs, o.ProbeTLSDir = f.dial.Policy.Allow, f.dial.Policy.Deny, f.dial.TLSDir
+	o.ClientCertNamespaces = f.dial.ClientCertNamespaces
 	o.Version, o.DisableBrake, o.ProbeConcurrency = a.version, o.BrakeThreshold == 0, probeConcurrency()
 
 	registry := prometheus.NewRegistry()

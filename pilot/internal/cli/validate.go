@@ -31,8 +31,8 @@ or JSON files, without a cluster. Folders are read with their subfolders. Each f
 names its file, line, object and field. The exit code is 1 if there is an error. Notes state
 how long each probe may take to put a dead member out.
 
-Pass the server's --allow-cidr, --deny-cidr and --probe-tls-dir to make what it would
-refuse an error.`,
+Pass the server's --allow-cidr, --deny-cidr, --probe-tls-dir and --client-cert-namespaces
+to make what it would refuse an error.`,
 		Example: `  pilot-status validate -f manifests/
   helm template ./shop | pilot-status validate -f - --strict
   kubectl get workloadentries,workloadgroups,serviceentries -A -o yaml | pilot-status validate -f -`,
@@ -42,6 +42,7 @@ refuse an error.`,
 	cmd.Flags().StringVarP(&v.options.Namespace, "namespace", "n", "default", "namespace of objects that name none")
 	cmd.Flags().BoolVar(&v.strict, "strict", false, "fail on warnings too")
 	bindDialFlags(cmd.Flags(), &v.options.Dial)
+	bindClientCertFlag(cmd.Flags(), &v.options.Dial)
 	v.output.bind(cmd, display.JSON, display.YAML)
 	return cmd
 }
@@ -59,7 +60,7 @@ func (v *validateCommand) run(cmd *cobra.Command, args []string) error {
 	if len(documents) == 0 {
 		return fmt.Errorf("found no objects in %q", strings.Join(paths, ", "))
 	}
-	v.options.DialKnown = slices.ContainsFunc([]string{"allow-cidr", "deny-cidr", "probe-tls-dir"}, cmd.Flags().Changed)
+	v.options.DialKnown = slices.ContainsFunc([]string{"allow-cidr", "deny-cidr", "probe-tls-dir", "client-cert-namespaces"}, cmd.Flags().Changed)
 	return v.print(cmd, lint.Check(documents, v.options))
 }
 

@@ -52,6 +52,9 @@ type Options struct {
 	AllowCIDRs, DenyCIDRs []netip.Prefix
 	// ProbeTLSDir holds the CAs and client certificates that probes may name.
 	ProbeTLSDir string
+	// ClientCertNamespaces maps a file or folder in ProbeTLSDir to the namespaces whose probes
+	// may use the client keys there, or to "*" for all. No probe may use any other key.
+	ClientCertNamespaces map[string][]string
 	// Resolver looks up the names of targets and of discovery. The default is the system's.
 	Resolver *net.Resolver
 	// SecretNamespaces are those in which probes may use Secrets that are labelled for it.

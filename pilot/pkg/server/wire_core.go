@@ -75,7 +75,7 @@ func (s *Server) wireCore() error {
 func (s *Server) wireProbes(changed func(api.Key)) (*probes.Source, error) {
 	o := s.options
 	prober := probe.New(probe.Options{
-		Policy: probe.Policy{Allow: o.AllowCIDRs, Deny: o.DenyCIDRs}, TLSDir: o.ProbeTLSDir,
+		Policy: probe.Policy{Allow: o.AllowCIDRs, Deny: o.DenyCIDRs}, TLSDir: o.ProbeTLSDir, ClientCertNamespaces: o.ClientCertNamespaces,
 		KeepConnections: o.KeepConnections, Resolver: o.Resolver,
 		Secrets: s.cluster.ProbeSecrets(o.SecretNamespaces).Value,
 	})

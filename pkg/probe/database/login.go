@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"strconv"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe/dial"
@@ -15,6 +16,8 @@ import (
 type account struct {
 	user     string
 	password spec.SecretRef
+	// allowCleartext is only for PostgreSQL and MySQL, whose servers choose how the password is sent.
+	allowCleartext bool
 }
 
 // fields adds the account's fields, and the address, to a protocol's own.
@@ -23,6 +26,22 @@ func (c *account) fields(s *spec.Spec, own spec.Fields) spec.Fields {
 	own["passwordFrom"] = s.ReadSecret(&c.password)
 	own["password"] = func(n spec.Node) error { return n.Blame(errors.New("annotations are not secret: use passwordFrom")) }
 	return s.AddressAnd(own)
+}
+
+// sqlFields is fields with allowCleartext.
+func (c *account) sqlFields(s *spec.Spec, own spec.Fields) spec.Fields {
+	own["allowCleartext"] = spec.Boolean(func(on bool) { c.allowCleartext = on })
+	return c.fields(s, own)
+}
+
+func (c *account) unshownPassword(u *spec.Unshown) {
+	u.Add("passwordFrom", c.password.Identity())
+	u.AddUnless("false", "allowCleartext", strconv.FormatBool(c.allowCleartext))
+}
+
+// maySendCleartext reports whether a server that asks for the password itself gets it.
+func (c *account) maySendCleartext(a attempt) bool {
+	return c.allowCleartext || !c.password.IsSet() || a.Spec.TLS.Enabled && a.Verifies()
 }
 
 // logsIn reports whether the probe must get in, and not only be answered.

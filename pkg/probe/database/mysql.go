@@ -14,6 +14,8 @@ import (
 
 const (
 	mysqlPort = 3306
+	// strangerUser stands in for defaultUser where that is an account with a password.
+	strangerUser = "pilot-status-up"
 	// namedUserRetry is how seldom an empty password is tried on an account that has refused it.
 	namedUserRetry = time.Hour
 )
@@ -30,7 +32,7 @@ func MySQL() *spec.Protocol {
 type mysqlAction struct{ account }
 
 func (m *mysqlAction) Read(s *spec.Spec, n spec.Node) error {
-	return m.fields(s, spec.Fields{}).Read(n)
+	return m.sqlFields(s, spec.Fields{}).Read(n)
 }
 
 func (m *mysqlAction) SetURLUser(escaped string) error { return spec.SetEscaped(&m.user, escaped) }
@@ -49,17 +51,20 @@ func (m *mysqlAction) Describe(c *spec.Check) string {
 
 func (m *mysqlAction) Unshown(u *spec.Unshown) {
 	u.AddUnless(defaultUser, "user", m.user)
-	u.Add("passwordFrom", m.password.Identity())
+	m.unshownPassword(u)
 }
 
 func (m *mysqlAction) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
 	a := attempt{base}
-	if m.logsIn(a.Spec) {
+	if m.logsIn(a.Spec) && !a.Anonymous {
 		return a.loggedIn(ctx, to, m.account, m.logIn)
 	}
 	// A user that refuses the empty password may be a real account, which refusals can lock.
 	user := m.user
-	if a.Refusals.Recent(a.ServerKey(to)) {
+	switch {
+	case m.password.IsSet() && user == defaultUser:
+		user = strangerUser
+	case m.password.IsSet(), a.Refusals.Recent(a.ServerKey(to)):
 		user = defaultUser
 	}
 	return a.database(ctx, to, func(conn *databaseConn) dial.Finding {
@@ -68,7 +73,7 @@ func (m *mysqlAction) Probe(ctx context.Context, base *dial.Attempt, to netip.Ad
 			return a.Judge(note, err)
 		}
 		note, err = server.Introduce(user, a.upgrade(conn))
-		if user != defaultUser && server.Refused {
+		if user == m.user && user != defaultUser && server.Refused {
 			a.Refusals.Bar(a.ServerKey(to), namedUserRetry)
 		}
 		if isDelayed(server, err) {

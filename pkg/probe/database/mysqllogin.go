@@ -27,12 +27,12 @@ func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (ses
 	if upgrade != nil && !server.OffersTLS() {
 		return nil, a.Judge(server.Introduce(defaultUser, upgrade))
 	}
-	s := &mysqlSession{relay: server.Relay(password, upgrade)}
+	s := &mysqlSession{relay: server.Relay(password, m.maySendCleartext(a), upgrade)}
 	config := mysql.NewConfig()
 	config.User = m.user
 	config.Passwd = password
 	config.Logger = &mysql.NopLogger{}
-	config.AllowCleartextPasswords = upgrade != nil // PAM and LDAP
+	config.AllowCleartextPasswords = m.maySendCleartext(a) // PAM and LDAP
 	config.DialFunc = func(context.Context, string, string) (net.Conn, error) {
 		return &driverConn{from: s.relay, to: s.relay}, nil
 	}
@@ -42,11 +42,16 @@ func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (ses
 			// The connection's deadline bounds every call of the driver, so it needs no context.
 			s.conn, err = connector.Connect(context.Background())
 		}
-		if errors.Is(err, mysql.ErrUnknownPlugin) || errors.Is(err, mysql.ErrCleartextPassword) || errors.Is(err, mysql.ErrOldPassword) {
+		switch {
+		case errors.Is(err, mysql.ErrCleartextPassword), errors.Is(s.relay.Err(), wire.ErrCleartext):
 			s.relay.GiveUp()
-			return wire.RefusalError("the account's plugin needs tls, or is one that the prober lacks")
+			return wire.ErrCleartext
+		case errors.Is(err, mysql.ErrUnknownPlugin), errors.Is(err, mysql.ErrOldPassword):
+			s.relay.GiveUp()
+			return wire.RefusalError("the account's plugin is one that the prober lacks")
+		default:
+			return err
 		}
-		return err
 	})
 	switch {
 	case s.conn != nil:

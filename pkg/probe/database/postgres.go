@@ -27,7 +27,7 @@ type postgresAction struct {
 }
 
 func (p *postgresAction) Read(s *spec.Spec, n spec.Node) error {
-	return p.fields(s, spec.Fields{"database": spec.Scalar(spec.NameSetter(&p.database))}).Read(n)
+	return p.sqlFields(s, spec.Fields{"database": spec.Scalar(spec.NameSetter(&p.database))}).Read(n)
 }
 
 func (p *postgresAction) SetURLUser(escaped string) error { return spec.SetEscaped(&p.user, escaped) }
@@ -51,12 +51,12 @@ func (p *postgresAction) Describe(c *spec.Check) string {
 func (p *postgresAction) Unshown(u *spec.Unshown) {
 	u.AddUnless(defaultUser, "user", p.user)
 	u.AddUnless(defaultDatabase, "database", p.database)
-	u.Add("passwordFrom", p.password.Identity())
+	p.unshownPassword(u)
 }
 
 func (p *postgresAction) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
 	a := attempt{base}
-	if p.logsIn(a.Spec) {
+	if p.logsIn(a.Spec) && !a.Anonymous {
 		return a.loggedIn(ctx, to, p.account, p.logIn)
 	}
 	return p.greet(ctx, a, to)

@@ -32,7 +32,7 @@ func (p *postgresAction) logIn(a attempt, conn *databaseConn, password string) (
 	if err != nil {
 		return nil, a.Judge("", err)
 	}
-	s := &postgresSession{replies: &wire.PostgresReplies{From: stream}}
+	s := &postgresSession{replies: &wire.PostgresReplies{From: stream, Cleartext: p.maySendCleartext(a)}}
 	config.User = p.user
 	config.Password = password
 	config.Database = p.database

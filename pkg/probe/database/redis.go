@@ -35,18 +35,22 @@ func (r *redisAction) Settle(*spec.Spec) error { return nil }
 // logsIn is true with a user alone too, since Redis knows no user until it has logged in.
 func (r *redisAction) logsIn(s *spec.Spec) bool { return r.user != "" || r.account.logsIn(s) }
 
+func (r *redisAction) Warnings(c *spec.Check) []string {
+	return c.WarnOfCleartext("the Redis password", "set tls: true")
+}
+
 func (r *redisAction) Keeps(c *spec.Check) bool { return r.logsIn(c.Spec) }
 
 func (r *redisAction) Describe(c *spec.Check) string { return "Redis PING to " + c.Where() }
 
 func (r *redisAction) Unshown(u *spec.Unshown) {
 	u.Add("user", r.user)
-	u.Add("passwordFrom", r.password.Identity())
+	r.unshownPassword(u)
 }
 
 func (r *redisAction) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
 	a := attempt{base}
-	if r.logsIn(a.Spec) {
+	if r.logsIn(a.Spec) && !a.Anonymous {
 		return a.loggedIn(ctx, to, r.account, r.logIn)
 	}
 	return a.database(ctx, to, func(conn *databaseConn) dial.Finding {

@@ -32,6 +32,7 @@ type Attempt struct {
 	Timings      Timings
 	SecretValues map[spec.SecretRef]string
 	SecretsSum   SecretsSum
+	Anonymous    bool     // the protocol must check what it can without the probe's secrets
 	Inspected    bool     // findings hold the reply
 	owner        *Kept    // nil unless connections may be kept
 	socket       net.Conn // the last that connect opened, beneath any TLS
@@ -54,23 +55,27 @@ func (a *Attempt) run(ctx context.Context) Finding {
 	if ctx.Err() != nil {
 		return Cancelled()
 	}
-	if f, barred := a.vet(a.Check); barred {
-		return f
-	}
 	if a.Parts() != nil {
 		return a.everyPart(ctx)
 	}
 	if !a.Spec.Dials {
 		return a.at(ctx, netip.Addr{})
 	}
-	var err error
-	a.keys, err = a.Prober.keys.load(a.Check)
-	if err != nil {
-		return Unusable(err)
+	if f, barred := a.vetAddress(a.Check); barred {
+		return f
 	}
-	if err := a.loadSecrets(); err != nil {
-		return Unusable(err)
+	if err := a.loadCredentials(); err != nil {
+		return a.withoutCredential(ctx, Unusable(err))
 	}
+	f := a.atHost(ctx)
+	if f.Refused {
+		return a.withoutCredential(ctx, f)
+	}
+	return f
+}
+
+// atHost probes on the kept connection, or else at the host's addresses.
+func (a *Attempt) atHost(ctx context.Context) Finding {
 	if a.owner != nil {
 		if f, passed := a.reuse(ctx); passed {
 			return f

@@ -2,6 +2,7 @@ package dial
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -94,6 +95,9 @@ func (a *Attempt) everyPart(ctx context.Context) Finding {
 		if reply := branches[i].Reply; reply != "" {
 			f.Reply += "--- " + parts[i].String() + "\n" + strings.TrimRight(reply, "\r\n") + "\n"
 		}
+	}
+	if f.Outcome == health.Barred {
+		f.partial = !slices.ContainsFunc(branches, func(b Branch) bool { return b.Outcome != health.Passed && !b.partial })
 	}
 	if f.Outcome != health.Passed {
 		return f.ofPart(i, parts[i])

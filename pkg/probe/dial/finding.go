@@ -24,6 +24,8 @@ type Finding struct {
 	fault   health.Fault
 	// noIPv6 marks a Barred that says only that this host lacks an IPv6 address.
 	noIPv6 bool
+	// partial is health.Result.Partial.
+	partial bool
 	// Refused marks a Barred whose login should not be tried again soon.
 	Refused bool
 	// BadCertificate marks a failure to verify the server.
@@ -74,7 +76,7 @@ func Unusable(err error) Finding {
 }
 
 func (f Finding) result(c *spec.Check, start time.Time, latency time.Duration) health.Result {
-	r := health.Result{Outcome: f.Outcome, Reason: f.Reason, Message: c.PassMessage(), Start: start, Latency: latency, Fault: f.fault, Claim: f.Claim}
+	r := health.Result{Outcome: f.Outcome, Reason: f.Reason, Message: c.PassMessage(), Start: start, Latency: latency, Fault: f.fault, Claim: f.Claim, Partial: f.partial}
 	switch {
 	case f.Outcome != health.Passed:
 		r.Message = c.String() + ": " + f.Detail

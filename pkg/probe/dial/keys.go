@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -25,7 +26,8 @@ const (
 // which is cheap beside a handshake and makes rotation take effect at once, and
 // parses them only when they have changed.
 type keyStore struct {
-	dir string
+	dir        string
+	namespaces map[string][]string // see Options.ClientCertNamespaces
 
 	mu     sync.Mutex
 	parsed map[spec.TLSFiles]*keySet
@@ -51,7 +53,22 @@ func (k *keyStore) locate(c *spec.Check) (spec.TLSFiles, error) {
 		}
 		*name = path
 	}
+	if files.KeyFile != "" && !c.Local && !k.serves(files.KeyFile, c.Namespace) {
+		return spec.TLSFiles{}, fmt.Errorf("--client-cert-namespaces does not give %s to namespace %s", spec.Quote(files.KeyFile), c.Namespace)
+	}
 	return files, nil
+}
+
+// serves reports whether the operator has named a namespace for a key, or for a folder above it.
+func (k *keyStore) serves(keyFile, namespace string) bool {
+	for path := keyFile; ; path = filepath.Dir(path) {
+		if named := k.namespaces[path]; slices.Contains(named, namespace) || slices.Contains(named, "*") {
+			return true
+		}
+		if path == "." {
+			return false
+		}
+	}
 }
 
 func (k *keyStore) path(name string, local bool) (string, error) {

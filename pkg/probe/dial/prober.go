@@ -24,6 +24,9 @@ type Options struct {
 	// TLSDir holds the CA and client certificate files that probes may name.
 	// If it is empty, only Local checks may name any.
 	TLSDir string
+	// ClientCertNamespaces says who may use a client certificate's key. It maps a file or folder
+	// in TLSDir to namespaces, or to "*" for all. A key that it does not cover serves only Local checks.
+	ClientCertNamespaces map[string][]string
 	// Resolver looks up DNS names. Nil means the system's.
 	Resolver *net.Resolver
 	// Secrets reads what probes name in secretKeyRef. If it is nil, such probes are Barred.
@@ -83,7 +86,7 @@ func New(o Options) *Prober {
 		Policy:  Policy{Allow: slices.Clone(o.Policy.Allow), Deny: slices.Clone(o.Policy.Deny)},
 		names:   names{resolver: o.Resolver},
 		Dial:    socket.New(),
-		keys:    keyStore{dir: o.TLSDir},
+		keys:    keyStore{dir: o.TLSDir, namespaces: o.ClientCertNamespaces},
 		secrets: o.Secrets,
 
 		everySuite:    everySuite(),
@@ -135,13 +138,17 @@ func (p *Prober) vet(c *spec.Check) (f Finding, barred bool) {
 			return f.ofPart(i, part), true
 		}
 	}
+	if _, err := p.keys.locate(c); err != nil {
+		return Unusable(err), true
+	}
+	return p.vetAddress(c)
+}
+
+func (p *Prober) vetAddress(c *spec.Check) (f Finding, barred bool) {
 	if c.IP.IsValid() {
 		if why := p.Refusal(c, c.IP); why != "" {
 			return NotAllowed(c.Address() + " is " + why), true
 		}
-	}
-	if _, err := p.keys.locate(c); err != nil {
-		return Unusable(err), true
 	}
 	return Finding{}, false
 }

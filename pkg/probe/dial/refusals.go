@@ -22,19 +22,20 @@ type ServerKey struct {
 	to        netip.AddrPort
 	digest    [sha256.Size]byte
 	namespace string
+	anonymous bool
 }
 
 // ServerKey returns the key of the attempt's probe at an address.
 func (a *Attempt) ServerKey(to netip.AddrPort) ServerKey {
-	return ServerKey{to, a.Spec.Digest, a.Namespace}
+	return ServerKey{to, a.Spec.Digest, a.Namespace, a.Anonymous}
 }
 
 // Refusals keeps the Prober from repeating a login that a server has refused, whoever
 // asks for attempts and however often. Servers lock accounts, and delay or block hosts.
 type Refusals struct {
-	mu      sync.Mutex
-	byVisit map[ServerKey]refusal
-	swept   time.Time
+	mu       sync.Mutex
+	byServer map[ServerKey]refusal
+	swept    time.Time
 }
 
 type refusal struct {
@@ -52,7 +53,7 @@ func LoginRefused(detail string) Finding {
 // Throttle runs login, unless the same secrets were refused a short while ago.
 func (r *Refusals) Throttle(v ServerKey, sum SecretsSum, login func() Finding) Finding {
 	r.mu.Lock()
-	last, known := r.byVisit[v]
+	last, known := r.byServer[v]
 	known = known && last.secrets == sum
 	if known && time.Now().Before(last.until) {
 		r.mu.Unlock()
@@ -77,19 +78,19 @@ func (r *Refusals) Throttle(v ServerKey, sum SecretsSum, login func() Finding) F
 	case known && next.finding.Outcome != health.Passed:
 		r.putLocked(v, last) // The login did not get as far as an answer, so it is still due.
 	default:
-		delete(r.byVisit, v)
+		delete(r.byServer, v)
 	}
 	return next.finding
 }
 
-// Recent reports whether a visit has been barred and may not be made again yet.
+// Recent reports whether a login has been barred and may not be made again yet.
 func (r *Refusals) Recent(v ServerKey) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return time.Now().Before(r.byVisit[v].until)
+	return time.Now().Before(r.byServer[v].until)
 }
 
-// Bar makes recent true for a while.
+// Bar makes Recent true for a while.
 func (r *Refusals) Bar(v ServerKey, span time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -97,12 +98,12 @@ func (r *Refusals) Bar(v ServerKey, span time.Duration) {
 }
 
 func (r *Refusals) putLocked(v ServerKey, refused refusal) {
-	if r.byVisit == nil {
-		r.byVisit = map[ServerKey]refusal{}
+	if r.byServer == nil {
+		r.byServer = map[ServerKey]refusal{}
 	}
 	if now := time.Now(); now.Sub(r.swept) > ForgetAfter {
 		r.swept = now
-		maps.DeleteFunc(r.byVisit, func(_ ServerKey, old refusal) bool { return now.Sub(old.until) > ForgetAfter })
+		maps.DeleteFunc(r.byServer, func(_ ServerKey, old refusal) bool { return now.Sub(old.until) > ForgetAfter })
 	}
-	r.byVisit[v] = refused
+	r.byServer[v] = refused
 }

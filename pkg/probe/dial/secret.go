@@ -55,8 +55,6 @@ func (a *Attempt) readValue(ref spec.SecretRef) (string, error) {
 		}
 	case a.secrets == nil:
 		err = errors.New("only pilot-status serve reads Secrets")
-	case a.Namespace == "":
-		err = errors.New("only the probes of WorkloadEntries can use Secrets")
 	default:
 		value, err = a.secrets(a.Namespace, ref.Name, ref.Key)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
+	"github.com/pilot-status/pilot-status/pkg/probe/spec"
 )
 
 // HandshakeError is an error from the TLS handshake.
@@ -22,16 +23,27 @@ func (a *Attempt) TLSConfig() *tls.Config {
 	}
 	t := &a.Spec.TLS
 	config.ServerName = a.ServerName()
-	config.InsecureSkipVerify = !t.Verify // kubelet's default
+	config.InsecureSkipVerify = !a.Verifies() // kubelet's default
 	config.NextProtos = t.Offers
 	config.Renegotiation = tls.RenegotiateFreelyAsClient
 	if !t.Verify {
-		// With nothing verified, refusing an old server protects nobody and takes it out.
+		// Refusing an old server would take it out, and the probe has not asked for that.
 		config.MinVersion = tls.VersionTLS10
 		config.CipherSuites = a.everySuite
 	}
 	return config
 }
+
+// Verifies reports whether the attempt checks the server's certificate.
+func (a *Attempt) Verifies() bool {
+	if a.Anonymous {
+		return a.Spec.TLS.Verify && !a.lacksKeys()
+	}
+	return a.Spec.TLS.Verify || a.Spec.TLS.GuardsSecret
+}
+
+// lacksKeys reports whether the probe names TLS files that could not be loaded.
+func (a *Attempt) lacksKeys() bool { return a.keys == nil && a.Spec.TLS.TLSFiles != (spec.TLSFiles{}) }
 
 // ServerName is the name that is sent for SNI, and verified.
 func (a *Attempt) ServerName() string {

@@ -27,6 +27,9 @@ func isTLSError(err error) bool {
 // crypto/x509 quotes, and any other text that the server could choose.
 func (a *Attempt) judgeTLS(err error) Finding {
 	if cause := certificateFault(err); cause != "" {
+		if a.Spec.TLS.GuardsSecret {
+			return LoginRefused(cause + ", so the secret was not sent: set tls.caFile and tls.serverName, or tls.verify: false")
+		}
 		f := Failed(health.TLSError, cause)
 		f.BadCertificate = true
 		return f

@@ -42,6 +42,9 @@ type answer struct {
 func (h *action) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
 	a := attempt{base}
 	first := hop{request: h.request, to: to, secure: a.Spec.TLS.Enabled, keep: a.Keeping()}
+	if a.Anonymous {
+		return a.fetchAnonymously(ctx, first)
+	}
 	if a.Spec.SecretRefs != nil {
 		return a.fetchWithSecrets(ctx, first)
 	}
@@ -188,4 +191,11 @@ func (a attempt) appendHost(out []byte, h *hop) []byte {
 		return out
 	}
 	return strconv.AppendUint(append(out, ':'), uint64(h.to.Port()), 10)
+}
+
+// withAnyStatus returns a copy of the attempt for which every reply passes.
+func (a attempt) withAnyStatus() attempt {
+	other := *a.Attempt
+	other.Check = a.WithAnyStatus()
+	return attempt{&other}
 }

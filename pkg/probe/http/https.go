@@ -84,7 +84,7 @@ func (a attempt) greet(ctx context.Context, h *hop, broad bool, memory *tlsMemor
 	} else {
 		config.CurvePreferences = []tls.CurveID{tls.CurveP256, tls.CurveP384, tls.CurveP521}
 		// A resumed session shows no certificate, and so would hide one that has gone bad on either side.
-		if !a.Spec.TLS.Verify && a.Spec.TLS.TLSFiles == (spec.TLSFiles{}) {
+		if !a.Verifies() && a.Spec.TLS.TLSFiles == (spec.TLSFiles{}) {
 			config.ClientSessionCache = memory
 		}
 	}

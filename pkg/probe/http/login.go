@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -51,5 +52,30 @@ func (h *hop) confineSecrets(from hop) {
 	if h.secure == from.secure && h.to == from.to || h.secure && !from.secure {
 		return
 	}
+	h.dropSecrets()
+}
+
+func (h *hop) dropSecrets() {
 	h.headers = slices.DeleteFunc(slices.Clone(h.headers), func(sent header) bool { return sent.from.IsSet() })
+}
+
+// fetchAnonymously makes the request without its secrets. Servers turn strangers away in all
+// manner of ways, a 500 or a hang-up among them, so only the statuses of an outage fail.
+func (a attempt) fetchAnonymously(ctx context.Context, h hop) dial.Finding {
+	h.dropSecrets()
+	ans := a.withAnyStatus().fetch(ctx, h)
+	outage := ans.status >= http.StatusBadGateway && ans.status <= http.StatusGatewayTimeout
+	switch {
+	case outage && !a.Spec.Expect.Accepts(ans.status):
+		return dial.FailedBy(health.SaysDown, health.BadStatus, "status "+strconv.Itoa(ans.status))
+	case ans.Reason == health.BadResponse, ans.Reason == health.BadStatus:
+		return dial.Passed("")
+	default:
+		return ans.Finding
+	}
+}
+
+// Warnings tells of a secret header that travels in the clear.
+func (h *action) Warnings(c *spec.Check) []string {
+	return c.WarnOfCleartext("a secret header", "set scheme: HTTPS")
 }

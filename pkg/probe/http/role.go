@@ -16,8 +16,6 @@ func (a attempt) withRole(ctx context.Context, h hop, f dial.Finding) dial.Findi
 	if !a.Spec.Role || f.Outcome != health.Passed {
 		return f
 	}
-	further := *a.Attempt
-	further.Check = a.WithAnyStatus()
 	h.method = http.MethodGet
 	h.body = ""
 	h.keep = false
@@ -31,7 +29,7 @@ func (a attempt) withRole(ctx context.Context, h hop, f dial.Finding) dial.Findi
 		status := http.StatusOK // Without role.replica, every other server is a replica.
 		if role.path != "" {
 			h.target = role.path
-			status = attempt{&further}.fetch(ctx, h).status
+			status = a.withAnyStatus().fetch(ctx, h).status
 		}
 		switch {
 		case status >= 200 && status < 300:

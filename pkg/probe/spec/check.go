@@ -34,8 +34,11 @@ type Endpoint struct {
 	// its owner. Then localhost is that host and may be dialled, an empty Address
 	// means localhost, commands run, and TLS files may be anywhere.
 	Local bool
-	// Namespace is where the Secrets that the probe names are looked up.
+	// Namespace is that of the object which states the probe. It decides which Secrets and
+	// client certificates the probe may use.
 	Namespace string
+	// NoSecrets refuses a probe that names a Secret.
+	NoSecrets bool
 }
 
 // Check is a Spec aimed at one Endpoint. It is immutable and small.
@@ -48,7 +51,7 @@ type Check struct {
 	Port     uint16     // zero for exec and for several ports
 	Local    bool
 	pinned   bool // Hostname is a name, and IP the one address of it to dial
-	// Namespace holds the Secrets that the spec names, and is empty if it names none.
+	// Namespace is the Endpoint's, or empty if it makes no difference to the check.
 	Namespace string
 }
 
@@ -58,10 +61,15 @@ func (s *Spec) Bind(at Endpoint) (*Check, error) {
 	if s.remoteErr != nil && !at.Local {
 		return nil, s.remoteErr
 	}
-	err := c.bindSecrets(at)
-	if err != nil {
-		return nil, err
+	for _, ref := range s.SecretRefs {
+		if err := ref.usableAt(at); err != nil {
+			return nil, err
+		}
 	}
+	if s.SecretRefs != nil || s.TLS.KeyFile != "" {
+		c.Namespace = at.Namespace
+	}
+	var err error
 	if s.Dials {
 		c.Hostname, c.IP, err = s.hostAt(at)
 		if err != nil {

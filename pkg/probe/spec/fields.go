@@ -46,7 +46,7 @@ func (d *draft) checkFields() Fields {
 		"role":   d.readRole,
 		"tls": toggle(func(on bool) { d.tlsSet = &on }, Fields{
 			"serverName": Scalar(d.setServerName),
-			"verify":     boolean(func(on bool) { d.verifySet = &on }),
+			"verify":     Boolean(func(on bool) { d.verifySet = &on }),
 			"caFile":     Scalar(NameSetter(&d.TLS.CAFile)),
 			"certFile":   Scalar(NameSetter(&d.TLS.CertFile)),
 			"keyFile":    Scalar(NameSetter(&d.TLS.KeyFile)),
@@ -61,7 +61,7 @@ func (d *draft) checkFields() Fields {
 // probeFields are those that apply to a whole probe.
 func (d *draft) probeFields() Fields {
 	return Fields{
-		"keepConnection":      boolean(func(on bool) { d.Keep = Choice{stated: true, on: on} }),
+		"keepConnection":      Boolean(func(on bool) { d.Keep = Choice{stated: true, on: on} }),
 		"initialDelaySeconds": integer(&d.stated.initialDelay),
 		"periodSeconds":       integer(&d.stated.period),
 		"timeoutSeconds":      integer(&d.stated.timeout),

@@ -138,7 +138,8 @@ func integer(to *int) Reader {
 	})
 }
 
-func boolean(set func(bool)) Reader {
+// Boolean reads true or false, in any of their usual spellings.
+func Boolean(set func(bool)) Reader {
 	return Scalar(func(text string) error {
 		switch strings.ToLower(strings.TrimSpace(text)) {
 		case "true", "yes", "on":
@@ -156,7 +157,7 @@ func boolean(set func(bool)) Reader {
 func toggle(set func(bool), f Fields) Reader {
 	return func(n Node) error {
 		if n.Kind == yaml.ScalarNode {
-			return boolean(set)(n)
+			return Boolean(set)(n)
 		}
 		set(true)
 		return f.Read(n)

@@ -70,25 +70,24 @@ func spelledWith(text, further string) bool {
 	return strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789-."+further) == ""
 }
 
-// bindSecrets gives a check the namespace of its Secrets, if it names any.
-func (c *Check) bindSecrets(at Endpoint) error {
-	for _, ref := range c.Spec.SecretRefs {
-		if err := ref.usableAt(at); err != nil {
-			return err
-		}
-		c.Namespace = at.Namespace
-	}
-	return nil
-}
-
 // usableAt says why a probe that is aimed at an endpoint may not use the value.
 func (r SecretRef) usableAt(at Endpoint) error {
 	switch {
 	case r.File != "" && !at.Local:
 		return fmt.Errorf("%s is read only by pilot-status-agent: use secretKeyRef", r)
+	case r.Name != "" && at.NoSecrets:
+		return errors.New("only the probes of WorkloadEntries can use Secrets")
 	case r.Name != "" && at.Local:
 		return fmt.Errorf("%s is not read on the workload's own host: use file", r)
 	default:
 		return nil
 	}
+}
+
+// WarnOfCleartext returns the warning for a check that sends a secret to another host without TLS.
+func (c *Check) WarnOfCleartext(what, advice string) []string {
+	if c.Spec.SecretRefs == nil || c.Spec.TLS.Enabled || c.Local {
+		return nil
+	}
+	return []string{what + " is sent without TLS, so whoever is on the way can read it: " + advice}
 }

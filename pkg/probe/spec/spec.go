@@ -72,6 +72,9 @@ func (s *Spec) Seal() (*Spec, error) {
 	if s.parts == nil {
 		identity = s.canonical()
 	}
+	if s.TLS.GuardsSecret {
+		identity += "\nguarded" // Fingerprints are stored, and so cannot take this in.
+	}
 	s.Digest = sha256.Sum256(fmt.Appendf(nil, "%s\n%#v%v", identity, s.Timing, s.Keep))
 	return s, nil
 }

@@ -8,9 +8,13 @@ import (
 
 // TLS is the tls field of a probe.
 type TLS struct {
-	Enabled    bool
-	Verify     bool
-	ServerName string
+	Enabled bool
+	// Verify is set if the probe asks for verification, which makes a bad certificate a failure.
+	Verify bool
+	// GuardsSecret is set if the probe carries a secret and says nothing of verification.
+	// It verifies too, but only to protect the secret, so a bad certificate is a hold.
+	GuardsSecret bool
+	ServerName   string
 	TLSFiles
 
 	// A protocol may set these as it settles.
@@ -40,10 +44,12 @@ func (d *draft) setServerName(text string) (err error) {
 }
 
 func (d *draft) settleTLS() error {
+	t := &d.TLS
+	// An HTTP probe in the clear may be redirected to TLS.
+	t.GuardsSecret = d.SecretRefs != nil && d.verifySet == nil && t.CAFile == ""
 	if d.tlsSet == nil {
 		return nil
 	}
-	t := &d.TLS
 	switch {
 	case !d.Dials:
 		return fmt.Errorf("tls: %s makes no connection of its own", d.Key)

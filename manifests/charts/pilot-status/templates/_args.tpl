@@ -23,6 +23,9 @@
 {{- if .Values.probeSecrets }}
 - --probe-tls-dir=/etc/pilot-status/probes
 {{- end }}
+{{- range $secret, $namespaces := .Values.clientCertNamespaces }}
+- {{ print "--client-cert-namespaces=" $secret "=" (join "," $namespaces) | quote }}
+{{- end }}
 {{- if .Values.gateways.all }}
 - --all-gateways
 {{- end }}

@@ -86,6 +86,12 @@ func (r *results) take(report monitor.Report[*Job]) (changed bool) {
 		u = unusual{damped: u.damped}
 	case health.Barred:
 		u.trouble = api.Hold{Reason: result.Reason, Message: result.Message}
+		if result.Alive() {
+			// It vouches for its service, or a death among members that share a missing Secret would fail open.
+			r.passing = true
+			r.failure = nil
+			u.pass = health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, ProbedAt: result.Start}
+		}
 	case health.Void:
 		if u.voidSince.IsZero() {
 			u.voidSince = result.End()

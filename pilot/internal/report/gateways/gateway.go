@@ -73,7 +73,7 @@ func (r *Reporter) ask(g *gateway, instances []instance) []answer {
 	}
 	var pods []api.GatewayPod
 	askAt := func(one *instance, address string) answer {
-		target, err := targetOf(one, address, g.spec)
+		target, err := targetOf(g.key.Namespace, one, address, g.spec)
 		if err != nil {
 			return answerOf(one, api.Decision{Hold: invalidProbe(err)})
 		}

@@ -41,8 +41,8 @@ func newProbes(core Core) *probes {
 
 // targetOf aims a probe at one address of an instance. The target has the zero Placement,
 // since it exists only where one of its Gateways is looked after.
-func targetOf(r *instance, address string, spec *probe.Spec) (*api.Target, error) {
-	at := probe.Endpoint{Address: address, Ports: map[string]uint32{}}
+func targetOf(namespace string, r *instance, address string, spec *probe.Spec) (*api.Target, error) {
+	at := probe.Endpoint{Address: address, Ports: map[string]uint32{}, Namespace: namespace, NoSecrets: true}
 	for _, port := range r.ports {
 		at.Ports[port.Value().name] = uint32(port.Value().number)
 	}

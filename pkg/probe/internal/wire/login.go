@@ -13,5 +13,6 @@ func (e RefusalError) Error() string { return string(e) }
 // The values of RefusalError.
 const (
 	ErrLoginRefused RefusalError = "the server refused the login"
+	ErrCleartext    RefusalError = "the server asks for the password in cleartext: use verified TLS, or set allowCleartext: true"
 	ErrRoleRefused  RefusalError = "the server does not tell the prober's account its role"
 )

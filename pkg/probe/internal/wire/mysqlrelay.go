@@ -14,6 +14,8 @@ type MySQLRelay struct {
 	server   *MySQL
 	upgrade  Upgrade
 	password string
+	// cleartext lets the server have the password itself.
+	cleartext bool
 
 	// sequence numbers the driver's packets, which lack the request for TLS.
 	sequence     byte
@@ -24,8 +26,8 @@ type MySQLRelay struct {
 }
 
 // Relay returns the connection for a driver that is configured without TLS.
-func (m *MySQL) Relay(password string, upgrade Upgrade) *MySQLRelay {
-	r := &MySQLRelay{server: m, upgrade: upgrade, password: password}
+func (m *MySQL) Relay(password string, cleartext bool, upgrade Upgrade) *MySQLRelay {
+	r := &MySQLRelay{server: m, upgrade: upgrade, password: password, cleartext: cleartext}
 	r.pass(m.greeting)
 	return r
 }
@@ -102,6 +104,9 @@ func (r *MySQLRelay) send(framed []byte) error {
 	case r.upgrade != nil && len(packet) == 1 && (packet[0] == 1 || packet[0] == 2):
 		// The SHA-256 plugins ask for a key to encrypt the password with. Over TLS the server
 		// takes that request for the password.
+		if !r.cleartext {
+			return ErrCleartext
+		}
 		packet = append([]byte(r.password), 0)
 	}
 	return c.write(packet)

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	postgresVersion3   = 3 << 16
-	postgresSSLRequest = 1234<<16 | 5679
+	postgresVersion3      = 3 << 16
+	postgresSSLRequest    = 1234<<16 | 5679
+	postgresAsksCleartext = "\x00\x00\x00\x03"
 	// postgresMaxMessages is well above what a server sends to a client that it trusts.
 	postgresMaxMessages = 128
 	// postgresMaxIterations bounds the processor time that a server can make a login cost.
@@ -119,11 +120,13 @@ func readPostgres(r io.Reader) ([]byte, error) {
 }
 
 // PostgresReplies passes a server's messages on to a driver, but for those that would
-// cost the driver too much memory or processor time.
+// cost the driver too much memory or processor time, or give the password away.
 type PostgresReplies struct {
-	From   io.Reader
-	unread []byte
-	err    error
+	From io.Reader
+	// Cleartext lets the server ask for the password itself.
+	Cleartext bool
+	unread    []byte
+	err       error
 }
 
 // Err returns the error that ended the replies.
@@ -134,6 +137,9 @@ func (p *PostgresReplies) Read(into []byte) (int, error) {
 		p.unread, p.err = readPostgres(p.From)
 		if p.err == nil && p.unread[0] == 'R' && slices.ContainsFunc(bytes.Split(p.unread, []byte(",i="))[1:], tooManyIterations) {
 			p.err = RefusalError("the server asks for more than a million SCRAM iterations")
+		}
+		if p.err == nil && p.unread[0] == 'R' && bytes.HasPrefix(p.unread[5:], []byte(postgresAsksCleartext)) && !p.Cleartext {
+			p.err = ErrCleartext
 		}
 	}
 	if p.err != nil {
