@@ -34,7 +34,7 @@ const (
 // Why a member gets traffic whatever its health.
 const (
 	NotEnforced     Why = "it is not enforced"
-	ResolutionNone  Why = "with resolution NONE, which is the default, sidecars go to the address that the caller chose"
+	ResolutionNone  Why = "with resolution NONE, which is the default, sidecars go to the address that the caller chose, as they do with DYNAMIC_DNS"
 	NoRoutableLabel Why = "ztunnel ignores health, and the label " + api.Routable + " does not keep it out"
 )
 
@@ -102,8 +102,10 @@ func (s *Service) toSidecars(m Member) Delivery {
 
 func (s *Service) toAmbient(m Member) Delivery {
 	switch {
-	case m.Dropped == OtherRevision, m.Dropped == NoPort:
-		return Delivery{Why: m.Dropped}
+	case m.Dropped == OtherRevision:
+		return Delivery{Why: OtherRevision}
+	case s.missesPorts(m.Entry):
+		return Delivery{Why: NoPort}
 	case len(s.Selector) == 0:
 		return Delivery{Why: EmptySelector}
 	case !carriesOwn(m.Entry, s.Selector):

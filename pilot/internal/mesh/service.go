@@ -122,9 +122,11 @@ func (s *Service) Annotation(name string) (string, bool) {
 func (s *Service) Routed() bool { return s.Key.Kind != api.KindGroup }
 
 // Passthrough reports whether sidecars connect to the address that the caller chose, whatever
-// its health. That is so with resolution NONE, the default. Gateways still follow health.
+// its health. That is so with resolution NONE, the default, and with DYNAMIC_DNS. Under NONE
+// gateways still follow health.
 func (s *Service) Passthrough() bool {
-	return s.Key.Kind == api.KindServiceEntry && s.Resolution == networking.ServiceEntry_NONE
+	chosenByCaller := s.Resolution == networking.ServiceEntry_NONE || s.Resolution == networking.ServiceEntry_DYNAMIC_DNS
+	return s.Key.Kind == api.KindServiceEntry && chosenByCaller
 }
 
 // ViaZtunnel reports whether ztunnel picks the service's endpoints, so that Member.Ambient tells
@@ -156,7 +158,7 @@ func (s *Service) Drops(entry *istiov1.WorkloadEntry) Why {
 		return NotAnIP
 	case !carriesForSidecars(entry, s.Selector):
 		return DerivedLabel
-	case len(s.Ports) > 0 && !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.On(entry.Spec.GetPorts()) != 0 }):
+	case s.missesPorts(entry):
 		return NoPort
 	default:
 		return ""
@@ -168,11 +170,15 @@ func (s *Service) HasRole(entry *istiov1.WorkloadEntry) bool {
 	return s.Role == "" || !s.Routed() || labelReader(ownLabel).has(entry, api.RoleLabel, s.Role)
 }
 
-// ofOtherRevision reports that no istiod sees both the service and the entry.
+func (s *Service) missesPorts(entry *istiov1.WorkloadEntry) bool {
+	return len(s.Ports) > 0 && !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.On(entry.Spec.GetPorts()) != 0 })
+}
+
+// ofOtherRevision reports that no istiod sees both the service and the entry. Every istiod sees a Kubernetes Service.
 func (s *Service) ofOtherRevision(entry *istiov1.WorkloadEntry) bool {
 	ofService := s.Object.GetLabels()[RevisionLabel]
 	ofEntry := entry.Labels[RevisionLabel]
-	return ofService != "" && ofEntry != "" && ofService != ofEntry && !IsHidden(entry)
+	return s.Key.Kind == api.KindServiceEntry && ofService != "" && ofEntry != "" && ofService != ofEntry && !IsHidden(entry)
 }
 
 func (s *Service) resolvesNames() bool {

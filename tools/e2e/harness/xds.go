@@ -14,9 +14,10 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
+// The types of xDS resources.
 const (
-	clusterType  = "type.googleapis.com/envoy.config.cluster.v3.Cluster"
-	endpointType = "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment"
+	ClusterType  = "type.googleapis.com/envoy.config.cluster.v3.Cluster"
+	EndpointType = "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment"
 )
 
 // NodeID returns the id of a proxy with a role such as "sidecar" or "ztunnel".
@@ -48,8 +49,8 @@ func (e *Env) FollowEndpoints(istiod *Istiod, host string, got func(endpoints []
 }
 
 func followCluster(stream discoveryv3.AggregatedDiscoveryService_StreamAggregatedResourcesClient, node *corev3.Node, name string, got func([]string, error)) error {
-	requests := map[string]*discoveryv3.DiscoveryRequest{clusterType: {Node: node, TypeUrl: clusterType}}
-	due := []string{clusterType}
+	requests := map[string]*discoveryv3.DiscoveryRequest{ClusterType: {Node: node, TypeUrl: ClusterType}}
+	due := []string{ClusterType}
 	for {
 		for _, typeURL := range due {
 			if err := stream.Send(requests[typeURL]); err != nil {
@@ -76,9 +77,9 @@ func followCluster(stream discoveryv3.AggregatedDiscoveryService_StreamAggregate
 				case m.GetName() != name:
 				case m.GetType() != clusterv3.Cluster_EDS:
 					got(addressesOf(m.GetLoadAssignment()), nil)
-				case requests[endpointType] == nil:
-					requests[endpointType] = &discoveryv3.DiscoveryRequest{TypeUrl: endpointType, ResourceNames: []string{name}}
-					due = append(due, endpointType)
+				case requests[EndpointType] == nil:
+					requests[EndpointType] = &discoveryv3.DiscoveryRequest{TypeUrl: EndpointType, ResourceNames: []string{name}}
+					due = append(due, EndpointType)
 				}
 			}
 		}
