@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -20,6 +21,10 @@ const (
 	// maxRest. So a stream of changes to a large service costs a few passes, not one each.
 	restPerEntry = 500 * time.Microsecond
 	maxRest      = time.Second
+	// All namespaces wait while a probe is read. So one may spend slowBurst on probes that are
+	// slow to read, and from then on slowShare of the time.
+	slowBurst = 500 * time.Millisecond
+	slowShare = 0.1
 )
 
 // backlog holds the stale entries of one namespace.
@@ -44,6 +49,35 @@ func (t *Tracker) markLocked(entries iter.Seq[*istiov1.WorkloadEntry], touched f
 			t.backlogLocked(entry.Namespace).add(m)
 		}
 	}
+}
+
+// updateOrDeferLocked updates an entry now, unless its namespace has to pause.
+func (t *Tracker) updateOrDeferLocked(m *member) {
+	if t.pauseLocked(m.entry.Namespace) > 0 {
+		t.backlogLocked(m.entry.Namespace).add(m)
+		return
+	}
+	t.updateLocked(m)
+}
+
+// chargeLocked makes a namespace pay for the slow probes that have just been read.
+func (t *Tracker) chargeLocked(namespace string) {
+	slow := t.mesh.specs.takeSlow()
+	if slow == 0 {
+		return
+	}
+	if t.budgets[namespace] == nil {
+		t.budgets[namespace] = rate.NewLimiter(slowShare*rate.Limit(time.Second), int(slowBurst))
+	}
+	t.budgets[namespace].ReserveN(time.Now(), int(min(slow, slowBurst)))
+}
+
+// pauseLocked returns how long a namespace has to wait for the slow probes that it has had read.
+func (t *Tracker) pauseLocked(namespace string) time.Duration {
+	if t.budgets[namespace] == nil {
+		return 0
+	}
+	return time.Duration(max(0, -t.budgets[namespace].Tokens()) / slowShare)
 }
 
 func (t *Tracker) backlogLocked(namespace string) *backlog {
@@ -102,13 +136,16 @@ func (t *Tracker) turn(namespace string) time.Duration {
 		b.passServices, b.nextServices = b.nextServices, map[api.Key]bool{}
 		b.restUntil = time.Now().Add(min(time.Duration(len(b.pass))*restPerEntry, maxRest))
 	}
-	n := min(batch, len(b.pass))
-	for _, m := range b.pass[:n] {
-		if m.stale && m.entry != nil {
+	for range min(batch, len(b.pass)) {
+		if pause := t.pauseLocked(namespace); pause > 0 {
+			return pause
+		}
+		if m := b.pass[0]; m.stale && m.entry != nil {
 			t.updateLocked(m)
 		}
+		b.pass = b.pass[1:]
 	}
-	if b.pass = b.pass[n:]; len(b.pass) == 0 {
+	if len(b.pass) == 0 {
 		for key := range b.passServices {
 			if !b.nextServices[key] {
 				t.handOnLocked(key)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -51,6 +52,8 @@ type Tracker struct {
 	mesh     *Mesh
 	members  map[types.NamespacedName]*member
 	backlogs map[string]*backlog
+	// budgets, in nanoseconds, are those of the namespaces that have had a slow probe.
+	budgets map[string]*rate.Limiter
 	// drainEnds holds a timer for each entry whose drain has an end.
 	drainEnds map[*member]*time.Timer
 }
@@ -62,7 +65,7 @@ type member struct {
 	target     *api.Target
 	counted    counted
 	wasServing bool
-	// stale is set while a change of a service has not reached it.
+	// stale is set while a change has not reached its Target.
 	stale bool
 }
 
@@ -86,6 +89,7 @@ func newTracker(options Options, c *kube.Cluster) *Tracker {
 		mesh:      NewMesh(nil, nil, nil),
 		members:   map[types.NamespacedName]*member{},
 		backlogs:  map[string]*backlog{},
+		budgets:   map[string]*rate.Limiter{},
 		drainEnds: map[*member]*time.Timer{},
 	}
 }
@@ -131,10 +135,15 @@ func (t *Tracker) resyncLocked() {
 	}
 	clear(t.backlogs)
 	for _, m := range t.members {
-		t.updateLocked(m)
+		m.stale = false
+		t.updateOrDeferLocked(m)
 	}
 	for s := range t.mesh.Services() {
-		t.handOnLocked(s.Key)
+		if deferred := t.backlogs[s.Key.Namespace]; deferred != nil {
+			deferred.nextServices[s.Key] = true
+		} else {
+			t.handOnLocked(s.Key)
+		}
 	}
 }
 
@@ -171,7 +180,7 @@ func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 	m.wasServing = api.Enforced(current) && stored.Health.Status == health.Undecided && (m.wasServing || old != nil && !api.Enforced(old))
 	switch {
 	case !t.readyLocked():
-	case statusOnly && m.target != nil:
+	case statusOnly && m.target != nil && !m.stale:
 		// Most changes are our own writes, which are not worth resolving for.
 		target := *m.target
 		target.Annotations = current.Annotations
@@ -180,7 +189,7 @@ func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 		t.counts.move(m, counted{services: m.counted.services, locality: m.counted.locality, vouched: vouched(&target)})
 		t.putLocked(m, &target)
 	default:
-		t.updateLocked(m)
+		t.updateOrDeferLocked(m)
 	}
 }
 
@@ -257,6 +266,7 @@ func (t *Tracker) updateLocked(m *member) {
 		return
 	}
 	target := s.target()
+	t.chargeLocked(target.Key.Namespace)
 	target.WasServing = m.wasServing
 	// The monitor goes on with the check that it has, so keep no second copy.
 	if m.target != nil && m.target.Probe.Equal(target.Probe) {
