@@ -10,6 +10,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/discovery"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh/names"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/entries"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/labels"
@@ -111,7 +112,7 @@ func (s *Server) wireRollUps(permission *labels.Permission) (*services.Reporter,
 // wireAddresses starts what turns a service's own addresses into Targets or entries.
 func (s *Server) wireAddresses(rollUps *services.Reporter, permission *labels.Permission) []*topology.Followers {
 	o := s.options
-	resolver := cmp.Or(o.Resolver, net.DefaultResolver)
+	resolver := names.DNS{Resolver: cmp.Or(o.Resolver, net.DefaultResolver)}
 	endpoints := topology.NewEndpoints(topology.EndpointOptions{
 		Share: s.share, Resolver: resolver, Put: s.core.Put, Delete: s.core.Delete, Listed: rollUps.Listed,
 	})

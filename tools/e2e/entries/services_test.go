@@ -236,3 +236,22 @@ func TestDiscoveryKeepsAnEntryForEachAddress(t *testing.T) {
 	})
 	waitMetadata(env.Entry("by-hand"), optIn, "")
 }
+
+func TestADiscoveredEntryThatHasLostItsLastAnnotationIsRepaired(t *testing.T) {
+	t.Parallel()
+	env := harness.Embedded(t)
+	app, dns := harness.HTTP(t), newZone(t)
+	dns.set("api.example.test", app.Host)
+	env.Apply(discoveringGroup, "dns://api.example.test", app.Port)
+	group, entry := env.Group("api"), env.Entry("api-127-0-0-1")
+	group.Annotate(optIn, "observe")
+	env.Serve("--dns-server", dns.addr)
+	entry.WaitHealthy()
+
+	entry.Patch(`{metadata: {annotations: null}, spec: {ports: {stray: 1}}}`)
+	group.Patch(`spec: {template: {weight: 7}}`)
+	waitMetadata(entry, "pilot-status/server-name", "api.example.test")
+	if ports, _, _ := unstructured.NestedMap(entry.Get().Object, "spec", "ports"); len(ports) > 0 {
+		t.Errorf("the entry still has the ports %v", ports)
+	}
+}

@@ -13,14 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/names"
 )
 
-const (
-	revisionLabel = "istio.io/rev"
-	// maxPrefix leaves room in a name for an IPv6 address and a port.
-	maxPrefix = 200
-)
+// maxPrefix leaves room in a name for an IPv6 address and a port.
+const maxPrefix = 200
 
 // source is what a group asks for.
 type source struct {
@@ -79,8 +77,8 @@ func newEntry(group *api.Service, from source, address names.Address) *istiov1.W
 			entry.Spec.Weight = uint32(address.Weight)
 		}
 	}
-	if revision, ok := object.Labels[revisionLabel]; ok {
-		entry.Labels[revisionLabel] = revision
+	if revision, ok := object.Labels[mesh.RevisionLabel]; ok {
+		entry.Labels[mesh.RevisionLabel] = revision
 	}
 	// An address that never served gets no traffic before its first pass.
 	if group.Enforces() {

@@ -10,6 +10,7 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -43,12 +44,12 @@ func plan(existing, wanted []*istiov1.WorkloadEntry, now time.Time) (due writes)
 		if have == nil || !follows(have, want) {
 			due.changes = append(due.changes, change{have, want})
 		}
-		replaced = replaced || have != nil && isHealthy(have)
+		replaced = replaced || have != nil && mesh.StandingOf(have, true).State == mesh.Passing
 	}
 	for _, entry := range surplus {
 		// An address that is away for the work that it was drained for must come back drained.
 		drained := api.ReadDrain(api.KeyOf(api.KindEntry, entry), entry.Annotations).InForce(now)
-		if len(wanted) == 0 || !drained && (replaced || !isHealthy(entry)) {
+		if len(wanted) == 0 || !drained && (replaced || mesh.StandingOf(entry, true).Status != health.Healthy) {
 			due.deletions = append(due.deletions, entry)
 		}
 	}
@@ -57,9 +58,5 @@ func plan(existing, wanted []*istiov1.WorkloadEntry, now time.Time) (due writes)
 
 func follows(have, want *istiov1.WorkloadEntry) bool {
 	return proto.Equal(&have.Spec, &want.Spec) && have.Annotations[api.ServerName] == want.Annotations[api.ServerName] &&
-		have.Labels[revisionLabel] == want.Labels[revisionLabel]
-}
-
-func isHealthy(entry *istiov1.WorkloadEntry) bool {
-	return api.ReadIstio(entry.Status.GetConditions()).Health.Status == health.Healthy
+		(have.Labels[mesh.RevisionLabel] == want.Labels[mesh.RevisionLabel] || mesh.IsHidden(have))
 }

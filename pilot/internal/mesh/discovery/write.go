@@ -13,8 +13,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 const requestTimeout = 10 * time.Second
@@ -79,28 +81,36 @@ func (d *discovery) create(ctx context.Context, want *istiov1.WorkloadEntry) err
 	return err
 }
 
-// patch replaces what comes from the group and the name, and keeps what others have added.
 func (d *discovery) patch(ctx context.Context, have, want *istiov1.WorkloadEntry) error {
-	type operation struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value any    `json:"value"`
-	}
-	labels := with(have.Labels, want.Labels)
-	if _, ofRevision := want.Labels[revisionLabel]; !ofRevision {
-		delete(labels, revisionLabel)
-	}
-	patch, err := json.Marshal([]operation{
-		{"replace", "/metadata/resourceVersion", have.ResourceVersion},
-		{"replace", "/metadata/labels", labels},
-		{"replace", "/spec", &want.Spec},
-		{"add", "/metadata/annotations/pilot-status~1server-name", want.Annotations[api.ServerName]},
-	})
+	patch, err := patchOf(have, want)
 	if err != nil {
 		return err
 	}
-	_, err = d.Cluster.Istio.WorkloadEntries(have.Namespace).Patch(ctx, have.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	_, err = d.Cluster.Istio.WorkloadEntries(have.Namespace).Patch(ctx, have.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
+}
+
+// patchOf replaces what comes from the group and the name, and keeps what others have added.
+func patchOf(have, want *istiov1.WorkloadEntry) ([]byte, error) {
+	repaired := have.DeepCopy()
+	want.Spec.DeepCopyInto(&repaired.Spec)
+	metav1.SetMetaDataAnnotation(&repaired.ObjectMeta, api.ServerName, want.Annotations[api.ServerName])
+	if !mesh.IsHidden(have) {
+		delete(repaired.Labels, mesh.RevisionLabel)
+		repaired.Labels = with(repaired.Labels, want.Labels)
+	}
+	// Only the repaired one has the version, which so gets into the patch as its precondition.
+	unversioned := have.DeepCopy()
+	unversioned.ResourceVersion = ""
+	before, err := json.Marshal(unversioned)
+	if err != nil {
+		return nil, err
+	}
+	after, err := json.Marshal(repaired)
+	if err != nil {
+		return nil, err
+	}
+	return jsonmergepatch.CreateThreeWayJSONMergePatch(before, after, before)
 }
 
 func holdOf(err error) api.Hold {

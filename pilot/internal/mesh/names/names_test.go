@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"strings"
@@ -20,18 +21,21 @@ type zone struct {
 	broken  bool
 }
 
-func (z *zone) LookupNetIP(_ context.Context, network, host string) (ips []netip.Addr, err error) {
+func (z *zone) IPs(_ context.Context, network, host string) (ips []netip.Addr, err error) {
 	for text := range strings.FieldsSeq(z.hosts[network+" "+host]) {
 		ips = append(ips, netip.MustParseAddr(text))
 	}
-	if z.broken || len(ips) == 0 {
-		return nil, &net.DNSError{IsNotFound: !z.broken}
+	if z.broken {
+		return nil, ErrResolver
+	}
+	if len(ips) == 0 {
+		return nil, ErrNoAddress
 	}
 	return ips, nil
 }
 
-func (z *zone) LookupSRV(context.Context, string, string, string) (string, []*net.SRV, error) {
-	return "", z.records, nil
+func (z *zone) Records(context.Context, string) ([]*net.SRV, error) {
+	return z.records, nil
 }
 
 func ips(s *Set) string {
@@ -102,6 +106,59 @@ func TestSRVRecordsOfTheFirstPriorityGiveAddressesWithPorts(t *testing.T) {
 	}, Query{Name: "_db._tcp.test", SRV: true}, nil)
 	if got, want := fmt.Sprint(set.Addresses()), "[{10.0.0.1 1 5 a.test} {10.0.0.1 2 0 a.test} {fd00::2 1 0 b.test}]"; got != want || err != nil {
 		t.Errorf("got %s and %v, want %s", got, err, want)
+	}
+}
+
+func TestTheAddressesOfAnSRVTargetShareItsWeight(t *testing.T) {
+	set := NewSet()
+	err := set.Refresh(t.Context(), &zone{
+		hosts:   map[string]string{"ip4 a.": "10.0.0.1 10.0.0.2", "ip4 b.": "10.0.0.3", "ip4 c.": "10.0.0.4 10.0.0.5 10.0.0.6"},
+		records: []*net.SRV{{Target: "a.", Weight: 10}, {Target: "b.", Weight: 10}, {Target: "c.", Weight: 1}},
+	}, Query{Name: "_db._tcp.test", SRV: true}, nil)
+	var weights []uint16
+	for _, address := range set.Addresses() {
+		weights = append(weights, address.Weight)
+	}
+	if got := fmt.Sprint(weights); got != "[5 5 10 1 1 1]" || err != nil {
+		t.Errorf("got %s and %v", got, err)
+	}
+}
+
+// answering returns a resolver whose server gives each query the code that rcode returns.
+func answering(rcode func() byte) *net.Resolver {
+	return &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		client, server := net.Pipe()
+		go func() {
+			defer server.Close()
+			message := make([]byte, 2, 512)
+			_, _ = io.ReadFull(server, message)
+			message = message[:2+int(message[1])]
+			_, _ = io.ReadFull(server, message[2:])
+			// The query comes back as a response, from a server that offers recursion.
+			message[4] |= 0x80
+			message[5] = 0x80 | rcode()
+			_, _ = server.Write(message)
+		}()
+		return client, nil
+	}}
+}
+
+func TestNoSuchNameIsBelievedOnlyFromAStrictLookUp(t *testing.T) {
+	const serverFailure, noSuchName = 2, 3
+	for later, want := range map[byte]error{serverFailure: ErrResolver, noSuchName: ErrNoAddress} {
+		codes := make(chan byte, 1)
+		codes <- noSuchName
+		dns := DNS{answering(func() byte {
+			select {
+			case first := <-codes:
+				return first
+			default:
+				return later
+			}
+		})}
+		if err := NewSet().Refresh(t.Context(), dns, Query{Name: "_db._tcp.test.", SRV: true}, nil); !errors.Is(err, want) {
+			t.Errorf("with the code %d the second time: got %v, want %v", later, err, want)
+		}
 	}
 }
 

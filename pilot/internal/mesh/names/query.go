@@ -8,12 +8,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 )
 
 // MaxAddresses is the most addresses that one name may have.
@@ -21,7 +24,7 @@ const MaxAddresses = 64
 
 // Errors of a look-up. Their texts are stable, as they are stored in conditions.
 var (
-	ErrNoAddress = errors.New("the name has no address")
+	ErrNoAddress = dial.ErrNoAddress
 	ErrResolver  = errors.New("the DNS resolver did not answer, or answered with an error")
 	ErrTooMany   = fmt.Errorf("the name has more than the limit of %d addresses", MaxAddresses)
 )
@@ -35,7 +38,7 @@ type Query struct {
 // Address is one address of a name.
 type Address struct {
 	IP netip.Addr
-	// Port and Weight come from an SRV record.
+	// Port and Weight come from an SRV record, whose addresses share its weight.
 	Port, Weight uint16
 	// Host is the name that has IP as an address: the query's, or an SRV record's target.
 	Host string
@@ -45,12 +48,6 @@ func (a Address) addrPort() netip.AddrPort { return netip.AddrPortFrom(a.IP, a.P
 
 func compare(a, b Address) int {
 	return cmp.Or(a.addrPort().Compare(b.addrPort()), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Weight, b.Weight))
-}
-
-// Resolver is the part of net.Resolver that is used.
-type Resolver interface {
-	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
-	LookupSRV(ctx context.Context, service, proto, name string) (string, []*net.SRV, error)
 }
 
 // Parse reads dns://NAME or srv://NAME.
@@ -84,8 +81,9 @@ func (q Query) lookUp(ctx context.Context, resolver Resolver) ([]Address, error)
 	records := []*net.SRV{{Target: q.Name}}
 	if q.SRV {
 		var err error
-		if _, records, err = resolver.LookupSRV(ctx, "", "", q.Name); len(records) == 0 {
-			return nil, cause(err)
+		records, err = resolver.Records(ctx, q.Name)
+		if err != nil {
+			return nil, err
 		}
 		// The other priorities are backups, which must get no traffic while these are listed.
 		first := slices.MinFunc(records, func(a, b *net.SRV) int { return cmp.Compare(a.Priority, b.Priority) }).Priority
@@ -101,7 +99,7 @@ func (q Query) lookUp(ctx context.Context, resolver Resolver) ([]Address, error)
 			return nil, err
 		}
 		for _, ip := range ips {
-			addresses = append(addresses, Address{ip.Unmap(), record.Port, record.Weight, strings.ToLower(strings.TrimSuffix(record.Target, "."))})
+			addresses = append(addresses, Address{ip.Unmap(), record.Port, share(record.Weight, len(ips)), strings.ToLower(strings.TrimSuffix(record.Target, "."))})
 		}
 	}
 	slices.SortFunc(addresses, compare)
@@ -118,19 +116,17 @@ func (q Query) lookUp(ctx context.Context, resolver Resolver) ([]Address, error)
 // lookUpHost takes IPv6 addresses only of a host that has no others. Otherwise each
 // server would count twice, and clients without IPv6 would be sent to half of them in vain.
 func lookUpHost(ctx context.Context, resolver Resolver, host string) ([]netip.Addr, error) {
-	ips, err := resolver.LookupNetIP(ctx, "ip4", host)
-	if len(ips) == 0 && errors.Is(cause(err), ErrNoAddress) {
-		ips, err = resolver.LookupNetIP(ctx, "ip6", host)
+	ips, err := resolver.IPs(ctx, "ip4", host)
+	if errors.Is(err, ErrNoAddress) {
+		return resolver.IPs(ctx, "ip6", host)
 	}
-	if len(ips) == 0 {
-		return nil, cause(err)
-	}
-	return ips, nil
+	return ips, err
 }
 
-func cause(err error) error {
-	if dns, ok := errors.AsType[*net.DNSError](err); ok && !dns.IsNotFound {
-		return ErrResolver
+// share returns the part of a record's weight that each of its addresses gets. It is never rounded to none.
+func share(weight uint16, addresses int) uint16 {
+	if weight == 0 {
+		return 0
 	}
-	return ErrNoAddress
+	return uint16(max(1, math.Round(float64(weight)/float64(addresses))))
 }
