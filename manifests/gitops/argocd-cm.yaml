@@ -64,7 +64,7 @@ data:
       return say("Suspended", healthy)
     elseif current(held) then
       -- These holds are the prober's trouble, and lift by themselves.
-      local passing = {MassFailure = 1, ProberOverloaded = 1, Disputed = 1, AgentUnknown = 1}
+      local passing = {ProberOverloaded = 1, Disputed = 1, AgentUnknown = 1}
       return say(passing[held.reason] and "Progressing" or "Degraded", held)
     elseif not current(healthy) then
       return {status = "Progressing", message = "Waiting for a health check of this generation"}

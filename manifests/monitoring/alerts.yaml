@@ -35,36 +35,39 @@ groups:
           summary: A replica's view of the cluster is stale.
           description: '{{ $labels.instance }} may be missing drains, edits and new entries. Its log names the resources.'
 
+      # A WorkloadGroup routes nothing, so only its floor is critical.
       - alert: PilotStatusBrakeEngaged
-        expr: sum(pilot_status_holds{reason="MassFailure"}) > 0
+        expr: >-
+          max by (namespace, kind, name) (pilot_status_service_holds{kind!="WorkloadGroup",reason="MassFailure"}) > 0
+          or max by (namespace, kind, name) (pilot_status_gateway_trouble{state="held"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: Most probes fail, and the brake keeps their targets in rotation.
-          description: '{{ $value }} targets are held. Either the prober is cut off, or this is a real outage.'
+          summary: Probes fail, and what fails is kept in.
+          description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}. Its condition pilot-status/Held gives the cause and the last failure.'
 
       - alert: PilotStatusFloorReached
-        expr: sum(pilot_status_holds{reason="MinHealthy"}) > 0
+        expr: max by (namespace, kind, name) (pilot_status_service_holds{reason="MinHealthy"}) > 0
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: Failing entries get traffic, because their group or service is at its floor.
-          description: '{{ $value }} entries are kept in by pilot-status/min-healthy.'
+          description: '{{ $value }} of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} are kept in by pilot-status/min-healthy.'
 
       - alert: PilotStatusGatewayDown
-        expr: sum(pilot_status_gateways{state="unhealthy"}) > 0
+        expr: max by (namespace, kind, name) (pilot_status_gateway_trouble{state="unhealthy"}) > 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: A gateway has no replica up.
-          description: '{{ $value }} are unhealthy. `pilot-status get gateways -A` lists them.'
+          summary: A gateway has no pod up.
+          description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}. `pilot-status get gateways -n {{ $labels.namespace }}` says why.'
 
       - alert: PilotStatusServiceEmpty
-        expr: sum by (namespace, kind, name) (pilot_status_service_members{state=~"healthy|held|unenforced"}) == 0
+        expr: max by (namespace, kind, name) (pilot_status_service_endpoints{kind!="WorkloadGroup",state="in_rotation"}) == 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: A service has no member in rotation.
+          summary: A service has no endpoint in rotation.
           description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}. `pilot-status get services -n {{ $labels.namespace }}` says why.'
 
       - alert: PilotStatusServiceMembersHeld
@@ -78,11 +81,11 @@ groups:
       - alert: PilotStatusServiceNotAnswering
         expr: >-
           max by (namespace, kind, name) (pilot_status_service_members{state="unenforced"}) > 0
-          and sum by (namespace, kind, name) (pilot_status_service_members{state=~"healthy|held"}) == 0
+          and max by (namespace, kind, name) (pilot_status_service_endpoints{state="passing"}) == 0
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: No member of a service is healthy, and istiod routes to them all the same.
+          summary: No endpoint of a service passes, and istiod routes to its members all the same.
           description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has {{ $value }} inline endpoints or observe-only entries.'
 
       - alert: PilotStatusTargetsUnhealthy

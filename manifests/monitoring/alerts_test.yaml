@@ -8,7 +8,7 @@ tests:
       - {series: 'pilot_status_build_info{instance="b"}', values: 1x5 stale}
       - {series: 'pilot_status_targets{kind="WorkloadEntry",state="drained"}', values: 3x30}
       - {series: 'pilot_status_targets{kind="WorkloadEntry",state="unhealthy"}', values: 0x15 1x5 0x9}
-      - {series: 'pilot_status_holds{reason="MassFailure"}', values: 0x30}
+      - {series: 'pilot_status_service_holds{kind="Service",reason="MassFailure"}', values: 0x30}
       - {series: 'pilot_status_queue_oldest_seconds{instance="a"}', values: 2x30}
       - {series: 'pilot_status_queue_contested{instance="a"}', values: 0x15 1 0x14}
       - {series: 'pilot_status_schedule_lag_seconds_bucket{le="1"}', values: 0+100x30}
@@ -87,49 +87,55 @@ tests:
               summary: A replica is not sure of its share, and writes nothing.
               description: a cannot renew its Lease, or another process has its replica id.
 
-  - name: the brake holds on two replicas
+  - name: a service fails open, and a gateway is held
     interval: 1m
     input_series:
-      - {series: 'pilot_status_holds{instance="a",reason="MassFailure"}', values: 0 40x9}
-      - {series: 'pilot_status_holds{instance="b",reason="MassFailure"}', values: 0 60x9}
+      - {series: 'pilot_status_service_holds{namespace="shop",kind="ServiceEntry",name="pay",reason="MassFailure"}', values: 0 4x9}
+      - {series: 'pilot_status_service_holds{namespace="shop",kind="WorkloadGroup",name="pay",reason="MassFailure"}', values: 0 4x9}
+      - {series: 'pilot_status_service_holds{namespace="shop",kind="ServiceEntry",name="cart",reason="MassFailure"}', values: 0x10}
+      - {series: 'pilot_status_gateway_trouble{namespace="edge",kind="Gateway",name="web",state="held"}', values: 0 1x9}
     alert_rule_test:
       - {alertname: PilotStatusBrakeEngaged, eval_time: 1m}
       - alertname: PilotStatusBrakeEngaged
         eval_time: 2m
         exp_alerts:
-          - exp_labels: {severity: critical}
+          - exp_labels: {severity: critical, namespace: shop, kind: ServiceEntry, name: pay}
             exp_annotations:
-              summary: Most probes fail, and the brake keeps their targets in rotation.
-              description: 100 targets are held. Either the prober is cut off, or this is a real outage.
+              summary: Probes fail, and what fails is kept in.
+              description: ServiceEntry shop/pay. Its condition pilot-status/Held gives the cause and the last failure.
+          - exp_labels: {severity: critical, namespace: edge, kind: Gateway, name: web}
+            exp_annotations:
+              summary: Probes fail, and what fails is kept in.
+              description: Gateway edge/web. Its condition pilot-status/Held gives the cause and the last failure.
 
   - name: a floor holds
     interval: 1m
     input_series:
-      - {series: 'pilot_status_holds{reason="MinHealthy"}', values: 2x10}
+      - {series: 'pilot_status_service_holds{namespace="shop",kind="WorkloadGroup",name="pay",reason="MinHealthy"}', values: 2x10}
     alert_rule_test:
       - {alertname: PilotStatusFloorReached, eval_time: 1m}
       - alertname: PilotStatusFloorReached
         eval_time: 2m
         exp_alerts:
-          - exp_labels: {severity: critical}
+          - exp_labels: {severity: critical, namespace: shop, kind: WorkloadGroup, name: pay}
             exp_annotations:
               summary: Failing entries get traffic, because their group or service is at its floor.
-              description: 2 entries are kept in by pilot-status/min-healthy.
+              description: 2 of WorkloadGroup shop/pay are kept in by pilot-status/min-healthy.
 
   - name: a gateway loses its last pod
     interval: 1m
     input_series:
-      - {series: 'pilot_status_gateways{state="unhealthy"}', values: 2x10}
-      - {series: 'pilot_status_gateways{state="degraded"}', values: 1x10}
+      - {series: 'pilot_status_gateway_trouble{namespace="edge",kind="Gateway",name="web",state="unhealthy"}', values: 1x10}
+      - {series: 'pilot_status_gateway_trouble{namespace="edge",kind="Gateway",name="well",state="unhealthy"}', values: 0x10}
     alert_rule_test:
       - {alertname: PilotStatusGatewayDown, eval_time: 1m}
       - alertname: PilotStatusGatewayDown
         eval_time: 2m
         exp_alerts:
-          - exp_labels: {severity: critical}
+          - exp_labels: {severity: critical, namespace: edge, kind: Gateway, name: web}
             exp_annotations:
-              summary: A gateway has no replica up.
-              description: 2 are unhealthy. `pilot-status get gateways -A` lists them.
+              summary: A gateway has no pod up.
+              description: Gateway edge/web. `pilot-status get gateways -n edge` says why.
 
   - name: entries stay down
     interval: 1m
@@ -226,29 +232,31 @@ tests:
   - name: each service in trouble is named
     interval: 1m
     input_series:
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="well",state="healthy"}', values: 1x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="well",state="held"}', values: 0x10}
       - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="well",state="unenforced"}', values: 1x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="well",state="unhealthy"}', values: 1x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="empty",state="healthy"}', values: 0x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="empty",state="held"}', values: 0x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="empty",state="unenforced"}', values: 0x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="ServiceEntry",name="well",state="passing"}', values: 1x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="ServiceEntry",name="well",state="in_rotation"}', values: 2x10}
       - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="empty",state="unhealthy"}', values: 3x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="held",state="healthy"}', values: 0x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="ServiceEntry",name="empty",state="passing"}', values: 0x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="ServiceEntry",name="empty",state="in_rotation"}', values: 0x10}
+      - {series: 'pilot_status_service_members{namespace="shop",kind="Service",name="pods",state="unhealthy"}', values: 2x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="Service",name="pods",state="passing"}', values: 3x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="Service",name="pods",state="in_rotation"}', values: 3x10}
+      - {series: 'pilot_status_service_members{namespace="shop",kind="WorkloadGroup",name="dark-site",state="unhealthy"}', values: 3x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="WorkloadGroup",name="dark-site",state="passing"}', values: 0x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="WorkloadGroup",name="dark-site",state="in_rotation"}', values: 0x10}
       - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="held",state="held"}', values: 2x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="held",state="unenforced"}', values: 0x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="held",state="unhealthy"}', values: 0x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="inline",state="healthy"}', values: 0x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="inline",state="held"}', values: 0x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="ServiceEntry",name="held",state="passing"}', values: 0x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="ServiceEntry",name="held",state="in_rotation"}', values: 2x10}
       - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="inline",state="unenforced"}', values: 3x10}
-      - {series: 'pilot_status_service_members{namespace="shop",kind="ServiceEntry",name="inline",state="unhealthy"}', values: 0x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="ServiceEntry",name="inline",state="passing"}', values: 0x10}
+      - {series: 'pilot_status_service_endpoints{namespace="shop",kind="ServiceEntry",name="inline",state="in_rotation"}', values: 3x10}
     alert_rule_test:
       - alertname: PilotStatusServiceEmpty
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, namespace: shop, kind: ServiceEntry, name: empty}
             exp_annotations:
-              summary: A service has no member in rotation.
+              summary: A service has no endpoint in rotation.
               description: 'ServiceEntry shop/empty. `pilot-status get services -n shop` says why.'
       - alertname: PilotStatusServiceMembersHeld
         eval_time: 3m
@@ -262,7 +270,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, kind: ServiceEntry, name: inline}
             exp_annotations:
-              summary: No member of a service is healthy, and istiod routes to them all the same.
+              summary: No endpoint of a service passes, and istiod routes to its members all the same.
               description: 'ServiceEntry shop/inline has 3 inline endpoints or observe-only entries.'
 
   - name: agents and their credentials

@@ -10,23 +10,25 @@ import (
 // gatewayGauges is a prometheus.Collector. The metrics of targets cannot stand in for
 // it: a gateway with no pods, or with a probe that does not parse, has no targets.
 type gatewayGauges struct {
-	fleet         *Fleet
-	states, holds *prometheus.Desc
+	fleet                  *Fleet
+	states, holds, trouble *prometheus.Desc
 }
 
 // GatewayMetrics counts the gateways that this replica looks after, so that the
 // replicas add up to the fleet.
 func (f *Fleet) GatewayMetrics() prometheus.Collector {
 	return gatewayGauges{
-		fleet:  f,
-		states: prometheus.NewDesc("pilot_status_gateways", "Gateways that this replica looks after, by stored health.", []string{"state"}, nil),
-		holds:  prometheus.NewDesc("pilot_status_gateway_holds", "Gateways of this replica whose stored health is not following probes.", []string{"reason"}, nil),
+		fleet:   f,
+		states:  prometheus.NewDesc("pilot_status_gateways", "Gateways that this replica looks after, by stored health.", []string{"state"}, nil),
+		holds:   prometheus.NewDesc("pilot_status_gateway_holds", "Gateways of this replica whose stored health is not following probes.", []string{"reason"}, nil),
+		trouble: prometheus.NewDesc("pilot_status_gateway_trouble", "1 while a gateway of this replica is in a state that alerts name it for.", []string{"namespace", "kind", "name", "state"}, nil),
 	}
 }
 
 func (g gatewayGauges) Describe(out chan<- *prometheus.Desc) {
 	out <- g.states
 	out <- g.holds
+	out <- g.trouble
 }
 
 func (g gatewayGauges) Collect(out chan<- prometheus.Metric) {
@@ -35,6 +37,13 @@ func (g gatewayGauges) Collect(out chan<- prometheus.Metric) {
 	for _, gateway := range g.fleet.summaries(api.KindGateway, api.KindIstioGateway) {
 		if gateway.Replica != g.fleet.options.Self {
 			continue
+		}
+		for state, in := range map[string]bool{"unhealthy": gateway.State == StateUnhealthy, "held": gateway.Hold.Reason == health.MassFailure} {
+			value := 0.0
+			if in {
+				value = 1
+			}
+			out <- prometheus.MustNewConstMetric(g.trouble, prometheus.GaugeValue, value, gateway.Namespace, string(gateway.Kind), gateway.Name, state)
 		}
 		if gateway.Reason == health.Degraded {
 			states[stateDegraded]++

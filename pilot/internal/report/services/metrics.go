@@ -11,7 +11,7 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// maxExported is the most services for which one replica exports series, of which each has about eight.
+// maxExported is the most services for which one replica exports series, of which each has about ten.
 const maxExported = 2500
 
 // The values of the label "state" of pilot_status_service_members.
@@ -72,7 +72,7 @@ type counts struct {
 // rank is lowest for the services that alerts are about, which the cap must not drop.
 func (c counts) rank() int {
 	switch {
-	case c.passing == 0 || len(c.holds) > 0:
+	case c.passing == 0 || c.states[held] > 0:
 		return 0
 	case len(c.states) > 1:
 		return 1
@@ -142,7 +142,9 @@ func (r *Reporter) inlineTallyLocked(s *service) *mesh.Tally {
 }
 
 func countsOf(key api.Key, tally *mesh.Tally, unchecked int) counts {
-	c := counts{key: key, states: map[string]int{}, holds: map[health.Reason]int{}, passing: tally.Passing(), inRotation: tally.InRotation() + unchecked}
+	c := counts{key: key, states: map[string]int{}, passing: tally.Passing(), inRotation: tally.InRotation() + unchecked}
+	// The reasons that alerts are about always have a series.
+	c.holds = map[health.Reason]int{health.MassFailure: 0, health.MinHealthy: 0}
 	for standing, n := range tally.Standings() {
 		c.states[stateLabel(standing)] += n
 		if standing.Hold.IsHold() {

@@ -79,11 +79,11 @@ func (s *service) whyEmpty() string {
 	case s.Selector == nil || s.Headless:
 		return "istiod gives no WorkloadEntries to a Service that is headless, is an ExternalName or has no selector"
 	case s.Role != "":
-		return "no WorkloadEntry of the namespace matches the selector " + labels.Merge(s.Selector, labels.Set{api.RoleLabel: s.Role}).String()
+		return "no WorkloadEntry that istiod can route to matches the selector " + labels.Merge(s.Selector, labels.Set{api.RoleLabel: s.Role}).String()
 	case len(s.Selector) == 0:
 		return "the namespace has no WorkloadEntries"
 	default:
-		return "no WorkloadEntry of the namespace matches the selector " + labels.Set(s.Selector).String()
+		return "no WorkloadEntry that istiod can route to matches the selector " + labels.Set(s.Selector).String()
 	}
 }
 

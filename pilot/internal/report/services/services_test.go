@@ -157,6 +157,7 @@ pilot_status_service_endpoints{kind="ServiceEntry",name="s",namespace="",state="
 pilot_status_service_endpoints{kind="ServiceEntry",name="s",namespace="",state="passing"} 3
 # HELP pilot_status_service_holds Held members of each service that this replica looks after.
 # TYPE pilot_status_service_holds gauge
+pilot_status_service_holds{kind="ServiceEntry",name="s",namespace="",reason="MassFailure"} 0
 pilot_status_service_holds{kind="ServiceEntry",name="s",namespace="",reason="MinHealthy"} 1
 `
 	if err := testutil.CollectAndCompare(r.Metrics(), strings.NewReader(want), "pilot_status_service_endpoints", "pilot_status_service_holds"); err != nil {
@@ -205,7 +206,7 @@ func TestSeriesAreCappedAndThoseInTroubleKept(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	members, omitted := families[1].GetMetric(), families[2].GetMetric()[0].GetGauge().GetValue()
+	members, omitted := families[2].GetMetric(), families[3].GetMetric()[0].GetGauge().GetValue()
 	if last := members[len(members)-1].GetLabel()[1].GetValue(); len(members) != 6*maxExported || omitted != 8 || last != "z" {
 		t.Errorf("%d series up to %s, and %v services omitted", len(members), last, omitted)
 	}
