@@ -1,9 +1,6 @@
 package health
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 const (
 	// BrakeMinimum is the fewest healthy targets from which a mass failure can be told.
@@ -21,7 +18,7 @@ type Brake struct {
 	Threshold float64
 }
 
-// Tally is what is known of the targets of one zone that count as healthy.
+// Tally is what is known of the targets that count as healthy.
 type Tally struct {
 	Members int
 	// Asked of them were picked without regard to their health, and Failed of those failed.
@@ -36,53 +33,25 @@ const (
 	AskMore Ruling = iota
 	// Believe means that the prober can see, so failures are real.
 	Believe
-	// Suspect means that too much fails at once in every zone.
+	// Suspect means that too much fails at once.
 	Suspect
 )
 
-// Weigh rules on the tallies of all zones. One zone that still answers is proof that
-// the prober can see, so a dead zone is believed however large it is.
-func (b Brake) Weigh(zones []Tally) Ruling {
-	members := 0
-	for _, zone := range zones {
-		members += zone.Members
-	}
-	if b.Threshold <= 0 || members < BrakeMinimum {
+// Weigh rules on a sample of the fleet.
+func (b Brake) Weigh(t Tally) Ruling {
+	if b.Threshold <= 0 || t.Members < BrakeMinimum {
 		return Believe
 	}
-	ruling := Suspect
-	for _, zone := range zones {
-		switch b.weighZone(zone) {
-		case Believe:
-			return Believe
-		case AskMore:
-			ruling = AskMore
-		case Suspect:
-		}
-	}
-	return ruling
-}
-
-// Lifts reports whether a hold may end. That takes a zone which answers: a fleet that
-// has merely shrunk below BrakeMinimum shows nothing of what the prober can see.
-func (b Brake) Lifts(zones []Tally) bool {
-	return len(zones) == 0 || slices.ContainsFunc(zones, func(zone Tally) bool { return b.weighZone(zone) == Believe })
-}
-
-func (b Brake) weighZone(zone Tally) Ruling {
-	if zone.Members == 0 {
-		return Suspect
-	}
-	if zone.Asked == 0 {
+	if t.Asked == 0 {
 		return AskMore
 	}
-	asked, members := float64(zone.Asked), float64(zone.Members)
+	asked, members := float64(t.Asked), float64(t.Members)
 	var margin float64
-	if zone.Asked < min(zone.Members, FullSample) {
+	if t.Asked < min(t.Members, FullSample) {
 		// The standard error of a sample drawn without replacement.
 		margin = sureBy * math.Sqrt(b.Threshold*(1-b.Threshold)/asked*(members-asked)/(members-1))
 	}
-	switch share := float64(zone.Failed) / asked; {
+	switch share := float64(t.Failed) / asked; {
 	case share <= b.Threshold-margin:
 		return Believe
 	case share > b.Threshold+margin:

@@ -11,24 +11,21 @@ func all(members, failed int) Tally { return Tally{Members: members, Asked: memb
 
 func TestBrakeRulings(t *testing.T) {
 	for name, c := range map[string]struct {
-		zones []Tally
+		tally Tally
 		want  Ruling
 	}{
-		"too few targets to tell":          {[]Tally{all(9, 9)}, Believe},
-		"ten that all fail":                {[]Tally{all(10, 10)}, Suspect},
-		"exactly the threshold":            {[]Tally{all(10, 8)}, Believe},
-		"just over it":                     {[]Tally{all(100, 81)}, Suspect},
-		"a few witnesses answer":           {[]Tally{{5000, 8, 1}}, Believe},
-		"a few witnesses fail":             {[]Tally{{5000, 8, 8}}, AskMore},
-		"many witnesses fail":              {[]Tally{{5000, 64, 64}}, Suspect},
-		"a large zone is dead":             {[]Tally{all(190, 190), all(10, 0)}, Believe},
-		"another zone has yet to be asked": {[]Tally{all(190, 190), {Members: 10}}, AskMore},
-		"every zone is dead":               {[]Tally{all(190, 190), all(10, 10)}, Suspect},
+		"too few targets to tell": {all(9, 9), Believe},
+		"ten that all fail":       {all(10, 10), Suspect},
+		"exactly the threshold":   {all(10, 8), Believe},
+		"just over it":            {all(100, 81), Suspect},
+		"a few witnesses answer":  {Tally{5000, 8, 1}, Believe},
+		"a few witnesses fail":    {Tally{5000, 8, 8}, AskMore},
+		"many witnesses fail":     {Tally{5000, 64, 64}, Suspect},
 	} {
-		if got := (Brake{Threshold: 0.8}).Weigh(c.zones); got != c.want {
+		if got := (Brake{Threshold: 0.8}).Weigh(c.tally); got != c.want {
 			t.Errorf("%s: ruling %d, want %d", name, got, c.want)
 		}
-		if (Brake{}).Weigh(c.zones) != Believe {
+		if (Brake{}).Weigh(c.tally) != Believe {
 			t.Errorf("%s: a brake that is off did not believe", name)
 		}
 	}
@@ -37,14 +34,10 @@ func TestBrakeRulings(t *testing.T) {
 func TestABlindProberIsNeverBelieved(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		brake := Brake{Threshold: rapid.Float64Range(0.01, 0.99).Draw(t, "threshold")}
-		var zones []Tally
-		for range rapid.IntRange(1, 5).Draw(t, "zones") {
-			members := rapid.IntRange(BrakeMinimum, 5000).Draw(t, "members")
-			asked := rapid.IntRange(0, members).Draw(t, "asked")
-			zones = append(zones, Tally{members, asked, asked})
-		}
-		if brake.Weigh(zones) == Believe {
-			t.Fatalf("believed %v", zones)
+		members := rapid.IntRange(BrakeMinimum, 5000).Draw(t, "members")
+		asked := rapid.IntRange(0, members).Draw(t, "asked")
+		if brake.Weigh(Tally{members, asked, asked}) == Believe {
+			t.Fatalf("believed %d failures among %d", asked, members)
 		}
 	})
 }
@@ -57,7 +50,7 @@ func TestAFullCountAlwaysDecidesAndGoesByTheShare(t *testing.T) {
 		if failed*100 > percent*members {
 			want = Suspect
 		}
-		if got := (Brake{Threshold: float64(percent) / 100}).Weigh([]Tally{all(members, failed)}); got != want {
+		if got := (Brake{Threshold: float64(percent) / 100}).Weigh(all(members, failed)); got != want {
 			t.Fatalf("ruling %d, want %d", got, want)
 		}
 	})
@@ -75,7 +68,7 @@ func TestGrowingSamplesRarelyErr(t *testing.T) {
 						tally.Failed++
 					}
 				}
-				ruling = Brake{Threshold: 0.8}.Weigh([]Tally{tally})
+				ruling = Brake{Threshold: 0.8}.Weigh(tally)
 			}
 			if ruling != want {
 				wrong++

@@ -15,19 +15,36 @@ type Damping struct {
 	HalfLife time.Duration
 }
 
-// penalty is the memory of recent falls.
-type penalty struct {
+// Penalty is the memory of recent falls.
+type Penalty struct {
 	points   float64
 	at       time.Time
 	flapping bool
 }
 
+// Flapping reports whether the target is to stay out although it passes.
+func (p Penalty) Flapping() bool { return p.flapping }
+
+// Damped returns the verdict that stands in for another while its target is flapping. Its
+// message is fixed, so that a target which flips under damping costs no writes.
+func Damped(v Verdict) Verdict {
+	return Verdict{Status: Unhealthy, Reason: Flapping, Message: "keeps failing and recovering; out until it has been steady", ProbedAt: v.ProbedAt}
+}
+
 func (d Damping) enabled() bool { return d.Flaps > 1 && d.HalfLife > 0 }
 
-// decay brings p up to date.
-func (d Damping) decay(p penalty, now time.Time) penalty {
+// Resume returns the penalty of a target of which only the stored health is known.
+func (d Damping) Resume(stored Verdict, now time.Time) Penalty {
+	if stored.Status != Unhealthy || stored.Reason != Flapping {
+		return Penalty{}
+	}
+	return Penalty{points: float64(d.Flaps), at: now, flapping: true}
+}
+
+// Decay brings a penalty up to date.
+func (d Damping) Decay(p Penalty, now time.Time) Penalty {
 	if !d.enabled() || p.points == 0 {
-		return penalty{}
+		return Penalty{}
 	}
 	if elapsed := now.Sub(p.at); elapsed > 0 {
 		p.points *= math.Exp2(-float64(elapsed) / float64(d.HalfLife))
@@ -37,13 +54,12 @@ func (d Damping) decay(p penalty, now time.Time) penalty {
 	return p
 }
 
-// fall adds one fall to a penalty that is up to date. The cap means that a steady
+// Fall adds one fall to a penalty that is up to date. The cap means that a steady
 // target is back within two half-lives, however badly it behaved before.
-func (d Damping) fall(p penalty, now time.Time) penalty {
+func (d Damping) Fall(p Penalty, now time.Time) Penalty {
 	if !d.enabled() {
-		return penalty{}
+		return Penalty{}
 	}
-	p.points, p.at = min(p.points+1, 2*float64(d.Flaps)), now
-	p.flapping = p.flapping || p.points > float64(d.Flaps)-0.5
-	return p
+	points := min(p.points+1, 2*float64(d.Flaps))
+	return Penalty{points: points, at: now, flapping: p.flapping || points > float64(d.Flaps)-0.5}
 }

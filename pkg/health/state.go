@@ -2,20 +2,14 @@ package health
 
 import "time"
 
-// flappingMessage is fixed, so that a target which flips under damping costs no writes.
-const flappingMessage = "keeps failing and recovering; out until it has been steady"
-
 // State is what one target's results add up to. It is a value: Step returns the next.
 type State struct {
 	// verdict is what the thresholds say, before damping.
 	verdict Verdict
-	penalty penalty
-	// The rival fields are what the latest results say against the verdict, run times in a row.
-	// They are not a Verdict, to keep a State small.
-	rivalReason  Reason
-	rivalMessage string
-	run          int32
-	rivalStatus  Status
+	penalty Penalty
+	// rival is what the latest results say against the verdict, run times in a row.
+	rival Verdict
+	run   int
 	// own is set once a result has made or confirmed the verdict.
 	own      bool
 	starting bool
@@ -32,10 +26,8 @@ func Resume(stored Verdict, hasStartup bool, rules Rules, now time.Time) State {
 		return State{starting: hasStartup}
 	case stored.Status == Unhealthy && stored.Reason == Drained && hasStartup:
 		return State{starting: true} // A drain hides whether it had started.
-	case stored.Status == Unhealthy && stored.Reason == Flapping:
-		return State{verdict: stored, penalty: penalty{points: float64(rules.Damping.Flaps), at: now, flapping: true}}
 	default:
-		return State{verdict: stored}
+		return State{verdict: stored, penalty: rules.Damping.Resume(stored, now)}
 	}
 }
 
@@ -49,7 +41,7 @@ func (s State) Verdict() Verdict {
 	case !s.own:
 		return Verdict{}
 	case s.penalty.flapping:
-		return Verdict{Status: Unhealthy, Reason: Flapping, Message: flappingMessage, ProbedAt: s.verdict.ProbedAt}
+		return Damped(s.verdict)
 	default:
 		return s.verdict
 	}
@@ -68,7 +60,7 @@ func (s State) Undamped() Verdict {
 // period will do.
 func (s State) Gap(rules Rules) time.Duration {
 	switch {
-	case s.run == 0 || s.rivalStatus == s.verdict.Status:
+	case s.run == 0 || s.rival.Status == s.verdict.Status:
 		return 0
 	case s.verdict.Status == Healthy && rules.Recheck > 0:
 		return min(rules.Recheck, rules.Period)
@@ -94,19 +86,19 @@ func (s State) Step(rules Rules, result Result) State {
 	if s.starting {
 		return s.stepStartup(said)
 	}
-	s.penalty = rules.Damping.decay(s.penalty, result.Start)
+	s.penalty = rules.Damping.Decay(s.penalty, result.Start)
 
 	if s.run > 0 && s.continues(said) {
 		s.run++
 	} else {
 		s.run = 1
 	}
-	s.rivalStatus, s.rivalReason, s.rivalMessage = said.Status, said.Reason, said.Message
-	if int(s.run) < s.threshold(rules, said) {
+	s.rival = said
+	if s.run < s.threshold(rules, said) {
 		return s
 	}
 	if s.verdict.Status == Healthy && said.Status == Unhealthy {
-		s.penalty = rules.Damping.fall(s.penalty, result.Start)
+		s.penalty = rules.Damping.Fall(s.penalty, result.Start)
 	}
 	return State{verdict: said, own: true, penalty: s.penalty, partial: result.Partial}
 }
@@ -121,9 +113,9 @@ func (s State) OutForDead() bool {
 // continues reports whether said adds to the run against the verdict.
 func (s State) continues(said Verdict) bool {
 	if said.Status == s.verdict.Status {
-		return said.Same(Verdict{Status: s.rivalStatus, Reason: s.rivalReason, Message: s.rivalMessage})
+		return said.Same(s.rival)
 	}
-	return said.Status == s.rivalStatus
+	return said.Status == s.rival.Status
 }
 
 // threshold returns how many results like said, in a row, make it the verdict.
@@ -148,8 +140,10 @@ func (s State) stepStartup(said Verdict) State {
 	case said.Status == Healthy:
 		s.starting = false
 	case !s.own:
-		said.Reason, said.Message = Starting, "waiting for the startup probe: "+said.Message
-		s.verdict, s.own = said, true
+		said.Reason = Starting
+		said.Message = "waiting for the startup probe: " + said.Message
+		s.verdict = said
+		s.own = true
 	}
 	return s
 }

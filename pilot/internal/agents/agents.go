@@ -147,7 +147,7 @@ func evidenceOf(report health.Verdict) api.Evidence {
 	case health.Healthy:
 		evidence.Pass = report
 	case health.Unhealthy:
-		evidence.Failure = api.Failure{Kind: api.Reported}
+		evidence.Failure = api.Failure{Fault: health.AgentReport, Attempts: 1}
 	case health.Undecided:
 		if report.Message != "" {
 			evidence.Trouble = api.Hold{Reason: health.AgentUnknown, Message: report.Message}

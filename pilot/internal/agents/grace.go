@@ -55,7 +55,7 @@ func (a *absence) trouble() api.Hold {
 func (a *absence) evidence(grace time.Duration) api.Evidence {
 	step := grace / checksPerGrace
 	e := api.Evidence{Trouble: a.trouble(), Failure: api.Failure{
-		Kind: api.AgentAway, Since: a.since, Attempts: a.checks,
+		Fault: health.LostAgent, Since: a.since, Attempts: a.checks,
 		Began: a.checkedAt.Add(2*step - grace), Ended: a.checkedAt,
 	}}
 	if a.expired() {

@@ -21,6 +21,11 @@ type Decision struct {
 	Hold      Hold
 }
 
+// CameBack reports whether the health is True only because the target's service fails open.
+func (d Decision) CameBack() bool {
+	return d.Health.Status == health.Healthy && d.Health.Reason == health.MassFailure
+}
+
 // Conditions returns the decision as conditions for an object of the given kind and
 // present generation. A hold with no health to keep writes False with its reason.
 func (d Decision) Conditions(kind Kind, generation int64) status.Conditions {

@@ -78,7 +78,7 @@ type Sample struct {
 // are bounded, and run from oldest to newest.
 type Detail struct {
 	Decision Decision
-	// Last is the latest attempt, which may not have become a verdict. It lacks Fault and Claim.
+	// Last is the latest attempt, which may not have become a verdict.
 	Last        health.Result
 	Samples     []Sample
 	Transitions History

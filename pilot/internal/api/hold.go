@@ -104,5 +104,10 @@ func (h Hold) Failure() (failure health.Verdict, named bool) {
 	return health.Verdict{Status: health.Unhealthy, Reason: health.Reason(reason), Message: message}, true
 }
 
+// BarsProbe reports whether the hold says that the target cannot be probed as it is set up.
+func (h Hold) BarsProbe() bool {
+	return h.Reason == health.InvalidProbe || h.Reason == health.AddressNotAllowed
+}
+
 // AllowsPass reports whether a member that is in under this hold, or under none, counts as passing.
 func (h Hold) AllowsPass() bool { return !h.Active() || h.Reason == health.Disputed }

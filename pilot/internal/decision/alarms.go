@@ -13,30 +13,36 @@ const alarmGrain = 50 * time.Millisecond
 // alarms has the targets that wait for a time. An alarm that is no longer wanted costs only
 // an evaluation.
 type alarms struct {
-	set  []alarm
+	set  []*own
 	next time.Time
 }
 
-type alarm struct {
-	key api.Key
-	at  time.Time
+// wakeAt has a target evaluated no later than at a time, unless that is zero. A target has one
+// alarm, so each evaluation asks again for the times that it needs.
+func (c *Core) wakeAt(t *tracked, at time.Time) {
+	if at.IsZero() {
+		return
+	}
+	if t.own.alarm.IsZero() {
+		c.alarms.set = append(c.alarms.set, t.own)
+	}
+	t.own.alarm = api.Sooner(t.own.alarm, at)
+	c.alarms.next = api.Sooner(c.alarms.next, at)
 }
 
-func (a *alarms) add(key api.Key, at time.Time) {
-	a.set, a.next = append(a.set, alarm{key, at}), api.Sooner(a.next, at)
-}
-
-func (a *alarms) ring(now time.Time, wake func(api.Key)) {
+func (c *Core) ringAlarms(now time.Time) {
+	a := &c.alarms
 	if a.next.IsZero() || now.Before(a.next) {
 		return
 	}
 	a.next = time.Time{}
-	a.set = slices.DeleteFunc(a.set, func(one alarm) bool {
-		if now.Before(one.at) {
-			a.next = api.Sooner(a.next, now.Add(max(one.at.Sub(now), alarmGrain)))
+	a.set = slices.DeleteFunc(a.set, func(o *own) bool {
+		if now.Before(o.alarm) {
+			a.next = api.Sooner(a.next, now.Add(max(o.alarm.Sub(now), alarmGrain)))
 			return false
 		}
-		wake(one.key)
+		o.alarm = time.Time{}
+		c.mark(o.key)
 		return true
 	})
 }

@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -48,14 +49,26 @@ func TestFastTargetsFailingAreWeighedAgainstSlowOnes(t *testing.T) {
 	})
 }
 
-func TestOneDeadZoneIsBelievedHoweverLarge(t *testing.T) {
+func TestOneMemberThatPassesLetsAThousandOut(t *testing.T) {
 	onOneToThree(t, func(s scenario) {
-		east := s.add(190, "shop", defaults, of("pay"), inZone("east"))
-		s.add(10, "shop", defaults, of("pay"), inZone("west"))
-		s.set(east, refusing)
-		s.run(14 * time.Second)
-		s.expect(east, refused)
-		s.expectWrites(190)
+		pay := s.add(1001, "shop", defaults, of("pay"))
+		s.set(pay[1:], refusing)
+		s.run(25 * time.Second)
+		s.expect(pay[1:], refused)
+	})
+}
+
+func TestTheBrakeHoldsWhatPodsVouchForUnlessItsNamespacePasses(t *testing.T) {
+	onOneToThree(t, func(s scenario) {
+		s.pods[service("shop", "pay")], s.pods[service("bank", "pay")] = 3, 3
+		shop, bank := s.add(20, "shop", defaults, of("pay")), s.add(2, "bank", defaults, of("pay"))
+		s.add(1, "bank", defaults)
+		s.connectAll(s.add(1, "shop", defaults, byAgent))
+		s.set(slices.Concat(shop, bank), poweredOff)
+		s.run(time.Minute)
+		s.expect(shop, keptIn)
+		s.expectCause(shop, api.FleetFails)
+		s.expect(bank, timedOut)
 	})
 }
 
@@ -81,48 +94,22 @@ func TestGatewayPodsDoNotSpeakForEntries(t *testing.T) {
 		s.add(20, "shop", defaults, func(t *api.Target) { t.Key.Kind = api.KindGatewayPod })
 		s.set(vms, refusing)
 		s.run(time.Minute)
-		s.expect(vms, held)
+		s.expect(vms, keptIn)
 	})
 }
 
 func TestRecoveriesDrainsAndOverridesPassAHold(t *testing.T) {
 	alone(t, func(s scenario) {
-		all := s.add(31, "shop", defaults)
-		s.set(all[:1], refusing)
+		all, bank := s.add(30, "shop", defaults), s.add(1, "bank", defaults)
+		s.set(bank, refusing)
 		s.run(20 * time.Second)
 		s.set(all, refusing)
 		s.run(20 * time.Second)
-		s.set(all[:1], serving)
+		s.set(bank, serving)
 		s.edit(all[1:2], drained)
 		s.edit(all[2:3], unbraked)
 		s.run(20 * time.Second)
-		s.expectCounts(all, map[string]int{up: 1, "False/Drained": 1, refused: 1, held: 28})
-	})
-}
-
-func TestAHoldOutlastsAFleetThatShrinks(t *testing.T) {
-	alone(t, func(s scenario) {
-		all := s.add(12, "shop", defaults)
-		s.set(all, refusing)
-		s.run(time.Minute)
-		s.edit(all[:8], unbraked)
-		s.run(time.Minute)
-		s.expectCounts(all, map[string]int{refused: 8, held: 4})
-	})
-}
-
-func TestAnotherNamespaceLiftsNoHoldFromOneThatShrinks(t *testing.T) {
-	onOneToThree(t, func(s scenario) {
-		shop := s.add(10, "shop", defaults)
-		s.add(3, "bank", defaults)
-		s.set(shop, refusing)
-		s.run(time.Minute)
-		s.edit(shop[:1], drained)
-		s.run(time.Minute)
-		s.expect(shop[1:], held)
-		s.set(shop[2:], serving)
-		s.run(20 * time.Second)
-		s.expectCounts(shop[1:], map[string]int{refused: 1, up: 8})
+		s.expectCounts(s.entries, map[string]int{up: 1, "False/Drained": 1, refused: 1, keptIn: 28})
 	})
 }
 
@@ -137,14 +124,17 @@ func TestWhatStaysDeadAfterAHoldGoesOut(t *testing.T) {
 	})
 }
 
-func TestTakingOverAHoldWritesNothing(t *testing.T) {
+func TestTakingOverAHoldInOtherWordsOnlyRewordsIt(t *testing.T) {
 	onOneToThree(t, func(s scenario) {
 		s.cutAll(dropping)
-		s.add(20, "shop", defaults, of("pay"), func(t *api.Target) {
+		pay := s.add(20, "shop", defaults, of("pay"), func(t *api.Target) {
 			t.Stored.Hold = api.Hold{Reason: health.MassFailure, Message: "too many targets are failing at once, so the prober itself may be cut off"}
 		})
 		s.run(time.Minute)
-		s.expectWrites(0)
+		s.restartAll()
+		s.run(time.Minute)
+		s.expectWrites(len(pay))
+		s.expectNeverOut(pay)
 	})
 }
 

@@ -44,8 +44,8 @@ type Options struct {
 	Sources map[api.Owner]Source
 	Guards  []guards.Guard
 	Brake   health.Brake
-	// Unchecked reports whether a service has endpoints that are not checked.
-	Unchecked func(service api.Key) bool
+	// Endpoints counts a routed service's endpoints: all of them, or those of one locality.
+	Endpoints func(service api.Key, locality string) api.Endpoints
 	Log       *slog.Logger
 
 	// Decided gives the decision on a target that this replica looks after, whenever it or
@@ -64,7 +64,7 @@ type Core struct {
 	options Options
 	inbox   *inbox
 
-	targets api.Table[*tracked]
+	targets map[api.Key]*tracked
 	// changed has the targets that are to be evaluated, and alarms those that will be.
 	changed []*tracked
 	alarms  alarms
@@ -76,7 +76,7 @@ type Core struct {
 
 // New returns a Core that decides once it runs.
 func New(options Options) *Core {
-	c := &Core{options: options, inbox: newInbox(), floors: floorCounts{}}
+	c := &Core{options: options, inbox: newInbox(), targets: map[api.Key]*tracked{}, floors: floorCounts{}}
 	c.surveys = survey.New(survey.Options{Brake: options.Brake, Try: c.tryWitness, Wake: c.mark})
 	c.peers = peers.New(peers.Options{Self: options.Replica, Post: options.Post, Lookup: c.lookup, Try: c.tryHere})
 	return c

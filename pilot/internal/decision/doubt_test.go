@@ -45,7 +45,7 @@ func TestLosingTheNetworkEmptiesNoServiceOfAnySize(t *testing.T) {
 				r.routeAll(dropping)
 			})
 			s.run(time.Minute)
-			s.expect(pay, held)
+			s.expect(pay, keptIn)
 			s.cutAll(open)
 			s.run(20 * time.Second)
 			s.expect(pay, up)
@@ -62,19 +62,7 @@ func TestLoneEntriesOfManyNamespacesSurviveACutOff(t *testing.T) {
 			}
 			s.cutAll(way)
 			s.run(time.Minute)
-			s.expect(s.entries, held)
-		})
-	}
-}
-
-func TestAnEntryOfAnotherNamespaceClearsNothing(t *testing.T) {
-	for _, how := range []state{poweredOff, refusing} {
-		onOneToThree(t, func(s scenario) {
-			pay := s.add(60, "shop", defaults, of("pay"))
-			s.add(1, "other", defaults, inZone("near"))
-			s.set(pay, how)
-			s.run(time.Minute)
-			s.expect(pay, held)
+			s.expect(s.entries, keptIn)
 		})
 	}
 }
@@ -109,7 +97,7 @@ func TestWhatAPeerReachesIsDisputedUntilItDies(t *testing.T) {
 			}
 			s.expect(disputed, up+"+Disputed")
 			s.expectWrites(len(disputed))
-			if got := disputed[0].target.Stored.Hold.Message; !strings.Contains(got, "passed for replica replica-") || !strings.Contains(got, "replica-0: TCP connect") {
+			if got := disputed[0].target.Stored.Hold.Message; !strings.Contains(got, " reaches it, and replica-0 does not") || !strings.Contains(got, "TCP connect") {
 				s.t.Errorf("the hold says %q, want both views", got)
 			}
 			s.set(disputed[:1], poweredOff)
@@ -154,7 +142,7 @@ func TestACutOffReplicaGivesItsShareUpOnceAndTakesItBack(t *testing.T) {
 		onReplicas(t, []int{2}, func(s scenario) {
 			pay, cut := s.add(30, "shop", defaults, of("pay"), func(t *api.Target) {
 				if emptyShare { // As under a floor, one replica has them all.
-					t.Placed.Key = t.Services[0]
+					t.Placed.Key = t.Routes[0]
 				}
 			}), s.replicas[0]
 			s.run(time.Second)
@@ -216,11 +204,7 @@ func TestAWrongProbeEmptiesNoServiceHoweverSlowlyItIsApplied(t *testing.T) {
 		s.expect(pay, up+"+Unproven")
 
 		writes := s.writes
-		s.eachRunning(func(r *replica) {
-			r.stop(false)
-			s.run(5 * time.Second)
-			r.start()
-		})
+		s.restartAll()
 		s.run(time.Minute)
 		s.expectWrites(writes)
 		s.edit(pay, s.probedBy(defaults))
@@ -238,7 +222,7 @@ func TestAWrongProbeEmptiesNoServiceWhenTheReplicaStartsDuringTheCommit(t *testi
 			pay := s.add(4, "shop", "{httpGet: {port: 80}, periodSeconds: 1}", of("pay"))
 			apply := func(entries []*entry) {
 				s.edit(entries, s.probedBy(wrong))
-				s.set(entries, answeringBadly)
+				s.set(entries, answering500)
 			}
 			s.run(time.Minute)
 			s.replicas[0].stop(false)
@@ -269,24 +253,6 @@ func TestAWrongProbeEmptiesNoServiceWhoseFirstMemberCouldNotBeProbed(t *testing.
 	})
 }
 
-func TestRecoveriesAfterAnUpgradeDoNotKeepAnEditedMemberIn(t *testing.T) {
-	alone(t, func(s scenario) {
-		// The stored messages lack this probe's mark, as the first release wrote them.
-		pay := s.add(3, "shop", "{httpGet: {port: 80}, periodSeconds: 1, failureThreshold: 1, damping: false, expect: {body: ready}}", of("pay"))
-		s.run(time.Minute)
-		s.edit(pay[:1], s.probedBy("{tcpSocket: {port: 81}, periodSeconds: 1}"))
-		for range 4 {
-			s.set(pay[1:2], answeringBadly)
-			s.run(3 * time.Second)
-			s.set(pay[1:2], serving)
-			s.run(3 * time.Second)
-		}
-		if !pay[1].everOut || pay[0].healthy() {
-			s.t.Errorf("the edited member is %v, and the one that comes and goes was out: %v", pay[0], pay[1].everOut)
-		}
-	})
-}
-
 func TestAProbeThatChangedWhileNoReplicaRanIsUnproven(t *testing.T) {
 	alone(t, func(s scenario) {
 		pay := s.add(2, "shop", defaults, of("pay"), s.probedBy(wrongProbe))
@@ -298,7 +264,7 @@ func TestAProbeThatChangedWhileNoReplicaRanIsUnproven(t *testing.T) {
 func TestAnEditThatTheStoredMessageCannotShowIsUnprovenToo(t *testing.T) {
 	alone(t, func(s scenario) {
 		pay := s.add(2, "shop", "http://:80/", of("pay"), s.probedBy("{httpGet: {port: 80}, expect: {body: ready}}"))
-		s.set(pay, answeringBadly)
+		s.set(pay, answering500)
 		s.run(time.Minute)
 		s.expect(pay, up+"+Unproven")
 	})
@@ -353,7 +319,7 @@ func TestAnEntryThatWasServingCountsAsHealthy(t *testing.T) {
 
 func (s scenario) blip(entries []*entry, times int) {
 	for range times {
-		s.set(entries, answeringBadly)
+		s.set(entries, answering500)
 		s.run(14 * time.Second)
 		s.set(entries, serving)
 		s.run(11 * time.Second)
@@ -370,22 +336,5 @@ func TestDampingNeverKeepsOutTheOnlyMemberThatPasses(t *testing.T) {
 		s.edit(pair[1:], drained)
 		s.run(100 * time.Millisecond)
 		s.expect(pair[:1], up)
-	})
-}
-
-func TestStandInsSpeakForAServiceThatCannot(t *testing.T) {
-	onOneToThree(t, func(s scenario) {
-		s.add(1, "shop", defaults)
-		whole, mixed, only := s.add(2, "shop", defaults, of("whole")), s.add(2, "shop", defaults, of("mixed")), s.add(1, "shop", defaults, of("only"))
-		noStandIn := s.add(1, "other", defaults, of("only"))
-		s.unchecked[service("shop", "mixed")] = true
-		s.set(s.entries[1:], poweredOff)
-		s.run(30 * time.Second)
-		s.expect(whole, held)
-		s.expect([]*entry{mixed[0], mixed[1], only[0], noStandIn[0]}, timedOut)
-
-		s.edit(whole, unbraked)
-		s.run(time.Second)
-		s.expect(whole, timedOut)
 	})
 }

@@ -9,84 +9,95 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// failure is what has been gathered on one api.Failure of a target that is in.
-type failure struct {
-	since    time.Time
-	memory   guards.Memory
-	opinions api.Opinions
-	// asking is set while peers are being asked, and reachedVerdict once thresholds are met.
-	asking, reachedVerdict bool
-	alarm                  time.Time
-}
-
-// evaluate takes one target from evidence to decision: the source gives the evidence, the
-// guards rule on it, decide gives the decision, the ledger keeps it and Decided stores it.
-// retargeted says that the target has changed, so that the decision is handed on in any case.
+// evaluate takes one target from evidence to decision: the source gives the evidence, an
+// inquiry finds out what a failure may do, decide gives the decision, the ledger keeps it and
+// Decided stores it. retargeted has the decision handed on even if it is the same.
 func (c *Core) evaluate(t *tracked, retargeted bool) {
-	now := time.Now()
-	last, _ := c.options.Ledger.Decision(t.Key)
-	var evidence api.Evidence
+	in := decide.Input{Target: t.Target, Now: time.Now()}
 	if t.own.source != nil {
-		evidence = t.own.source.Evidence(t.Key)
+		in.Evidence = t.own.source.Evidence(t.Key)
 	}
-	if evidence.Final && evidence.Verdict.Same(t.Stored.Health) {
-		c.startOver(t, 0, false)
-		last, evidence = decide.Inherit(t.Stored), api.Evidence{}
+	if in.Evidence.Final && in.Evidence.Verdict.Same(t.Stored.Health) {
+		c.startOver(t, 0)
+		in.Evidence = api.Evidence{}
 	}
-	passed, in := evidence.Pass.Status == health.Healthy, last.Health.Status == health.Healthy
-	wasHeld := t.own.failure != nil && t.own.failure.reachedVerdict
-	t.own.unproven = t.own.unproven && !passed
+	in.Last, _ = c.options.Ledger.Decision(t.Key)
+	in.StartedAt = t.own.startedAt
+	t.own.penalty = t.damping().Decay(t.own.penalty, in.Now)
 
-	ruling := c.rule(t, last, evidence, now)
-	next := decide.Next(decide.Input{Last: last, Target: t.Target, Evidence: evidence, Ruling: ruling, StartedAt: t.own.startedAt, Now: now})
-	c.count(t, next)
-	if next != last || retargeted {
-		c.publish(t, last, next, now)
+	if in.GetsTraffic() {
+		c.weighFailure(t, &in)
+	} else {
+		t.own.inquiry = nil
+		in.ComesBack = c.comesBack(t, in.Evidence, in.Now)
 	}
+	in.Flapping = t.own.penalty.Flapping()
 
-	switch stillIn := next.Health.Status == health.Healthy; {
-	case in && passed && t.Owner == api.OwnerProber && (wasHeld || evidence.Verdict.Status == health.Unhealthy):
-		c.restart(t, next, 0) // The failure was never stored, so thresholds and damping forget it.
-	case !in && stillIn && evidence.Failure.Active():
-		c.mark(t.Key) // It has just come to count as healthy, so now the guards have a say.
-	case in && t.member != nil, !in && !stillIn:
-		c.meet(t, ruling.Needs)
+	next := decide.Next(in)
+	c.count(t, next, in.Evidence.Fails())
+	if next != in.Last || retargeted {
+		c.publish(t, in.Last, next, in.Now)
 	}
-	if ruling.ByPeers {
-		c.reach.doubt(now)
+	c.followUp(t, in, next)
+}
+
+// weighFailure says whether the failure of a target that gets traffic, if it has one, is kept in.
+func (c *Core) weighFailure(t *tracked, in *decide.Input) {
+	e := in.Evidence
+	if !e.Fails() {
+		t.own.inquiry = nil
+		return
+	}
+	if t.own.inquiry == nil || !t.own.inquiry.since.Equal(e.Failure.Since) {
+		t.own.inquiry = &inquiry{since: e.Failure.Since}
+	}
+	c.count(t, in.Last, true)
+	hasVerdict := e.Verdict.Status == health.Unhealthy
+	c.inquire(t, guards.Subject{
+		Target:      t.Target,
+		Failure:     e.Failure,
+		Proven:      t.proven() || in.Last.CameBack(),
+		Believed:    c.believes(t),
+		NeededUntil: t.own.overload.neededUntil,
+		Fleet:       fleet{c.surveys, c},
+		Now:         in.Now,
+	}, hasVerdict)
+
+	switch {
+	case !hasVerdict:
+	case t.own.inquiry.phase != confirmed:
+		in.KeptIn = true
+		in.Hold = c.holdOf(t, e.Verdict, in.Last.Hold, in.Now)
+	case in.Last.Health.Reason == health.ProbeSucceeded:
+		// Only a fall that is stored counts towards flapping.
+		t.own.penalty = t.damping().Fall(t.own.penalty, in.Now)
+		t.own.overload.wasSlow = e.Failure.Fault == health.Slowness
 	}
 }
 
-// rule asks the guards, and remembers what they need of the failure for next time.
-func (c *Core) rule(t *tracked, last api.Decision, evidence api.Evidence, now time.Time) guards.Ruling {
-	subject := guards.Subject{
-		Target: t.Target, In: last.Health.Status == health.Healthy, Held: last.Hold, Evidence: evidence,
-		Fleet: fleet{c.surveys, c}, Replica: c.options.Replica, Brake: c.options.Brake, Now: now,
+// followUp does what a decision calls for, besides storing it.
+func (c *Core) followUp(t *tracked, in decide.Input, next api.Decision) {
+	e := in.Evidence
+	wasIn := in.Last.Health.Status == health.Healthy
+	isIn := next.Health.Status == health.Healthy
+	if isIn && next.Health.Same(e.Pass) {
+		t.passed = t.Probe
 	}
-	failing := subject.In && evidence.Failure.Active() && !evidence.Trouble.Active()
-	if failing && barsProbe(last.Hold) {
-		last.Hold = api.Hold{} // The attempt has shown that it can be probed.
+	switch {
+	case next.Health.Reason == health.Flapping && t.Probe != nil:
+		// A steady pass is no news to the source, but it ends flapping.
+		c.wakeAt(t, in.Now.Add(t.Probe.Rules().Period))
+	case !isIn:
+	case !wasIn && e.Passes():
+		t.own.overload.returned(in.ComesBack, in.Now)
+	case !wasIn:
+		c.mark(t.Key) // It has come in without a pass, so now the guards have a say.
+	case e.Pass.Status == health.Healthy && e.Verdict.Status == health.Unhealthy:
+		c.restart(t, next, 0) // A failure that was kept in owes no run of passes.
 	}
-	// The guards count on the subject being in its own scopes.
-	if c.count(t, last); t.member != nil {
-		t.member.SetFailing(failing)
-	}
-	if !failing {
-		if t.own.failure = nil; subject.In {
-			return guards.Ruling{}
-		}
-		return guards.Check(c.options.Guards, subject)
-	}
-	f := t.own.failure
-	if f == nil || !f.since.Equal(evidence.Failure.Since) {
-		f = &failure{since: evidence.Failure.Since}
-		t.own.failure = f
-	}
-	subject.Opinions, subject.Memory = f.opinions, f.memory
-	ruling := guards.Check(c.options.Guards, subject)
-	f.memory, f.reachedVerdict = ruling.Memory, evidence.Verdict.Status == health.Unhealthy
-	return ruling
 }
+
+func (c *Core) believes(t *tracked) bool { return t.Unbraked || c.options.Brake.Threshold <= 0 }
 
 func (c *Core) publish(t *tracked, last, next api.Decision, now time.Time) {
 	if transition, changed := decide.Transition(t.Target, last, next, now); changed {

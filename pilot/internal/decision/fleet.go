@@ -1,8 +1,6 @@
 package decision
 
 import (
-	"time"
-
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/survey"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -14,9 +12,9 @@ type fleet struct {
 	core *Core
 }
 
-func (f fleet) Unchecked(service api.Key) bool { return f.core.options.Unchecked(service) }
-
-func (f fleet) HasPeers() bool { return f.core.peers.Exist() }
+func (f fleet) Endpoints(service api.Key, locality string) api.Endpoints {
+	return f.core.options.Endpoints(service, locality)
+}
 
 func (f fleet) Floor(of string) (healthy, members int) {
 	count := f.core.floors[of]
@@ -24,46 +22,29 @@ func (f fleet) Floor(of string) (healthy, members int) {
 }
 
 // count enters a target in its scopes and under its floors, as the decision on it demands.
-// For another replica's target, that decision is what is stored.
-func (c *Core) count(t *tracked, decision api.Decision) {
+// For another replica's target, that decision is what is stored. failing says that this
+// replica's attempts on it fail.
+func (c *Core) count(t *tracked, decision api.Decision, failing bool) {
 	healthy := decision.Health.Status == health.Healthy
-	checked := t.Owner == api.OwnerAgent || t.Owner == api.OwnerProber && t.Probe != nil && !barsProbe(decision.Hold)
-	if !healthy || !checked || t.Drain != "" {
-		c.leave(t)
-	} else {
-		if t.member == nil {
-			t.member = c.surveys.Join(t.Target)
-		}
-		proof := t.ProofOf(decision.Health)
-		proven := decision.Hold.Reason != health.Unproven && proof != api.ProofOutdated
-		c.surveys.SetProven(t.member, t.Target, proven)
-		// The first news of a probe that may be new counts as an edit, which this process may have started too late to see.
-		newProbe := !proven || proof == api.ProofUnmarked
-		if newProbe && !t.newProbe {
-			t.member.Edited(time.Now())
-		}
-		t.newProbe = newProbe
+	canTry := t.Owner == api.OwnerAgent || t.Probe != nil && (failing || !decision.Hold.BarsProbe())
+	switch {
+	case !healthy, !canTry, t.Drain != "":
+		c.surveys.Set(t.member, survey.Out, failing)
+	case decision.Health.Reason.IsHold(), !decision.Hold.AllowsPass():
+		c.surveys.Set(t.member, survey.Held, failing)
+	default:
+		c.surveys.Set(t.member, survey.Passing, failing)
 	}
 
 	// A member is healthy for a floor only when that is both decided and stored. Then a
 	// failure is never stored ahead of the recovery that made room for it.
-	share := floorShare{floors: t.Floors, healthy: healthy && t.Stored.Health.Status == health.Healthy}
-	if t.Drain != "" {
-		share = floorShare{}
+	var share floorShare
+	if t.Drain == "" {
+		share = floorShare{floors: t.Floors, healthy: healthy && t.Stored.Health.Status == health.Healthy}
 	}
-	c.floors.replace(&t.floors, share)
-}
-
-// barsProbe reports whether a hold says that the target cannot be probed at all.
-func barsProbe(hold api.Hold) bool {
-	return hold.Reason == health.InvalidProbe || hold.Reason == health.AddressNotAllowed
-}
-
-func (c *Core) leave(t *tracked) {
-	if t.member != nil {
-		c.surveys.Leave(t.member)
-		t.member = nil
-	}
+	c.floors.add(share, +1)
+	c.floors.add(t.floors, -1)
+	t.floors = share
 }
 
 // floorCounts counts the members under each floor.
@@ -75,19 +56,15 @@ type floorShare struct {
 	healthy bool
 }
 
-func (f floorCounts) replace(present *floorShare, next floorShare) {
-	f.add(next, +1)
-	f.add(*present, -1)
-	*present = next
-}
-
 func (f floorCounts) add(share floorShare, sign int) {
 	for _, floor := range share.floors {
 		count := f[floor.Of]
-		if count.members += sign; share.healthy {
+		count.members += sign
+		if share.healthy {
 			count.healthy += sign
 		}
-		if f[floor.Of] = count; count.members == 0 {
+		f[floor.Of] = count
+		if count.members == 0 {
 			delete(f, floor.Of)
 		}
 	}

@@ -52,15 +52,19 @@ func (r *replica) attempt(e *entry, check *probe.Check) health.Result {
 	case e.state == barring:
 		result.Outcome, result.Reason = health.Barred, health.AddressNotAllowed
 	case way == rejecting:
-		result.Reason = health.ConnectionRefused
+		result.Reason, result.Fault = health.ConnectionRefused, health.Refusal
 	case way == dropping, e.state == poweredOff, r.loss > 0 && r.random.Float64() < r.loss:
 		result.Reason, result.Fault, result.Latency = health.Timeout, health.Silence, check.Rules().Timeout
 	case e.state == refusing:
-		result.Reason = health.ConnectionRefused
-	case e.state == hanging:
-		result.Reason, result.Latency = health.Timeout, check.Rules().Timeout
-	case e.state == answeringBadly, strings.HasSuffix(check.String(), ":81"):
-		result.Reason = health.BadResponse
+		result.Reason, result.Fault = health.ConnectionRefused, health.Refusal
+	case e.state == hanging, r.overloaded(e):
+		result.Reason, result.Fault, result.Latency = health.Timeout, health.Slowness, check.Rules().Timeout
+	case e.state == answering403:
+		result.Reason, result.Fault = health.BadStatus, health.ClientError
+	case e.state == answering500:
+		result.Reason, result.Fault = health.BadStatus, health.SaysDown
+	case strings.HasSuffix(check.String(), ":81"):
+		result.Reason, result.Fault = health.BadResponse, health.SaysDown
 	default:
 		result.Outcome, result.Reason, result.Message, result.Latency = health.Passed, health.ProbeSucceeded, check.String()+" succeeded", e.delay
 		return result
@@ -167,6 +171,7 @@ func (s *scheduler) conclude(j *job, result health.Result, counts bool) {
 		s.source.Report(monitor.Report[*probes.Job]{Key: j.key, Result: result})
 		return
 	}
+	s.lastFault[e] = result.Fault
 	if _, failing := s.failingSince[e]; result.Outcome == health.Passed {
 		delete(s.failingSince, e)
 	} else if !failing {

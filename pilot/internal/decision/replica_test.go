@@ -40,6 +40,7 @@ type replica struct {
 	unclaimed   map[types.NamespacedName]bool
 	// failingSince has, for each entry, when this replica's first failed attempt in a row began.
 	failingSince map[*entry]time.Time
+	lastFault    map[*entry]health.Fault
 }
 
 func (w *world) startReplicas(count int) []*replica {
@@ -56,6 +57,7 @@ func (w *world) startReplicas(count int) []*replica {
 func (r *replica) start() {
 	r.process++
 	r.running, r.member, r.blind, r.dueAt, r.postAt, r.failingSince = true, true, false, time.Time{}, time.Time{}, map[*entry]time.Time{}
+	r.lastFault = map[*entry]health.Fault{}
 	changed := func(key api.Key) { r.core.Changed(key) }
 	r.schedule = &scheduler{replica: r, jobs: map[*probes.Job]*job{}, kept: map[*entry]*job{}}
 	r.schedule.source = probes.New(probes.Options{
@@ -65,7 +67,7 @@ func (r *replica) start() {
 	r.core = New(Options{
 		Replica: r.id, Ledger: ledger.New(), Share: r, Guards: r.guards, Brake: health.Brake{Threshold: 0.8},
 		Sources:    map[api.Owner]Source{api.OwnerProber: r.schedule.source, api.OwnerAgent: r.agents, api.OwnerIstiod: r.agents},
-		Unchecked:  func(service api.Key) bool { return r.unchecked[service] },
+		Endpoints:  r.endpoints,
 		Log:        slog.New(slog.DiscardHandler),
 		Decided:    func(t *api.Target, d *api.Decision) { r.want(r, r.byKey[t.Key], *d) },
 		Released:   r.released,

@@ -94,13 +94,13 @@ func (c *Core) Step() (next time.Time) {
 			task()
 		}
 		now := time.Now()
-		c.alarms.ring(now, c.mark)
+		c.ringAlarms(now)
 		changed := c.changed
 		c.changed = nil
 		for _, t := range changed {
 			c.inbox.progress()
 			if t.own != nil {
-				t.own.changed = false
+				t.own.marked = false
 				c.evaluate(t, false)
 			}
 		}
@@ -108,7 +108,8 @@ func (c *Core) Step() (next time.Time) {
 		next = api.Sooner(c.alarms.next, c.checkReach(now))
 		next = api.Sooner(next, c.surveys.Advance(now))
 		next = api.Sooner(next, c.peers.Advance(now))
-		if tasks = c.inbox.take(); len(tasks) == 0 && len(c.changed) == 0 {
+		tasks = c.inbox.take()
+		if len(tasks) == 0 && len(c.changed) == 0 {
 			return next
 		}
 	}
@@ -119,7 +120,8 @@ func (c *Core) Changed(key api.Key) { c.inbox.add(func() { c.mark(key) }) }
 
 // mark has a target evaluated, if this replica looks after it.
 func (c *Core) mark(key api.Key) {
-	if t := c.targets.Get(key); t != nil && t.own != nil && !t.own.changed {
-		t.own.changed, c.changed = true, append(c.changed, t)
+	if t := c.targets[key]; t != nil && t.own != nil && !t.own.marked {
+		t.own.marked = true
+		c.changed = append(c.changed, t)
 	}
 }

@@ -13,12 +13,14 @@ import (
 
 // What is stored on an entry, as entry.String puts it.
 const (
-	up       = "True/ProbeSucceeded"
-	held     = up + "+MassFailure"
-	refused  = "False/ConnectionRefused"
-	timedOut = "False/Timeout"
-	reported = "True/AgentReported"
-	lost     = "False/AgentLost"
+	up        = "True/ProbeSucceeded"
+	keptIn    = up + "+MassFailure"
+	refused   = "False/ConnectionRefused"
+	timedOut  = "False/Timeout"
+	cameBack  = "True/MassFailure+MassFailure"
+	badStatus = "False/BadStatus"
+	reported  = "True/AgentReported"
+	lost      = "False/AgentLost"
 )
 
 // scenario is a world that a test steers by hand.
@@ -73,6 +75,25 @@ func (s scenario) expect(entries []*entry, want string) {
 	s.expectCounts(entries, map[string]int{want: len(entries)})
 }
 
+func (s scenario) expectCause(entries []*entry, want api.Cause) {
+	s.t.Helper()
+	for _, e := range entries {
+		hold := e.target.Stored.Hold
+		if _, named := hold.Failure(); hold.Cause() != want || !named {
+			s.t.Fatalf("on %d replicas the hold of %s is %v, want the cause %d and a failure", len(s.replicas), e.target.Key, hold, want)
+		}
+	}
+}
+
+// restartAll replaces the replicas one by one.
+func (s scenario) restartAll() {
+	s.eachRunning(func(r *replica) {
+		r.stop(false)
+		s.run(5 * time.Second)
+		r.start()
+	})
+}
+
 func (s scenario) expectWrites(want int) {
 	s.t.Helper()
 	if s.writes != want {
@@ -89,8 +110,15 @@ func (s scenario) expectNeverOut(entries []*entry) {
 	}
 }
 
-func of(name string) func(*api.Target) {
-	return func(t *api.Target) { t.Services = []api.Key{service(t.Key.Namespace, name)} }
+// of makes a target a member of services that opt it in.
+func of(names ...string) func(*api.Target) {
+	return func(t *api.Target) {
+		t.Routes = nil
+		for _, name := range names {
+			t.Routes = append(t.Routes, service(t.Key.Namespace, name))
+		}
+		t.Protected = t.Routes
+	}
 }
 
 func inZone(locality string) func(*api.Target) {

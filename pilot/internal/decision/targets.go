@@ -9,6 +9,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/decide"
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/survey"
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
 // How soon a target with stored health is probed after its probe has changed, and after it
@@ -21,65 +22,79 @@ const (
 // tracked is a target with the core's working state. Its decision is in the ledger.
 type tracked struct {
 	*api.Target
-	// member is set while the target is healthy, and so can be a witness.
+	// passed is the last probe that is known to have passed on the target.
+	passed *probe.Check
 	member *survey.Member
 	floors floorShare
-	// newProbe is set once count has noted the present probe as new, until it is seen to have passed.
-	newProbe bool
 	// own is set while this replica looks after the target.
 	own *own
 }
 
 type own struct {
+	key api.Key
 	// source is nil for a target whose health is another controller's.
 	source    Source
 	startedAt time.Time
-	// unproven is set when the probe has changed, and has not passed since.
-	unproven bool
-	changed  bool
-	// failure is set while the target fails and is still in.
-	failure *failure
+	// marked is set while the target waits to be evaluated, and alarm is when it next will.
+	marked bool
+	alarm  time.Time
+	// inquiry is set while the target fails and gets traffic.
+	inquiry  *inquiry
+	penalty  health.Penalty
+	overload overload
+}
+
+// proven reports whether the target's probe, if it has one, has passed on it.
+func (t *tracked) proven() bool { return t.Probe == nil || t.Probe.Equal(t.passed) }
+
+// damping is off for a target that we do not probe. An agent damps its own reports.
+func (t *tracked) damping() health.Damping {
+	if t.Probe == nil {
+		return health.Damping{}
+	}
+	return t.Probe.Rules().Damping
 }
 
 func (c *Core) lookup(key api.Key) *api.Target {
-	if t := c.targets.Get(key); t != nil {
+	if t := c.targets[key]; t != nil {
 		return t.Target
 	}
 	return nil
 }
 
 func (c *Core) put(target *api.Target) {
-	if t := c.targets.Get(target.Key); t != nil && t.UID != target.UID {
+	if t := c.targets[target.Key]; t != nil && t.UID != target.UID {
 		c.remove(target.Key)
 	}
-	t, within := c.targets.Get(target.Key), afterEdit
-	if t == nil {
+	switch t := c.targets[target.Key]; {
+	case t == nil:
 		// As a rule this is our own start, where the whole fleet keeps its phases.
-		t, within = &tracked{Target: target}, 0
-		c.targets.Put(target.Key, t)
-	} else if t.own == nil {
-		within = afterHandover
+		c.targets[target.Key] = &tracked{Target: target}
+		c.update(c.targets[target.Key], target, 0)
+	case t.own == nil:
+		c.update(t, target, afterHandover)
+	default:
+		c.update(t, target, afterEdit)
 	}
-	c.update(t, target, within)
 }
 
 func (c *Core) remove(key api.Key) {
-	t := c.targets.Get(key)
+	t := c.targets[key]
 	if t == nil {
 		return
 	}
 	c.cancelTries(t.Target)
 	c.release(t)
-	c.leave(t)
-	c.floors.replace(&t.floors, floorShare{})
-	c.targets.Delete(key)
+	c.surveys.Leave(t.member)
+	c.floors.add(t.floors, -1)
+	delete(c.targets, key)
 	c.options.Ledger.Delete(key)
 }
 
 func (c *Core) reshare() {
 	var moved []*tracked
-	for _, t := range c.targets.All() {
-		if c.owns(t.Target) != (t.own != nil) {
+	for _, t := range c.targets {
+		if c.options.Share.Has(t.Placement()) != (t.own != nil) {
 			moved = append(moved, t)
 		}
 	}
@@ -90,43 +105,56 @@ func (c *Core) reshare() {
 	}
 }
 
-func (c *Core) owns(target *api.Target) bool {
-	return c.options.Share.Has(target.Placement())
-}
-
 // update gives a target its new version and its new owner, and keeps what evidence still applies.
 func (c *Core) update(t *tracked, target *api.Target, within time.Duration) {
 	last := t.Target
+	t.Target = target
 	edited := !last.Probe.Equal(target.Probe)
 	if edited {
 		c.cancelTries(last)
-		t.newProbe = false // So count notes this edit, also if the target is no member until later.
 	}
-	if t.Target = target; !survey.SameScopes(last, target) {
-		c.leave(t)
-		t.newProbe = false // Its new services have not heard of it.
+	if !t.proven() && target.HasPassed() {
+		t.passed = target.Probe
 	}
+	joined := c.join(t)
+	// A True under another probe is an edit too, which this process may have started too late to see.
+	if edited || joined && !t.proven() && target.Stored.Health.Status == health.Healthy {
+		t.member.Edited(time.Now())
+	}
+
 	switch {
-	case !c.owns(target):
+	case !c.options.Share.Has(t.Placement()):
 		c.release(t)
 		c.options.Ledger.PutOther(target)
-		c.count(t, decide.Inherit(target.Stored))
+		c.count(t, decide.Inherit(target.Stored), false)
 	case t.own == nil, edited, !sameSubject(last, target):
-		c.startOver(t, within, edited)
+		c.startOver(t, within)
 		c.evaluate(t, true)
 	default:
 		c.followStored(t)
 		c.evaluate(t, true)
 	}
-	if t.member != nil && edited {
-		t.member.Edited(time.Now())
+}
+
+// join puts a target in its scopes, and reports whether they are new to it. It leaves the old
+// ones last, so that a scope which it stays in keeps what it knows.
+func (c *Core) join(t *tracked) bool {
+	last, scopes := t.member, survey.ScopesOf(t.Target)
+	if last != nil && last.IsIn(scopes) {
+		return false
 	}
+	t.member = c.surveys.Join(t.Key, scopes)
+	if last != nil {
+		c.surveys.Set(t.member, last.Standing(), false)
+		c.surveys.Leave(last)
+	}
+	return true
 }
 
 // sameSubject reports whether evidence on one target holds for another with the same probe.
 func sameSubject(a, b *api.Target) bool {
-	return a.Owner == b.Owner && a.Problem == b.Problem && a.Startup.Equal(b.Startup) &&
-		((a.Drain == "") == (b.Drain == "") || b.Owner == api.OwnerIstiod)
+	sameDrain := (a.Drain == "") == (b.Drain == "") || b.Owner == api.OwnerIstiod
+	return a.Owner == b.Owner && a.Problem == b.Problem && a.Startup.Equal(b.Startup) && sameDrain
 }
 
 func (c *Core) release(t *tracked) {
@@ -141,14 +169,15 @@ func (c *Core) release(t *tracked) {
 }
 
 // startOver drops all evidence, and goes on from what is stored.
-func (c *Core) startOver(t *tracked, within time.Duration, edited bool) {
+func (c *Core) startOver(t *tracked, within time.Duration) {
 	source := c.options.Sources[t.Owner]
 	if t.own == nil {
-		t.own = &own{}
+		t.own = &own{key: t.Key}
 	} else if t.own.source != nil && t.own.source != source {
 		t.own.source.Stop(t.Key)
 	}
-	t.own.source, t.own.unproven = source, edited || t.own.unproven
+	t.own.source = source
+	t.own.penalty = t.damping().Resume(t.Stored.Health, time.Now())
 	decision := decide.Inherit(t.Stored)
 	c.options.Ledger.PutOwn(t.Target, &decision)
 	c.restart(t, decision, within)
@@ -156,23 +185,16 @@ func (c *Core) startOver(t *tracked, within time.Duration, edited bool) {
 
 // restart has the source begin again from a decision.
 func (c *Core) restart(t *tracked, from api.Decision, within time.Duration) {
-	t.own.startedAt, t.own.failure = time.Now(), nil
+	t.own.startedAt = time.Now()
+	t.own.inquiry = nil
 	if t.own.source == nil {
 		return
 	}
-	proof := t.ProofOf(from.Health)
-	start := api.Start{
-		From: from.Health, Within: within, Mark: t.Mark(),
-		Unproven: t.own.unproven || proof == api.ProofOutdated || from.Hold.Reason == health.Unproven,
-	}
-	if proof == api.ProofUnmarked && !start.Unproven {
-		// Either a release without marks stored it, and taking it over is to cost no write, or the
-		// probe was edited while no replica ran.
-		start.Mark, start.Unproven = "", true
-	}
+	start := api.Start{From: from.Health, Within: within}
 	if t.WasServing && from.Health.Status == health.Undecided {
-		start.From, start.AtOnce = health.Verdict{Status: health.Healthy}, true
-		c.alarms.add(t.Key, t.own.startedAt.Add(decide.AssumeAfter))
+		start.From = health.Verdict{Status: health.Healthy}
+		start.AtOnce = true
+		c.wakeAt(t, t.own.startedAt.Add(decide.AssumeAfter))
 	}
 	t.own.source.Start(t.Target, start)
 }
@@ -189,7 +211,9 @@ func (c *Core) followStored(t *tracked) {
 	decision := decide.Inherit(t.Stored)
 	decision.Hold = cmp.Or(last.Hold, decision.Hold)
 	c.options.Ledger.PutOwn(t.Target, &decision)
-	if t.Owner == api.OwnerProber && last.Health.Status != stored.Status && (stored.Status == health.Healthy || !stored.Reason.IsHold()) {
+	isVerdict := stored.Status == health.Healthy || !stored.Reason.IsHold()
+	if t.Owner == api.OwnerProber && last.Health.Status != stored.Status && isVerdict {
+		t.own.penalty = t.damping().Resume(stored, time.Now())
 		c.restart(t, decision, afterEdit)
 	}
 }

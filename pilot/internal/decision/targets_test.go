@@ -2,7 +2,6 @@ package decision
 
 import (
 	"context"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/decision/survey"
 	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -115,24 +115,26 @@ func TestOnlyAnEditOfTheProbeWaitsForResults(t *testing.T) {
 func TestStoredHealthTellsWhichProbeHasPassed(t *testing.T) {
 	const first, second = "{tcpSocket: {port: 80}, expect: {body: a}}", "{tcpSocket: {port: 80}, expect: {body: b}}"
 	alone(t, func(s scenario) {
-		all := s.add(1, "shop", first) // What is stored has no mark.
-		expect := func(want api.Proof) {
-			t.Helper()
-			if got := all[0].target.StoredProof(); got != want {
-				t.Errorf("%q has proof %d, want %d", all[0].target.Stored.Health.Message, got, want)
-			}
-		}
-		s.run(time.Minute)
-		s.expectWrites(0)
-		expect(api.ProofUnmarked)
-		for _, next := range []string{second, first, defaults} {
+		all := s.add(1, "shop", defaults)
+		for _, next := range []string{first, second, defaults} {
 			s.edit(all, s.probedBy(next))
-			if next != second {
-				expect(api.ProofOutdated)
-			}
+			before := all[0].target.HasPassed()
 			s.run(time.Second)
-			expect(api.ProofCurrent)
+			if before || !all[0].target.HasPassed() {
+				t.Errorf("%s had passed at once: %t; now %q is stored", next, before, all[0].target.Stored.Health.Message)
+			}
 		}
+	})
+}
+
+func TestAProbeThatWasEditedWhileNoReplicaRanIsNewOnlyOnce(t *testing.T) {
+	alone(t, func(s scenario) {
+		pay := s.add(2, "shop", "http://:80/", of("pay"), s.probedBy("{httpGet: {port: 80}, expect: {body: ready}}"))
+		s.run(time.Minute)
+		s.restartAll()
+		s.set(pay, answering500)
+		s.run(time.Minute)
+		s.expectCause(pay, api.NonePasses)
 	})
 }
 
@@ -230,7 +232,7 @@ func TestGaugesCountOwnTargetsAndDeletingLeavesNothing(t *testing.T) {
 		s.run(time.Second)
 		attempts := s.attempts
 		s.run(time.Minute)
-		if left := len(maps.Collect(c.targets.All())) + len(c.floors) + c.surveys.Healthy(api.NamespaceScope(&all[0].target)) + s.attempts - attempts; left > 0 {
+		if left := len(c.targets) + len(c.floors) + c.surveys.In(survey.Namespace(&all[0].target)) + s.attempts - attempts; left > 0 {
 			t.Errorf("%d things are left", left)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -23,7 +24,7 @@ const (
 	apiDelay = 10 * time.Millisecond
 
 	defaults = "tcp://:80"
-	// Every server listens on port 80, and answers badly on port 81.
+	// Every server listens on port 80, and says on port 81 that it is down.
 	wrongProbe = "tcp://:81"
 )
 
@@ -33,9 +34,11 @@ type state uint8
 const (
 	serving state = iota
 	refusing
+	// A server that hangs and one that is slow look the same.
 	hanging
 	poweredOff
-	answeringBadly
+	answering500
+	answering403
 	// The prober runs out of descriptors, or may not dial the address.
 	exhausting
 	barring
@@ -46,19 +49,22 @@ type world struct {
 	events events
 	specs  map[string]*probe.Spec
 	guards []guards.Guard
-	// hidesHolds keeps holds from being stored.
-	hidesHolds bool
+	// hidesHolds keeps holds from being stored, hidesPods pods from being counted, and keepsOut
+	// members from coming back when their service fails open.
+	hidesHolds, hidesPods, keepsOut bool
 	// keepsConnections is --keep-connections. A crash breaks a connection, and so does a firewall that rejects.
 	keepsConnections bool
 
-	entries   []*entry
-	byKey     map[api.Key]*entry
-	unchecked map[api.Key]bool
-	replicas  []*replica
+	entries []*entry
+	byKey   map[api.Key]*entry
+	// pods counts the ready pods of each service, and sizes the members of each service and of each of its localities.
+	pods     map[api.Key]int
+	sizes    map[place]int
+	replicas []*replica
 	// replicasAt is when a replica last came, went or gave its share up.
 	replicasAt time.Time
 
-	writes, attempts int
+	writes, flips, attempts int
 	// ejecting is called when a replica decides to take an entry out.
 	ejecting func(*replica, *entry, api.Decision)
 }
@@ -68,14 +74,16 @@ type entry struct {
 	target api.Target
 	subnet int
 	state  state
+	// capacity, if not zero, is the share of its service's traffic above which it is slow.
+	capacity float64
 	// delay is how long a pass takes.
 	delay time.Duration
 	// These are when the state or the probe last changed, the probe did, and stored health did.
 	changedAt, editedAt, flippedAt time.Time
 	// passedAt is when it last passed for any replica, and proven says that its probe has.
-	passedAt time.Time
-	proven   bool
-	everOut  bool
+	passedAt           time.Time
+	proven             bool
+	everOut, recovered bool
 
 	// wanted is the last decision of its writer.
 	wanted  api.Decision
@@ -88,7 +96,7 @@ type entry struct {
 func newWorld(seed uint64, specs map[string]*probe.Spec) *world {
 	return &world{
 		random: rand.New(rand.NewPCG(seed, 0)), specs: specs, guards: guards.All(),
-		byKey: map[api.Key]*entry{}, unchecked: map[api.Key]bool{}, ejecting: func(*replica, *entry, api.Decision) {},
+		byKey: map[api.Key]*entry{}, pods: map[api.Key]int{}, sizes: map[place]int{}, ejecting: func(*replica, *entry, api.Decision) {},
 	}
 }
 
@@ -144,6 +152,34 @@ func service(namespace, name string) api.Key {
 	return api.Key{Kind: api.KindServiceEntry, Namespace: namespace, Name: name}
 }
 
+type place struct {
+	service  api.Key
+	locality string
+}
+
+// endpoints counts as the topology does. The pods are in a locality of their own.
+func (w *world) endpoints(service api.Key, locality string) api.Endpoints {
+	pods := w.pods[service]
+	if locality != "" || w.hidesPods {
+		pods = 0
+	}
+	return api.Endpoints{All: w.sizes[place{service, locality}] + pods, Vouched: pods}
+}
+
+// overloaded reports whether an entry gets more of its service's traffic than it can take.
+func (w *world) overloaded(e *entry) bool {
+	if e.capacity == 0 || !e.healthy() {
+		return false
+	}
+	in := 0.0
+	for _, other := range w.entries {
+		if other.healthy() && slices.Equal(other.target.Routes, e.target.Routes) {
+			in++
+		}
+	}
+	return 1/in > e.capacity
+}
+
 // add creates healthy entries in a namespace.
 func (w *world) add(count int, namespace, probeText string, changes ...func(*api.Target)) []*entry {
 	for range count {
@@ -154,12 +190,22 @@ func (w *world) add(count int, namespace, probeText string, changes ...func(*api
 			Setup: &api.Setup{Owner: api.OwnerProber},
 		}}
 		t := &e.target
-		t.Probe = w.bind(t, probeText)
+		unedited := w.bind(t, probeText)
+		t.Probe = unedited
 		t.Stored = api.Stored{Generation: 1, Health: health.Verdict{
 			Status: health.Healthy, Reason: health.ProbeSucceeded, Message: t.Probe.String() + " succeeded",
 		}}
 		for _, change := range changes {
 			change(t)
+		}
+		if t.Stored.Health.Message == unedited.String()+" succeeded" && t.Probe.Equal(unedited) {
+			t.Stored.Health.Message += t.Mark()
+		}
+		for _, route := range t.Routes {
+			w.sizes[place{route, ""}]++
+			if t.Zone.Locality != "" {
+				w.sizes[place{route, t.Zone.Locality}]++
+			}
 		}
 		w.entries, w.byKey[t.Key] = append(w.entries, e), e
 		w.announce(e)
@@ -217,6 +263,7 @@ func (w *world) probedBy(text string) func(*api.Target) {
 
 func (w *world) set(entries []*entry, to state) {
 	for _, e := range entries {
+		e.recovered = e.recovered || to == serving
 		e.state, e.changedAt = to, time.Now()
 		w.eachRunning(func(r *replica) {
 			if to == refusing && r.routes[e.subnet] == open {
@@ -228,7 +275,7 @@ func (w *world) set(entries []*entry, to state) {
 
 // want is the write queue: the last decision is stored a moment later.
 func (w *world) want(r *replica, e *entry, decision api.Decision) {
-	if e.healthy() && decision.Health.Status == health.Unhealthy && !decision.Inherited {
+	if e.healthy() && decision.Health.Status == health.Unhealthy && !decision.Inherited && e.target.Drain == "" {
 		w.ejecting(r, e, decision)
 	}
 	if e.wanted, e.writer = decision, r; !e.writing {
@@ -249,6 +296,9 @@ func (w *world) store(e *entry) {
 	case last.Health.Status == health.Undecided && d.Hold.Active():
 		next.Health, next.Generation = health.Verdict{Status: health.Unhealthy, Reason: d.Hold.Reason, Message: d.Hold.Message}, e.target.Generation
 	}
+	if w.keepsOut && (d.CameBack() || last.Health.Reason == health.Flapping) {
+		return
+	}
 	if w.hidesHolds {
 		next.Hold = api.Hold{}
 	}
@@ -257,6 +307,7 @@ func (w *world) store(e *entry) {
 	}
 	if next.Health.Status != last.Health.Status {
 		e.flippedAt = time.Now()
+		w.flips++
 	}
 	e.target.Stored, e.target.WasServing = next, e.target.WasServing && next.Health.Status == health.Undecided
 	e.everOut = e.everOut || next.Health.Status == health.Unhealthy

@@ -29,7 +29,7 @@ func dependencies(t *testing.T) map[string][]string {
 func stageOf(path string) string {
 	rest, internal := strings.CutPrefix(path, "pilot/internal/")
 	stage, _, _ := strings.Cut(rest, "/")
-	if !internal || slices.Contains([]string{"mesh", "inspect/explain", "decision/decide", "decision/guards"}, rest) || slices.Contains([]string{"api", "kube", "cli"}, stage) {
+	if !internal || slices.Contains([]string{"mesh", "inspect/explain", "decision/decide"}, rest) || slices.Contains([]string{"api", "kube", "cli"}, stage) {
 		return ""
 	}
 	return stage

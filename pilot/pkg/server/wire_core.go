@@ -47,11 +47,9 @@ func (s *Server) wireCore() error {
 			// Only the istiod that we are linked into hands us reports on its entries.
 			api.OwnerIstiod: s.agents,
 		},
-		Guards: guards.All(),
-		Brake:  health.Brake{Threshold: o.BrakeThreshold},
-		Unchecked: func(service api.Key) bool {
-			return s.tracker.Unchecked(service)+s.tracker.Endpoints(service, "").Vouched > 0
-		},
+		Guards:     guards.All(),
+		Brake:      health.Brake{Threshold: o.BrakeThreshold},
+		Endpoints:  func(service api.Key, locality string) api.Endpoints { return s.tracker.Endpoints(service, locality) },
 		Log:        s.log,
 		Decided:    func(t *api.Target, d *api.Decision) { s.consumers[t.Key.Kind].Decided(t, d) },
 		Released:   func(key api.Key) { s.consumers[key.Kind].Released(key) },

@@ -8,7 +8,6 @@ package steer
 import (
 	"fmt"
 	"maps"
-	"time"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
@@ -36,15 +35,6 @@ type Move struct {
 	Edit  fleet.Edit
 	// Text follows the object's name in a sentence. For Editing it is what a dry run says.
 	Text string
-	// Delay, unless it is zero, holds the move back.
-	Delay Delay
-}
-
-// Delay asks that a move be made only after the plan has given the same Delay for a while.
-type Delay struct {
-	For time.Duration
-	// Probe is the key of the probe whose result may still come.
-	Probe string
 }
 
 func say(state State, format string, args ...any) Move {

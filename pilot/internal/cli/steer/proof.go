@@ -1,17 +1,11 @@
 package steer
 
 import (
-	"time"
-
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
-
-// markingTime, with the probe's timeout, is how long a running server takes to store a
-// result of an edited probe.
-const markingTime = 2 * time.Second
 
 // passing reports whether True is stored for the present spec, and follows evidence.
 func passing(o *fleet.Object) bool {
@@ -36,14 +30,9 @@ func onceProven(around *fleet.Surroundings, entry *fleet.Object, move Move) Move
 	case target.Problem.Active():
 		return move
 	}
-	switch target.ProofOf(entry.Stored.Health) {
-	case api.ProofOutdated:
+	if !target.IsCurrent(entry.Stored.Health) {
 		return say(Waiting, "has no result of its present probe, %s; what is stored is %s",
 			target.Probe, explain.Cause(entry.Stored.Health.Reason, entry.Stored.Health.Message))
-	case api.ProofUnmarked:
-		// Either an earlier release stored it, and it stays, or the probe was just edited.
-		move.Delay = Delay{For: max(move.Delay.For, target.Probe.Rules().Timeout+markingTime), Probe: target.Probe.Key()}
-	case api.ProofCurrent:
 	}
 	return move
 }

@@ -50,9 +50,6 @@ type subject struct {
 	last  Move
 	// awaited is the latest version that was waited on or that we wrote.
 	awaited *fleet.Object
-	// delay is what the plan last asked for, and due is when that has passed.
-	delay Delay
-	due   time.Time
 }
 
 // waits reports whether the plan waits. After a conflict it does not: the change that won is on its way.
@@ -67,12 +64,6 @@ func (s *subject) outdates(change fleet.Change) bool {
 func (r *run) next(s *subject, object *fleet.Object) Move {
 	object = r.Around.Complete(object)
 	move := r.plan(r.Around, s.start, object)
-	if move.Delay != s.delay {
-		s.delay, s.due = move.Delay, time.Now().Add(move.Delay.For)
-	}
-	if !r.DryRun && time.Now().Before(s.due) {
-		move = say(Waiting, "has passed, and is given %s to show that the pass is of its present probe", s.delay.For)
-	}
 	if move.State == Waiting {
 		s.awaited = object
 	}
@@ -117,7 +108,7 @@ func Run(ctx context.Context, listing *fleet.Listing, plan Plan, options Options
 func (r *run) done() bool { return r.finished == len(r.subjects) }
 
 // follow advances on each change of an object, and now and then for the sake of its
-// surroundings and its delay. The clock stands still while edits are made, or a large fleet
+// surroundings. The clock stands still while edits are made, or a large fleet
 // would use the time up on entries that are ready.
 func (r *run) follow(ctx context.Context, listing *fleet.Listing) {
 	var watches sync.WaitGroup
@@ -137,13 +128,7 @@ func (r *run) follow(ctx context.Context, listing *fleet.Listing) {
 	})
 	review := time.NewTicker(reviewEvery)
 	defer review.Stop()
-	// A delay that began with the command is no wait for the object, so it may outlast the timeout.
 	deadline := time.Now().Add(r.Timeout)
-	for _, s := range r.subjects {
-		if s.due.After(deadline) {
-			deadline = s.due
-		}
-	}
 	for last := false; !last && !r.done(); {
 		var changes []fleet.Change
 		select {

@@ -46,14 +46,11 @@ func service(t *testing.T, annotations string) *fleet.Object {
 
 func TestOnlyAResultOfThePresentProbeEndsAWait(t *testing.T) {
 	const old = "GET http://192.0.2.1:81/old succeeded"
-	for probe, want := range map[string]struct {
-		state   State
-		delayed bool
-	}{
-		"http://:81/old": {Done, false},
-		"http://:81/new": {Waiting, false},
-		"htp://:81/old":  {Waiting, false},
-		"{httpGet: {port: 81, path: /old}, expect: {status: [204]}}": {Done, true},
+	for probe, want := range map[string]State{
+		"http://:81/old": Done,
+		"http://:81/new": Waiting,
+		"htp://:81/old":  Waiting,
+		"{httpGet: {port: 81, path: /old}, expect: {status: [204]}}": Waiting,
 	} {
 		pay, entry := service(t, on+api.Probe+": '"+probe+"'"), member(t, "a", on, old)
 		around := fleet.Among(pay, entry)
@@ -62,7 +59,7 @@ func TestOnlyAResultOfThePresentProbeEndsAWait(t *testing.T) {
 			"wait for the service": Healthy.Await(around, pay, pay),
 			"undrain --wait":       Draining{Wait: true}.Undrain(around, entry, entry),
 		} {
-			if move.State != want.state || (move.Delay.For == 3*time.Second) != want.delayed {
+			if move.State != want {
 				t.Errorf("%s, with %s on the service: got %+v, want %+v", name, probe, move, want)
 			}
 		}

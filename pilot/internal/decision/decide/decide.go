@@ -1,9 +1,9 @@
-// Package decide gives a target's next decision from the last one, the evidence and the
-// guards' ruling. Its functions are pure.
+// Package decide gives a target's next decision from the last one, the evidence and what
+// the core has found out about it. Its functions are pure.
 //
 // In order: health that is someone else's is left alone; a drain beats all else; a probe
 // that cannot run, or a source in trouble, keeps the health in force under a hold; and a
-// verdict counts if the guards allow it.
+// verdict counts unless it is kept in.
 package decide
 
 import (
@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-	"github.com/pilot-status/pilot-status/pilot/internal/decision/guards"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -20,8 +19,9 @@ import (
 const AssumeAfter = 200 * time.Millisecond
 
 const (
-	assumedMessage = "was serving when it was opted in, and its probe has not passed yet"
-	foreignMessage = "someone else wrote Healthy, and this entry has no probe but a connect to its ports: " +
+	assumedMessage  = "was serving when it was opted in, and its probe has not passed yet"
+	cameBackMessage = "is back in rotation without a pass, because nothing else of its service passes"
+	foreignMessage  = "someone else wrote Healthy, and this entry has no probe but a connect to its ports: " +
 		"set " + api.Probe + " to a probe to hand it over to pilot-status, or to " + api.ProbeNone + " to leave it to them"
 )
 
@@ -30,7 +30,11 @@ type Input struct {
 	Last     api.Decision
 	Target   *api.Target
 	Evidence api.Evidence
-	Ruling   guards.Ruling
+	// KeptIn is set while a failure may not take the target out. Hold says why, or is zero to leave the last hold.
+	KeptIn bool
+	Hold   api.Hold
+	// Flapping keeps a target out although it passes, and ComesBack lets one in because its service fails open.
+	Flapping, ComesBack bool
 	// StartedAt is when the source began with the target.
 	StartedAt, Now time.Time
 }
@@ -46,15 +50,16 @@ func Next(in Input) api.Decision {
 	if verdict.Status == health.Undecided && in.assumesHealth() {
 		verdict = health.Verdict{Status: health.Healthy, Reason: health.Unproven, Message: assumedMessage}
 	}
-	next, generation := in.Last, in.Target.Generation
-	next.Hold = hold
-	if verdict.Status == health.Undecided || !next.Inherited && verdict.Same(next.Health) && generation == next.Generation {
-		return next
+	last := in.Last
+	same := !last.Inherited && verdict.Same(last.Health) && in.Target.Generation == last.Generation
+	if verdict.Status == health.Undecided || same {
+		last.Hold = hold
+		return last
 	}
-	if verdict.Status != next.Health.Status {
+	next := api.Decision{Health: verdict, Since: last.Since, Generation: in.Target.Generation, Hold: hold}
+	if verdict.Status != last.Health.Status {
 		next.Since = in.Now
 	}
-	next.Health, next.Generation, next.Inherited = verdict, generation, false
 	return next
 }
 
@@ -73,6 +78,8 @@ func (in Input) follow() (health.Verdict, api.Hold) {
 		return health.Verdict{}, t.Problem
 	case in.Evidence.Trouble.Active():
 		return health.Verdict{}, in.Evidence.Trouble
+	case in.KeptIn:
+		return health.Verdict{}, cmp.Or(in.Hold, in.keptHold())
 	case in.Last.Health.Status == health.Healthy || in.wasServing():
 		return in.whileIn()
 	default:
@@ -80,33 +87,42 @@ func (in Input) follow() (health.Verdict, api.Hold) {
 	}
 }
 
-// whileIn follows a target that gets traffic. One pass keeps it in, whatever came before:
+// GetsTraffic reports whether the target would lose traffic by its failure. Besides one that is
+// healthy, that is a member whose service will enforce it once its first failure is let through.
+func (in Input) GetsTraffic() bool {
+	last := in.Last.Health
+	noVerdict := last.Status == health.Undecided || last.Reason.IsHold()
+	awaitsEnforcement := in.Target.Enforce && !in.Target.Enforced && noVerdict
+	return last.Status == health.Healthy || awaitsEnforcement && in.Evidence.Verdict.Reason != health.Starting
+}
+
+// whileIn follows a target that is healthy. One pass keeps it in, whatever came before:
 // a failure that was never stored owes no recovery.
 func (in Input) whileIn() (health.Verdict, api.Hold) {
-	e, ruling := in.Evidence, in.Ruling
-	switch {
+	switch e := in.Evidence; {
 	case e.Pass.Status == health.Healthy:
 		return e.Pass, api.Hold{}
-	case e.Verdict.Status != health.Unhealthy, ruling.Action == guards.Wait && !ruling.Overdue:
+	case e.Verdict.Status != health.Unhealthy:
 		return health.Verdict{}, in.keptHold()
-	case ruling.Action == guards.Wait:
-		return health.Verdict{}, cmp.Or(in.keptHold(), ruling.Hold)
-	case ruling.Action == guards.Hold:
-		return health.Verdict{}, ruling.Hold
-	case in.wasServing() && e.Failure.Kind != api.Reported:
-		return health.Verdict{}, api.Hold{} // The guards rule once it counts as healthy.
+	case in.wasServing() && e.Failure.Fault != health.AgentReport:
+		return health.Verdict{}, api.Hold{} // The guards have their say once it counts as healthy.
+	case in.Flapping:
+		return health.Damped(e.Verdict), api.Hold{}
 	default:
-		return cmp.Or(e.Damped, e.Verdict), api.Hold{}
+		return e.Verdict, api.Hold{}
 	}
 }
 
 // whileOut follows a target that is unhealthy, or has no health yet.
 func (in Input) whileOut() (health.Verdict, api.Hold) {
 	switch e := in.Evidence; {
-	case e.Damped.Status != health.Undecided && !in.Ruling.Undamped:
-		return e.Damped, api.Hold{}
 	case e.Verdict.Status == health.Undecided, e.Verdict.Status == health.Healthy && e.Failure.Active():
 		return health.Verdict{}, in.keptHold()
+	case in.ComesBack && e.Verdict.Status == health.Unhealthy:
+		back := health.Verdict{Status: health.Healthy, Reason: health.MassFailure, Message: cameBackMessage, ProbedAt: e.Verdict.ProbedAt}
+		return back, api.NonePasses.Hold("", e.Verdict)
+	case in.Flapping && !in.ComesBack:
+		return health.Damped(e.Verdict), api.Hold{}
 	default:
 		return e.Verdict, api.Hold{}
 	}
@@ -117,7 +133,7 @@ func (in Input) whileOut() (health.Verdict, api.Hold) {
 func (in Input) keptHold() api.Hold {
 	hold := in.Last.Hold
 	probed := in.Evidence.Failure.Active() || in.Evidence.Pass.Status == health.Healthy
-	couldNotProbe := hold.Reason == health.InvalidProbe || hold.Reason == health.AddressNotAllowed || hold.Reason == health.ProberOverloaded
+	couldNotProbe := hold.BarsProbe() || hold.Reason == health.ProberOverloaded
 	if probed && couldNotProbe || !hold.Reason.IsHold() {
 		return api.Hold{}
 	}
@@ -127,7 +143,7 @@ func (in Input) keptHold() api.Hold {
 // wasServing reports whether the entry has no health yet, and would lose traffic for that.
 func (in Input) wasServing() bool {
 	t := in.Target
-	return t.WasServing && len(t.Services) > 0 && in.Last.Health.Status == health.Undecided &&
+	return t.WasServing && len(t.Protected) > 0 && in.Last.Health.Status == health.Undecided &&
 		(t.Owner == api.OwnerProber || t.Owner == api.OwnerAgent)
 }
 

@@ -11,25 +11,14 @@ const (
 
 // loss asks for more timeouts in a row while other probes of the namespace time out and then
 // pass, which shows that the network drops packets.
-func loss(s *Subject) Ruling {
-	failure := s.Evidence.Failure
-	if !failure.TimedOut {
-		return Ruling{}
-	}
-	needed := 0.0
-	if failure.Loss > 0 {
-		needed = math.Log(byChance) / math.Log(min(failure.Loss, 0.5))
+func loss(s Subject) Demand {
+	attempts := 0
+	if s.Failure.Loss > 0 {
+		attempts = int(math.Ceil(math.Log(byChance) / math.Log(min(s.Failure.Loss, 0.5))))
 	}
 	// When loss has only just begun, nothing has had the time to pass again.
-	if failure.Shared {
-		needed = max(needed, float64(s.Target.Probe.Rules().FailureThreshold+1))
+	if s.Failure.Shared {
+		attempts = max(attempts, s.Target.Probe.Rules().FailureThreshold+1)
 	}
-	if float64(failure.Attempts) >= min(needed, mostAttempts) {
-		return Ruling{}
-	}
-	return Ruling{
-		Action: Wait,
-		Hold:   massFailure("other probes of this namespace time out and then pass, so this one's timeouts may be lost packets"),
-		Needs:  Needs{Attempt: s.hasVerdict()},
-	}
+	return Demand{Attempts: min(attempts, mostAttempts)}
 }

@@ -40,7 +40,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		holds[reason] = 0
 	}
 	g.ledger.mu.RLock()
-	for key, r := range g.ledger.records.All() {
+	for key, r := range g.ledger.records {
 		if r.decision != nil {
 			targets[key.Kind][stateOf(r.decision.Health)]++
 			if reason := r.decision.Hold.Reason; reason.IsHold() {

@@ -15,7 +15,7 @@ const keptTransitions = 10
 // Ledger holds every target, those of other replicas too. It is safe for concurrent use.
 type Ledger struct {
 	mu      sync.RWMutex
-	records api.Table[*record]
+	records map[api.Key]*record
 }
 
 type record struct {
@@ -26,13 +26,13 @@ type record struct {
 }
 
 // New returns an empty Ledger.
-func New() *Ledger { return &Ledger{} }
+func New() *Ledger { return &Ledger{records: map[api.Key]*record{}} }
 
 // PutOther records a target that another replica looks after.
 func (l *Ledger) PutOther(target *api.Target) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.records.Put(target.Key, &record{target: target})
+	l.records[target.Key] = &record{target: target}
 }
 
 // PutOwn records a target that this replica looks after, with its decision and any
@@ -40,12 +40,13 @@ func (l *Ledger) PutOther(target *api.Target) {
 func (l *Ledger) PutOwn(target *api.Target, decision *api.Decision, transitions ...api.Transition) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r := l.records.Get(target.Key)
+	r := l.records[target.Key]
 	if r == nil {
 		r = &record{}
-		l.records.Put(target.Key, r)
+		l.records[target.Key] = r
 	}
-	r.target, r.decision = target, decision
+	r.target = target
+	r.decision = decision
 	for _, t := range transitions {
 		r.transitions = r.transitions.With(api.NewChange(t.At, t.Health, t.Hold, t.By), keptTransitions)
 	}
@@ -55,14 +56,14 @@ func (l *Ledger) PutOwn(target *api.Target, decision *api.Decision, transitions 
 func (l *Ledger) Delete(key api.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.records.Delete(key)
+	delete(l.records, key)
 }
 
 // Lookup returns a target, whichever replica looks after it.
 func (l *Ledger) Lookup(key api.Key) (*api.Target, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if r := l.records.Get(key); r != nil {
+	if r := l.records[key]; r != nil {
 		return r.target, true
 	}
 	return nil, false
@@ -72,7 +73,7 @@ func (l *Ledger) Lookup(key api.Key) (*api.Target, bool) {
 func (l *Ledger) Decision(key api.Key) (api.Decision, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if r := l.records.Get(key); r != nil && r.decision != nil {
+	if r := l.records[key]; r != nil && r.decision != nil {
 		return *r.decision, true
 	}
 	return api.Decision{}, false
@@ -82,7 +83,7 @@ func (l *Ledger) Decision(key api.Key) (api.Decision, bool) {
 func (l *Ledger) Detail(key api.Key) (api.Detail, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if r := l.records.Get(key); r != nil && r.decision != nil {
+	if r := l.records[key]; r != nil && r.decision != nil {
 		return api.Detail{Decision: *r.decision, Transitions: r.transitions}, true
 	}
 	return api.Detail{}, false

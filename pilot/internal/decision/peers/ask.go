@@ -48,10 +48,10 @@ type queue struct {
 type request struct {
 	api.Request
 	target  *api.Target
-	callers []func(api.Opinion)
+	callers []func(Opinion)
 	bytes   int
 
-	opinion api.Opinion
+	opinion Opinion
 	// awaited has the peers that have yet to answer.
 	awaited []string
 	// deadline is zero until the request is in the Lease.
@@ -61,7 +61,7 @@ type request struct {
 // Ask has peers try a target once, and calls done from a later Advance. For an entry with an
 // agent, it asks the replica that the agent is connected to. Callers share a request that is
 // not open yet, so that a Lease that cannot be written leaves at most one Notice of copies.
-func (s *Source) Ask(t *api.Target, done func(api.Opinion)) {
+func (s *Source) Ask(t *api.Target, done func(Opinion)) {
 	q := s.queues[t.Key.Namespace]
 	if q == nil {
 		q = &queue{namespace: t.Key.Namespace, bySubject: map[subject]*request{}}
@@ -105,7 +105,7 @@ func (s *Source) admit(now time.Time) (opened bool) {
 func (s *Source) begin(r *request, now time.Time) {
 	s.lastID++
 	r.ID, r.To = s.lastID, s.choose(r.target)
-	r.awaited, r.opinion = slices.Clone(r.To), api.Opinion{Asked: now, Abstained: len(r.To) == 0}
+	r.awaited, r.opinion = slices.Clone(r.To), Opinion{Asked: now, Abstained: len(r.To) == 0}
 	r.bytes = syntaxBytes + len(r.Object)
 	for _, id := range r.To {
 		r.bytes += len(id)

@@ -58,8 +58,8 @@ func TestTwoPeersTryATargetOnceAndOnlyIfItIsTheSame(t *testing.T) {
 			theirs.UID = types.UID(uid)
 			r.targets[theirs.Key] = theirs
 		}
-		var opinions []api.Opinion
-		all[0].Ask(target("shop", "pay"), func(opinion api.Opinion) { opinions = append(opinions, opinion) })
+		var opinions []Opinion
+		all[0].Ask(target("shop", "pay"), func(opinion Opinion) { opinions = append(opinions, opinion) })
 		for range 4 {
 			now = now.Add(postGap)
 			exchange(now, all...)
@@ -79,7 +79,7 @@ func TestTwoPeersTryATargetOnceAndOnlyIfItIsTheSame(t *testing.T) {
 func TestAPeersTimeCountsFromWhenItCouldHaveReadTheRequest(t *testing.T) {
 	a, now, ended := newReplica("a"), time.Now(), false
 	a.Heard("b", api.Notice{}, now)
-	a.Ask(target("shop", "pay"), func(opinion api.Opinion) { ended = opinion.Abstained })
+	a.Ask(target("shop", "pay"), func(opinion Opinion) { ended = opinion.Abstained })
 	a.Advance(now)
 	now = now.Add(time.Hour) // The Lease could not be written.
 	a.Advance(now)
@@ -100,7 +100,7 @@ func TestWhatWasAskedWhileTheLeaseCouldNotBeWrittenIsAnsweredInTwoAttempts(t *te
 	const asks = 10_000
 	reached := 0
 	for range asks {
-		a.Ask(pay, func(opinion api.Opinion) {
+		a.Ask(pay, func(opinion Opinion) {
 			if opinion.ReachedBy == "b" {
 				reached++
 			}
@@ -123,7 +123,7 @@ func TestAnAnswerOnARecreatedEntryIsNoneOnTheOldOne(t *testing.T) {
 	exchange(now, a, b)
 	reached := map[types.UID]bool{}
 	for _, t := range []*api.Target{old, reborn} {
-		a.Ask(t, func(opinion api.Opinion) { reached[t.UID] = opinion.ReachedBy != "" })
+		a.Ask(t, func(opinion Opinion) { reached[t.UID] = opinion.ReachedBy != "" })
 	}
 	for range 4 {
 		now = now.Add(postGap)
@@ -140,10 +140,10 @@ func TestRequestsFitALeaseAndOneNamespaceCannotTakeAllOfIt(t *testing.T) {
 		a.Heard(strings.Repeat(id, 253), api.Notice{}, now)
 	}
 	for i := range 10_000 {
-		a.Ask(target("big", fmt.Sprint("vm-", i)), func(api.Opinion) {})
+		a.Ask(target("big", fmt.Sprint("vm-", i)), func(Opinion) {})
 	}
 	a.Advance(now)
-	a.Ask(target("small", "vm"), func(api.Opinion) {})
+	a.Ask(target("small", "vm"), func(Opinion) {})
 	a.Advance(now.Add(postGap))
 	text, err := json.Marshal(a.notice)
 	if err != nil || len(text) > room || !strings.Contains(string(text), "/small/vm") {

@@ -6,6 +6,7 @@ package probes
 
 import (
 	"sync"
+	"time"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -38,7 +39,7 @@ type Source struct {
 	options Options
 
 	mu         sync.Mutex
-	jobs       api.Table[*Job]
+	jobs       map[api.Key]*Job
 	witnesses  map[api.Key]*Job
 	namespaces map[string]*timeouts
 }
@@ -50,7 +51,12 @@ type Job struct {
 	// witness is set for a single attempt, which has none of the other fields.
 	witness *witness
 
-	results
+	hasRole bool
+	// mark ends the message of a pass. See api.Target.Mark.
+	mark     string
+	evidence api.Evidence
+	// voidSince is when attempts began to prove nothing.
+	voidSince time.Time
 	history   history
 	namespace *timeouts
 }
@@ -60,33 +66,33 @@ func (j *Job) Target() api.Key { return j.key }
 
 // New returns a Source without targets.
 func New(options Options) *Source {
-	return &Source{options: options, witnesses: map[api.Key]*Job{}, namespaces: map[string]*timeouts{}}
+	return &Source{options: options, jobs: map[api.Key]*Job{}, witnesses: map[api.Key]*Job{}, namespaces: map[string]*timeouts{}}
 }
 
 // Start drops the evidence on a target, and probes it unless it is drained or has no probe.
 func (s *Source) Start(t *api.Target, start api.Start) {
-	job := &Job{key: t.Key, results: results{hasRole: t.Probe.HasRole(), mark: start.Mark, unproven: start.Unproven}}
+	job := &Job{key: t.Key, hasRole: t.Probe.HasRole(), mark: t.Mark()}
 	for _, check := range [...]*probe.Check{t.Probe, t.Startup} {
 		if check == nil {
 			continue
 		}
 		if barred, ok := s.options.Vet(check); !ok {
-			job.take(monitor.Report[*Job]{Result: barred})
+			job.take(barred, health.Verdict{})
 		}
 	}
 
 	s.mu.Lock()
-	if job.namespace = s.namespaces[t.Key.Namespace]; job.namespace == nil {
-		job.namespace = &timeouts{}
-		s.namespaces[t.Key.Namespace] = job.namespace
+	if s.namespaces[t.Key.Namespace] == nil {
+		s.namespaces[t.Key.Namespace] = &timeouts{}
 	}
-	last := s.jobs.Get(t.Key)
+	job.namespace = s.namespaces[t.Key.Namespace]
+	last := s.jobs[t.Key]
 	if last == nil {
 		job.namespace.targets++
 	} else {
-		job.history, last.ended = last.history, true
+		job.history = last.history
 	}
-	s.jobs.Put(t.Key, job)
+	s.jobs[t.Key] = job
 	s.mu.Unlock()
 
 	if last != nil {
@@ -94,7 +100,10 @@ func (s *Source) Start(t *api.Target, start api.Start) {
 	}
 	if t.Probe != nil && t.Drain == "" {
 		target := scheduled(t)
-		target.Startup, target.Stored, target.Within, target.AtOnce = t.Startup, start.From, start.Within, start.AtOnce
+		target.Startup = t.Startup
+		target.Stored = start.From
+		target.Within = start.Within
+		target.AtOnce = start.AtOnce
 		s.options.Scheduler.Put(job, target)
 	}
 }
@@ -106,11 +115,11 @@ func scheduled(t *api.Target) monitor.Target {
 // Stop forgets a target.
 func (s *Source) Stop(key api.Key) {
 	s.mu.Lock()
-	job := s.jobs.Get(key)
+	job := s.jobs[key]
 	if job != nil {
-		s.jobs.Delete(key)
-		job.ended = true
-		if job.namespace.targets--; job.namespace.targets == 0 {
+		delete(s.jobs, key)
+		job.namespace.targets--
+		if job.namespace.targets == 0 {
 			delete(s.namespaces, key.Namespace)
 		}
 	}
@@ -123,7 +132,7 @@ func (s *Source) Stop(key api.Key) {
 // Retry has a target probed now. The attempt counts towards no threshold.
 func (s *Source) Retry(key api.Key) {
 	s.mu.Lock()
-	job := s.jobs.Get(key)
+	job := s.jobs[key]
 	s.mu.Unlock()
 	if job != nil {
 		s.options.Scheduler.Witness(job)

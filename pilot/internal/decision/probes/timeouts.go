@@ -35,16 +35,19 @@ type firstTimeout struct {
 // count notes a result before the job has taken it.
 func (t *timeouts) count(job *Job, result health.Result) {
 	var run int
-	if f := job.failure; f != nil && f.TimedOut {
+	if f := job.evidence.Failure; f.TimedOut {
 		run = f.Attempts
 	}
 	switch {
 	case result.Outcome == health.Passed:
 		if elapsed := result.Start.Sub(t.countedAt); elapsed >= time.Second {
 			fade := math.Exp2(-elapsed.Seconds() / lossHalfLife.Seconds())
-			t.passes, t.late, t.countedAt = t.passes*fade, t.late*fade, result.Start
+			t.passes *= fade
+			t.late *= fade
+			t.countedAt = result.Start
 		}
-		if t.passes++; run > 0 && run <= lostRun {
+		t.passes++
+		if run > 0 && run <= lostRun {
 			t.late++
 		}
 	case result.Reason == health.Timeout && run == 0:

@@ -28,7 +28,8 @@ func (s *Source) Try(t *api.Target, done func(health.Outcome)) {
 		s.mu.Unlock()
 		done(health.Void)
 	case running != nil:
-		running.witness.later, running.witness.target = append(running.witness.later, done), t
+		running.witness.later = append(running.witness.later, done)
+		running.witness.target = t
 		s.mu.Unlock()
 	default:
 		job := s.newWitnessLocked(t, done)
@@ -72,7 +73,8 @@ func (s *Source) witnessed(job *Job, outcome health.Outcome) {
 		return
 	}
 	w := job.witness
-	if delete(s.witnesses, job.key); len(w.later) > 0 {
+	delete(s.witnesses, job.key)
+	if len(w.later) > 0 {
 		next = s.newWitnessLocked(w.target, w.later...)
 	}
 	s.mu.Unlock()

@@ -1,9 +1,9 @@
-// Package survey finds out how the healthy targets of a service, a namespace or the fleet
-// fare, by trying a sample of them now. A target that is tried for this is a witness.
+// Package survey finds out how the targets of a service, a namespace or the fleet fare, by
+// trying a sample of them now. A target that is tried for this is a witness.
 //
 // The results that happen to come in would make a skewed sample: failing targets are probed
-// more often, periods differ, and a replica probes only its share. So witnesses are drawn at
-// random from all replicas' shares, and their results count towards no threshold.
+// more often, periods differ, and a replica probes only its share. So witnesses are drawn from
+// all replicas' shares, and their results count towards no threshold.
 //
 // Nothing here is safe for concurrent use.
 package survey
@@ -15,163 +15,133 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
-// Member is a healthy target's place in its scopes.
+// Standing is what the decision on a target says of it.
+type Standing uint8
+
+const (
+	// Out is a target that cannot be a witness: it gets no traffic, or we do not check it.
+	Out Standing = iota
+	// Held gets traffic, and is not known to pass.
+	Held
+	// Passing gets traffic, and passes.
+	Passing
+)
+
+// Member is a target's place in its scopes.
 type Member struct {
-	key api.Key
+	key      api.Key
+	standing Standing
 	// failing is set while this replica's own attempts on the target fail.
 	failing bool
-	places  []place
-}
-
-type place struct {
-	zone  *zone
-	index int
+	// in is nil once the member has left.
+	in []*population
 }
 
 // population is the members of one scope.
 type population struct {
-	scope api.Scope
-	size  int
-	// zones has several only for a namespace.
-	zones    []*zone
-	byName   map[api.Zone]*zone
-	editedAt time.Time
-	// watchers are woken when a member leaves.
-	watchers []api.Key
-	// surveys has this replica's and then its peers'.
-	surveys [2]*survey
-}
-
-type zone struct {
-	population *population
-	name       api.Zone
+	scope Scope
 	// members are in random order, so any run of them is a fair sample. The next begins at next.
+	// Up to half of them may have left.
 	members []*Member
 	next    int
+	// count counts those that have not left.
+	count    [Passing + 1]int
+	editedAt time.Time
+	// own and byPeers are nil until they are asked for.
+	own, byPeers *survey
 }
 
-// Join adds a healthy target to its scopes.
-func (s *Surveys) Join(t *api.Target) *Member {
-	m := &Member{key: t.Key, places: make([]place, 0, len(t.Services)+3)}
-	s.add(m, api.FleetScope(t.Key.Kind, t.Owner), api.Zone{})
-	s.add(m, api.NamespaceScope(t), t.Zone)
-	for _, service := range t.Services {
-		s.add(m, api.ServiceScope(service), api.Zone{})
+// Join adds a target to scopes, as Out.
+func (s *Surveys) Join(key api.Key, scopes []Scope) *Member {
+	m := &Member{key: key, in: make([]*population, 0, len(scopes))}
+	for _, scope := range scopes {
+		p := s.populations[scope]
+		if p == nil {
+			p = &population{scope: scope}
+			s.populations[scope] = p
+		}
+		p.count[Out]++
+		p.members = append(p.members, m)
+		last := len(p.members) - 1
+		other := s.random.IntN(last + 1)
+		p.members[last], p.members[other] = p.members[other], p.members[last]
+		m.in = append(m.in, p)
 	}
 	return m
 }
 
-// SameScopes reports whether two versions of a target have the same places.
-func SameScopes(a, b *api.Target) bool {
-	return a.Owner == b.Owner && a.Zone == b.Zone && slices.Equal(a.Services, b.Services)
+// IsIn reports whether these are the member's scopes.
+func (m *Member) IsIn(scopes []Scope) bool {
+	return slices.EqualFunc(m.in, scopes, func(p *population, scope Scope) bool { return p.scope == scope })
 }
 
-func (s *Surveys) add(m *Member, scope api.Scope, name api.Zone) {
-	p := s.populations[scope]
-	if p == nil {
-		p = &population{scope: scope, byName: map[api.Zone]*zone{}}
-		s.populations[scope] = p
-	}
-	z := p.byName[name]
-	if z == nil {
-		z = &zone{population: p, name: name}
-		p.zones, p.byName[name] = append(p.zones, z), z
-	}
-	p.size++
-	p.outdate()
-	last := len(z.members)
-	z.members, m.places = append(z.members, m), append(m.places, place{z, last})
-	z.swap(last, s.random.IntN(last+1))
-}
-
-// SetProven says whether a member's present probe has passed. Its place in the ProvenScope is its last.
-func (s *Surveys) SetProven(m *Member, t *api.Target, proven bool) {
-	last := len(m.places) - 1
-	switch was := m.places[last].zone.population.scope.Proven; {
-	case proven && !was:
-		s.add(m, api.ProvenScope(t), t.Zone)
-	case was && !proven:
-		s.remove(m.places[last])
-		m.places = m.places[:last]
-	}
-}
-
-// Leave removes a target from its scopes.
+// Leave removes a member from its scopes.
 func (s *Surveys) Leave(m *Member) {
-	for _, from := range m.places {
-		s.remove(from)
-	}
-}
-
-func (s *Surveys) remove(from place) {
-	z := from.zone
-	p, last := z.population, len(z.members)-1
-	z.swap(from.index, last)
-	if z.members = slices.Delete(z.members, last, last+1); last == 0 {
-		p.zones = slices.DeleteFunc(p.zones, func(other *zone) bool { return other == z })
-		delete(p.byName, z.name)
-	}
-	if p.size--; p.size == 0 {
-		delete(s.populations, p.scope)
-	}
-	for _, watcher := range p.watchers {
-		s.options.Wake(watcher)
-	}
-	p.watchers = nil
-}
-
-func (z *zone) swap(i, j int) {
-	z.members[i], z.members[j] = z.members[j], z.members[i]
-	for _, index := range [...]int{i, j} {
-		places := z.members[index].places
-		places[slices.IndexFunc(places, func(p place) bool { return p.zone == z })].index = index
-	}
-}
-
-// SetFailing says whether this replica's own attempts on a target fail.
-func (m *Member) SetFailing(failing bool) {
-	if m.failing && !failing {
-		for _, p := range m.places {
-			p.zone.population.outdate()
+	s.Set(m, Out, false)
+	populations := m.in
+	m.in = nil
+	for _, p := range populations {
+		p.count[Out]--
+		size := p.count[Out] + p.count[Held] + p.count[Passing]
+		if size == 0 {
+			delete(s.populations, p.scope)
+		}
+		if size < len(p.members)/2 {
+			p.members = slices.DeleteFunc(p.members, func(m *Member) bool { return m.in == nil })
 		}
 	}
+}
+
+// Set gives a member's standing, and says whether this replica's own attempts on it fail. When a
+// service gains its first passing member or loses its last, all of its members are woken.
+func (s *Surveys) Set(m *Member, standing Standing, failing bool) {
+	wasSound := m.sound()
+	last := m.standing
+	m.standing = standing
 	m.failing = failing
-}
-
-func (p *population) outdate() {
-	for _, survey := range p.surveys {
-		if survey != nil {
-			survey.latest.Outdated = true
+	for _, p := range m.in {
+		hadPassing := p.count[Passing] > 0
+		p.count[last]--
+		p.count[standing]++
+		if m.sound() && !wasSound {
+			p.own.outdate()
+			p.byPeers.outdate()
+		}
+		if p.scope.isService() && hadPassing != (p.count[Passing] > 0) {
+			for _, member := range p.members {
+				s.options.Wake(member.key)
+			}
 		}
 	}
 }
 
-// Edited notes that a target's probe has changed.
+// sound reports whether the member is expected to pass.
+func (m *Member) sound() bool { return m.standing == Passing && !m.failing }
+
+// Edited notes that a member's probe has changed.
 func (m *Member) Edited(now time.Time) {
-	for _, p := range m.places {
-		p.zone.population.editedAt = now
+	for _, p := range m.in {
+		p.editedAt = now
 	}
 }
 
-// EditedAt returns when the probe of a healthy member of a service last changed.
-func (s *Surveys) EditedAt(service api.Key) time.Time {
-	if p := s.populations[api.ServiceScope(service)]; p != nil {
-		return p.editedAt
-	}
-	return time.Time{}
-}
+// EditedAt returns when the probe of a member of a service last changed.
+func (s *Surveys) EditedAt(service api.Key) time.Time { return s.of(Service(service)).editedAt }
 
-// Healthy counts the targets of a scope.
-func (s *Surveys) Healthy(scope api.Scope) int {
+// In counts the members of a scope that are not Out.
+func (s *Surveys) In(scope Scope) int { return s.of(scope).in() }
+
+// Passing counts the members of a scope that are Passing.
+func (s *Surveys) Passing(scope Scope) int { return s.of(scope).count[Passing] }
+
+func (p *population) in() int { return p.count[Held] + p.count[Passing] }
+
+func (s *Surveys) of(scope Scope) *population {
 	if p := s.populations[scope]; p != nil {
-		return p.size
+		return p
 	}
-	return 0
+	return &population{scope: scope}
 }
 
-// WatchDepartures has a target woken, once, when a member next leaves a scope.
-func (s *Surveys) WatchDepartures(scope api.Scope, watcher api.Key) {
-	if p := s.populations[scope]; p != nil && !slices.Contains(p.watchers, watcher) {
-		p.watchers = append(p.watchers, watcher)
-	}
-}
+// Standing returns what was last Set.
+func (m *Member) Standing() Standing { return m.standing }

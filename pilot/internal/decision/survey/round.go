@@ -1,19 +1,15 @@
 package survey
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 const (
-	// A round begins with firstSample witnesses in each of firstZones zones. Both grow by
-	// the factor growth for as long as the answers settle nothing.
+	// A round begins with firstSample witnesses, and grows by the factor growth for as long as
+	// the answers settle nothing.
 	firstSample = 4
-	firstZones  = 2
 	growth      = 4
 	// Up to wideSample witnesses are asked in search of one pass. Up to there, the sample also
 	// grows when answers have taken longer than prompt, since timeouts come late.
@@ -27,121 +23,93 @@ const (
 type round struct {
 	*survey
 	options Options
-	result  api.Survey
-	// sample is the number of witnesses wanted in each of zoneCount zones.
-	sample, zoneCount int
-	// asked has the witnesses so far. Their indexes would not do, since those change as members come and go.
-	asked map[*Member]bool
-	// tallies count a witness as failed until it has passed.
-	tallies    map[*zone]*health.Tally
+	answer  Answer
+	// unasked has the witnesses that the round may still try.
+	unasked []*Member
+	// tally counts a witness as failed until it has passed.
+	tally      health.Tally
 	unanswered int
-	drawnAt    time.Time
+	askedAt    time.Time
 	// hasPass is set once every target that waits can find a pass other than its own.
 	hasPass bool
-	// due is when to look again, unless an answer has come.
-	due time.Time
 }
 
 func newRound(v *survey, options Options, now time.Time) *round {
-	r := &round{
-		survey: v, options: options, result: api.Survey{Began: now},
-		sample: firstSample, zoneCount: firstZones, asked: map[*Member]bool{}, tallies: map[*zone]*health.Tally{},
+	p := v.population
+	r := &round{survey: v, options: options, answer: Answer{Began: now}, tally: health.Tally{Members: p.in()}}
+	isIn := func(m *Member) bool { return m.standing != Out }
+	if p.scope.isFleet() {
+		r.unasked = p.pick(nil, health.FullSample, isIn)
+	} else {
+		// Those that are expected to pass come first, so that one among thousands is found.
+		r.unasked = p.pick(nil, wideSample, (*Member).sound)
+		r.unasked = p.pick(r.unasked, wideSample, func(m *Member) bool { return isIn(m) && !m.sound() })
 	}
-	r.draw(now)
+	r.ask(firstSample, now)
 	return r
 }
 
-// advance returns the result, or else when to look again.
-func (r *round) advance(now time.Time) (result api.Survey, due time.Time) {
-	for !now.Before(r.due) {
-		ruling, waited := r.weigh(), now.Sub(r.drawnAt)
-		answered := r.unanswered == 0 || waited >= answerLimit
-		narrow := r.sample < wideSample && r.canGrow()
-		switch {
-		case ruling == health.Believe && r.hasPass:
-			return r.end(ruling, now), time.Time{}
-		case narrow && (answered || waited >= prompt), answered && ruling == health.AskMore && r.canGrow():
-			r.sample, r.zoneCount = min(r.sample*growth, health.FullSample), min(r.zoneCount*growth, len(r.population.zones))
-			r.draw(now)
-		case answered:
-			return r.end(ruling, now), time.Time{}
-		case narrow:
-			r.due = r.drawnAt.Add(prompt)
-		default:
-			r.due = r.drawnAt.Add(answerLimit)
+// pick adds members that match to a list, until it has the given length.
+func (p *population) pick(list []*Member, length int, matches func(*Member) bool) []*Member {
+	for i := 0; i < len(p.members) && len(list) < length; i++ {
+		if m := p.members[(p.next+i)%len(p.members)]; matches(m) {
+			list = append(list, m)
 		}
 	}
-	return api.Survey{}, r.due
+	return list
 }
 
-func (r *round) weigh() health.Ruling {
-	if r.population.scope.IsService() {
-		return health.Believe
+// advance returns when to look again, or zero once the round has its answer.
+func (r *round) advance(now time.Time) time.Time {
+	ruling := health.Believe
+	if r.population.scope.isFleet() {
+		ruling = r.options.Brake.Weigh(r.tally)
 	}
-	tallies := make([]health.Tally, len(r.population.zones))
-	for i, z := range r.population.zones {
-		if asked := r.tallies[z]; asked != nil {
-			tallies[i] = *asked
-		}
-		tallies[i].Members = len(z.members)
+	waited := now.Sub(r.askedAt)
+	answered := r.unanswered == 0 || waited >= answerLimit
+	narrow := len(r.unasked) > 0 && r.tally.Asked < wideSample
+	unsure := len(r.unasked) > 0 && ruling == health.AskMore
+	switch {
+	case ruling == health.Believe && r.hasPass:
+	case narrow && (answered || waited >= prompt), unsure && answered:
+		r.ask(r.tally.Asked*(growth-1), now)
+		return r.advance(now)
+	case narrow:
+		return r.askedAt.Add(prompt)
+	case !answered:
+		return r.askedAt.Add(answerLimit)
 	}
-	return r.options.Brake.Weigh(tallies)
-}
-
-func (r *round) canGrow() bool {
-	return slices.ContainsFunc(r.population.zones, func(z *zone) bool {
-		return r.tallies[z] == nil || r.tallies[z].Asked < health.FullSample &&
-			slices.ContainsFunc(z.members, func(m *Member) bool { return !r.asked[m] })
-	})
-}
-
-// draw asks as many more witnesses as the sample lacks, in the largest zones.
-func (r *round) draw(now time.Time) {
-	r.drawnAt = now
-	zones := r.population.zones
-	slices.SortStableFunc(zones, func(a, b *zone) int { return cmp.Compare(len(b.members), len(a.members)) })
-	for _, z := range zones[:min(r.zoneCount, len(zones))] {
-		if r.tallies[z] == nil {
-			r.tallies[z] = &health.Tally{}
-		}
-		for i, tally := 0, r.tallies[z]; i < len(z.members) && tally.Asked < r.sample; i++ {
-			witness := z.members[(z.next+i)%len(z.members)]
-			if r.asked[witness] {
-				continue
-			}
-			r.asked[witness] = true
-			tally.Asked++
-			tally.Failed++
-			r.unanswered++
-			r.options.Try(witness.key, r.byPeers, func(passed bool) { r.hear(witness, tally, passed) })
-		}
+	r.answer.Ended = now
+	r.answer.OverThreshold = ruling != health.Believe
+	// While the brake holds, the witnesses stay: samples err, and enough different ones would end any hold.
+	if !r.answer.OverThreshold {
+		r.population.next += r.tally.Asked
 	}
+	return time.Time{}
 }
 
-func (r *round) hear(witness *Member, tally *health.Tally, passed bool) {
+// ask tries more witnesses.
+func (r *round) ask(count int, now time.Time) {
+	count = min(count, len(r.unasked))
+	r.askedAt = now
+	r.tally.Asked += count
+	r.tally.Failed += count
+	r.unanswered += count
+	for _, witness := range r.unasked[:count] {
+		r.options.Try(witness.key, r.byPeers, func(passed bool) { r.hear(witness, passed) })
+	}
+	r.unasked = r.unasked[count:]
+}
+
+func (r *round) hear(witness *Member, passed bool) {
 	r.unanswered--
-	r.due = time.Time{}
-	if !passed {
+	if !passed || witness.standing == Out {
 		return
 	}
-	tally.Failed--
-	switch first := &r.result.Passed; {
-	case first[0] == api.Key{}:
-		// A target that is not failing now cannot use this round when it does.
-		first[0], r.hasPass = witness.key, !witness.failing
-	case first[0] != witness.key:
-		first[1], r.hasPass = witness.key, true
+	r.tally.Failed--
+	if len(r.answer.Passed) < 2 {
+		r.answer.Passed = append(r.answer.Passed, witness.key)
 	}
-}
-
-// end moves on to other witnesses, unless the brake holds: samples err, and enough different
-// ones would end any hold.
-func (r *round) end(ruling health.Ruling, now time.Time) api.Survey {
-	r.result.Ended, r.result.OverThreshold = now, ruling != health.Believe
-	if !r.result.OverThreshold {
-		for z, tally := range r.tallies {
-			z.next = (z.next + tally.Asked) % max(len(z.members), 1)
-		}
-	}
-	return r.result
+	// A target that is not failing now cannot use this round when it does.
+	r.hasPass = r.hasPass || len(r.answer.Passed) == 2 || !witness.failing
 }

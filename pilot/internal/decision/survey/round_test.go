@@ -18,7 +18,8 @@ type changing struct {
 
 func (c *changing) join() {
 	key := api.Key{Kind: api.KindEntry, Namespace: "shop", Name: fmt.Sprint(c.joined)}
-	c.members[key] = c.Join(&api.Target{Key: key, Setup: &api.Setup{Services: []api.Key{c.service}}})
+	c.members[key] = c.Join(key, []Scope{Service(c.service)})
+	c.Set(c.members[key], Held, true)
 	c.joined++
 }
 
@@ -29,9 +30,9 @@ func (c *changing) leave(key api.Key) {
 
 const changingSize = 12
 
-func surveyWhile(living int, change func(c *changing, failed api.Key)) api.Survey {
+func surveyWhile(living int, change func(c *changing, failed api.Key)) Answer {
 	var answers []func()
-	c := &changing{service: api.Key{Kind: api.KindServiceEntry, Name: "pay"}, members: map[api.Key]*Member{}}
+	c := &changing{service: api.Key{Kind: api.KindServiceEntry, Namespace: "shop", Name: "pay"}, members: map[api.Key]*Member{}}
 	c.Surveys = New(Options{Wake: func(api.Key) {}, Try: func(key api.Key, _ bool, done func(bool)) {
 		answers = append(answers, func() {
 			passed := key.Name == fmt.Sprint(living)
@@ -43,14 +44,14 @@ func surveyWhile(living int, change func(c *changing, failed api.Key)) api.Surve
 	for range changingSize {
 		c.join()
 	}
-	question := api.Question{Scope: api.ServiceScope(c.service)}
+	question := Question{Scope: Service(c.service)}
 	c.Request(question, api.Key{})
 	for now := time.Unix(1000, 0); !c.Advance(now).IsZero(); answers = nil {
 		for _, answer := range answers {
 			answer()
 		}
 	}
-	return c.Survey(question)
+	return c.Latest(question)
 }
 
 func TestASurveyFindsTheOnlyPassWhileMembersComeAndGo(t *testing.T) {

@@ -88,7 +88,7 @@ func enforcement(t *api.Target) *status.Value {
 	case t.Enforce && ours:
 		return nil
 	// istiod reads anything but a stored True as unhealthy, so this order has no gap.
-	case t.Enforce && passed(t.Stored) && t.StoredProof() != api.ProofOutdated && t.Stored.Generation == t.Generation:
+	case t.Enforce && passed(t.Stored) && t.HasPassed() && t.Stored.Generation == t.Generation:
 		return &status.Value{Annotations: wanted, After: &status.Condition{Type: api.Healthy, Status: health.Healthy.String()}}
 	case ours:
 		return &status.Value{Annotations: map[string]*string{api.OptIn: nil, api.EnforcedBy: nil}}
