@@ -99,6 +99,13 @@ rules:
   - apiGroups: [networking.istio.io]
     resources: [workloadentries]
     verbs: [create, patch, delete]
+  # Clearing the annotations of a service's drain when it ends.
+  - apiGroups: [networking.istio.io]
+    resources: [workloadgroups, serviceentries]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [patch]
   # Gateway health: which classes are Istio's.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses]

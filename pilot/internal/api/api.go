@@ -62,6 +62,12 @@ func Checked(object metav1.Object) bool {
 	return ok
 }
 
+// TakesOptIn reports whether a service's opt-in can make an entry checked. One that istiod has
+// registered gets health only from its sidecar, and only if istiod has opted it in.
+func TakesOptIn(entry metav1.Object) bool {
+	return entry.GetAnnotations()[IstioController] == "" || Checked(entry)
+}
+
 // Enforced reports whether istiod routes by an entry's health.
 func Enforced(entry metav1.Object) bool {
 	enforced, err := strconv.ParseBool(entry.GetAnnotations()[OptIn])

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"time"
@@ -12,10 +13,28 @@ const (
 	DrainUntil = "pilot-status/drain-until"
 	// DrainedBy is who asked for the drain.
 	DrainedBy = "pilot-status/drained-by"
-	// DrainPending tells other runs of "drain --safe" that one is about to drain the object.
+	// DrainUntilFor ties a DrainUntil that the drain command wrote to the reason that it wrote with it,
+	// so that it does not end a later drain whose author left it standing.
+	DrainUntilFor = "pilot-status/drain-until-for"
+	// DrainPending tells other runs of the drain command that one is about to drain the object.
 	// The server ignores it.
 	DrainPending = "pilot-status/drain-pending"
 )
+
+// OurDrainingValue is what we set Istio's draining label to. Any other value is not ours to remove.
+const OurDrainingValue = "pilot-status"
+
+// DrainAnnotations returns the annotations that state a drain.
+func DrainAnnotations() []string { return []string{Drain, DrainedBy, DrainUntil, DrainUntilFor} }
+
+// NoDrain returns the changes of annotations that remove a drain.
+func NoDrain() map[string]*string {
+	changes := map[string]*string{}
+	for _, name := range DrainAnnotations() {
+		changes[name] = nil
+	}
+	return changes
+}
 
 // DrainOrder is a drain as annotations state it.
 type DrainOrder struct {
@@ -34,10 +53,38 @@ func ReadDrain(on Key, annotations map[string]string) *DrainOrder {
 		return nil
 	}
 	order := &DrainOrder{On: on, Reason: reason, By: annotations[DrainedBy]}
-	if text, set := annotations[DrainUntil]; set {
+	text, ends := annotations[DrainUntil]
+	tie := annotations[DrainUntilFor]
+	ofEarlierDrain := strings.HasPrefix(tie, text+" ") && tie != untilFor(text, reason)
+	if ends && !ofEarlierDrain {
 		order.Until, _ = ParseDrainUntil(text)
 	}
 	return order
+}
+
+func untilFor(until, reason string) string {
+	return fmt.Sprintf("%s %.4x", until, sha256.Sum256([]byte(reason)))
+}
+
+// Annotations returns the changes of annotations that put the order in place of any other.
+func (o *DrainOrder) Annotations() map[string]*string {
+	changes := NoDrain()
+	changes[Drain] = new(o.Reason)
+	if o.By != "" {
+		changes[DrainedBy] = new(o.By)
+	}
+	if !o.Until.IsZero() {
+		until := o.Until.UTC().Format(time.RFC3339)
+		changes[DrainUntil] = &until
+		changes[DrainUntilFor] = new(untilFor(until, o.Reason))
+	}
+	return changes
+}
+
+// DrainsByHealth reports whether our Healthy condition takes the entry out when it is drained.
+// Any other entry needs Istio's draining label.
+func (t *Target) DrainsByHealth() bool {
+	return t.Enforced && (t.Owner == OwnerProber || t.Owner == OwnerAgent) && !t.HasForeignHealth()
 }
 
 // ParseDrainUntil reads a value of DrainUntil.

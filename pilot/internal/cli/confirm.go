@@ -13,13 +13,20 @@ import (
 	"golang.org/x/term"
 )
 
-// confirm warns of each risk, and on a terminal asks whether to go on. A script only gets the warnings.
+// confirm warns of each risk, and goes on only if the operator accepts them: with --yes, or on a terminal.
 func (f *steeringFlags) confirm(cmd *cobra.Command, risks []string) error {
 	f.warn(risks)
-	if len(risks) == 0 || f.yes || f.options.DryRun || !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
+	switch {
+	case len(risks) == 0, f.yes:
 		return nil
+	case f.options.DryRun:
+		f.options.Notes.Linef("note: a real run needs --yes")
+		return nil
+	case term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())):
+		return ask(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr())
+	default:
+		return errors.New("nothing was changed; pass --yes to go on despite the warning")
 	}
-	return ask(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr())
 }
 
 func (f *steeringFlags) warn(risks []string) {

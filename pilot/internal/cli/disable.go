@@ -15,7 +15,7 @@ func newDisable(a *app) *cobra.Command {
 pilot-status is down. A running replica then removes its conditions. For a service, this
 undoes what was set on its members for it, and nothing else.
 
-An unhealthy or drained entry gets traffic again. Entries whose health belongs to istiod
+An unhealthy entry gets traffic again. Entries whose health belongs to istiod
 or another controller are left alone.`,
 		Example: `  pilot-status disable pay-1 -n shop
 

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os/user"
@@ -18,9 +18,9 @@ import (
 // drainCommand is drain, or with lift set, undrain.
 type drainCommand struct {
 	*steeringFlags
-	plans  steer.Draining
-	lift   bool
-	length time.Duration
+	plans          steer.Draining
+	lift, safe     bool
+	length, settle time.Duration
 }
 
 func newDrain(a *app) *cobra.Command {
@@ -31,18 +31,20 @@ func newDrain(a *app) *cobra.Command {
 --for has passed. A drain beats probes, agents and floors, and survives restarts.
 pilot-status has to be running for it to start: --wait makes sure that it has.
 
-It warns, and on a terminal asks, before it leaves a service empty or below its floor, and
-before it touches somebody else's drain. With --safe it refuses instead.
+It refuses to leave a service with no passing endpoint or below its floor, to touch somebody
+else's drain, and to drain where callers would ignore it. Pass --yes to go on, or answer the
+question on a terminal.
 
-A drain has no effect on an entry that is unchecked, observe-only, or whose health
-belongs to istiod or another controller. Such an entry is named, and the exit code is 1.`,
-		Example: `  pilot-status drain pay-1 -n shop --reason "kernel upgrade" --for 2h --safe --wait
+An entry that is not enforced, or whose health is another controller's, is drained by the
+label istio.io/draining. The command always waits until a replica has set that.`,
+		Example: `  pilot-status drain pay-1 -n shop --reason "kernel upgrade" --for 2h --settle 30s
 
   pilot-status drain -n shop -l rack=r12 --reason "power work"
   pilot-status drain service/pay -n shop`,
 	}
 	d := &drainCommand{}
 	cmd.Flags().DurationVar(&d.length, "for", 0, "end the drain by itself after this long, as in 90m or 2h")
+	cmd.Flags().DurationVar(&d.settle, "settle", 0, "once the entries are out, wait this long for calls in flight; implies --wait")
 	return d.bind(a, cmd, "why, as the condition's message will show it", "wait until the entries are out of rotation")
 }
 
@@ -66,7 +68,7 @@ func (d *drainCommand) bind(a *app, cmd *cobra.Command, reasonHelp, waitHelp str
 	d.options.Quiet = true
 	cmd.Flags().StringVar(&d.plans.Reason, "reason", "", reasonHelp)
 	cmd.Flags().BoolVar(&d.plans.Wait, "wait", false, waitHelp)
-	cmd.Flags().BoolVar(&d.plans.Safe, "safe", false, "refuse, and change nothing, where it would otherwise warn")
+	cmd.Flags().BoolVar(&d.safe, "safe", false, "after a warning, refuse even on a terminal, with --yes or in a dry run")
 	cmd.RunE = d.execute
 	return cmd
 }
@@ -78,12 +80,17 @@ func (d *drainCommand) execute(cmd *cobra.Command, args []string) error {
 	if cmd.Flags().Changed("for") && d.length < time.Second {
 		return errors.New("--for must be at least 1s")
 	}
+	if d.settle < 0 || d.length > 0 && d.settle >= d.length {
+		return errors.New("--settle cannot be negative, and must be shorter than --for")
+	}
 	listing, err := d.list(cmd, args)
 	if err != nil {
 		return err
 	}
-	d.plans.By, d.plans.Now = operatorName(d.options.Client.User(cmd.Context())), time.Now()
-	d.plans.Sweeping, d.plans.Wait = len(listing.Selection.Names) == 0, d.plans.Wait && !d.options.DryRun
+	d.plans.By = operatorName(d.options.Client.User(cmd.Context()))
+	d.plans.Now = time.Now()
+	d.plans.Sweeping = len(listing.Selection.Names) == 0
+	d.plans.Wait = (d.plans.Wait || d.settle > 0) && !d.options.DryRun
 	if d.lift {
 		return d.undrain(cmd, listing)
 	}
@@ -103,41 +110,41 @@ func operatorName(clusterUser string) string {
 	}
 }
 
-// weigh refuses risks under --safe, and otherwise warns and may ask.
+// weigh returns an error unless the risks are accepted. A run that had none to accept stays careful.
 func (d *drainCommand) weigh(cmd *cobra.Command, risks []string) error {
-	if d.plans.Safe {
-		return d.refuse(risks)
+	d.plans.Careful = d.safe || len(risks) == 0 && !d.yes
+	if d.safe && len(risks) > 0 {
+		d.warn(risks)
+		return errors.New("nothing was changed, because of --safe")
 	}
 	return d.confirm(cmd, risks)
 }
 
 func (d *drainCommand) drain(cmd *cobra.Command, listing *fleet.Listing) error {
-	err := d.weigh(cmd, d.drainRisks(cmd, listing))
-	if err == nil && d.plans.Safe && !d.options.DryRun {
-		listing, err = d.reserve(cmd, listing)
-	}
+	listing, err := d.clear(cmd, listing)
 	if err != nil {
 		return err
 	}
 	if d.length > 0 {
 		d.plans.Until = time.Now().Add(d.length + time.Second - 1).Truncate(time.Second)
 	}
-	if err := d.run(cmd, listing, d.plans.Drain); err != nil {
+	if err := d.run(cmd, listing, d.plans.Drain); err != nil || d.options.DryRun {
 		return err
 	}
-	return d.runOnMembers(cmd, listing, d.plans.MemberDrained)
+	if err := d.runOnMembers(cmd, listing, d.plans.MemberDrained); err != nil || d.settle == 0 {
+		return err
+	}
+	d.options.Notes.Linef("waiting %s for calls in flight", d.settle)
+	return pause(cmd.Context(), d.settle)
 }
 
-func (d *drainCommand) drainRisks(cmd *cobra.Command, listing *fleet.Listing) []string {
-	around := d.options.Around
-	err := around.ReadEntries(cmd.Context())
-	if d.plans.Safe {
-		err = cmp.Or(err, around.Incomplete)
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	if err != nil {
-		return []string{"cannot tell what the drain would leave in rotation: " + err.Error()}
-	}
-	return d.plans.DrainRisks(around, listing.Objects)
 }
 
 func (d *drainCommand) undrain(cmd *cobra.Command, listing *fleet.Listing) error {

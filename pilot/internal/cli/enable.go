@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +50,8 @@ deploys.`,
 		}
 		optIn.Sweeping = len(listing.Selection.Names) == 0
 		around := flags.options.Around
-		if err := flags.confirm(cmd, slices.Concat(steer.Restarts(around, listing.Objects, optIn.Enable), steer.LostProbes(listing.Objects))); err != nil {
+		flags.warn(steer.LostProbes(listing.Objects))
+		if err := flags.confirm(cmd, steer.Restarts(around, listing.Objects, optIn.Enable)); err != nil {
 			return err
 		}
 		if around.Entries != nil && !flags.options.DryRun {

@@ -36,7 +36,7 @@ func (f *steeringFlags) bindTimeout(cmd *cobra.Command) {
 // bindEdits adds the flags of the commands that change objects.
 func (f *steeringFlags) bindEdits(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.options.DryRun, "dry-run", false, "say what would change, and store nothing")
-	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "after a warning, go on without asking")
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "go on despite a warning")
 }
 
 // list reads the selected objects and their surroundings, and completes the options.

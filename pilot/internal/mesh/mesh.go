@@ -212,5 +212,6 @@ func (of Membership) Routes() []*Service {
 
 // Checked reports whether the entry has opted in, by itself or through a service.
 func (of Membership) Checked() bool {
-	return api.Checked(of.Entry) || of.Group != nil && of.Group.Checked() || slices.ContainsFunc(of.Configuring(), (*Service).Checked)
+	byService := of.Group != nil && of.Group.Checked() || slices.ContainsFunc(of.Configuring(), (*Service).Checked)
+	return api.Checked(of.Entry) || byService && api.TakesOptIn(of.Entry)
 }

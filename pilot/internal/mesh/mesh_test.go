@@ -176,3 +176,16 @@ func BenchmarkOneServiceAmong50000Entries(b *testing.B) {
 		m.View(api.Key{Kind: api.KindServiceEntry, Name: "pay"}, nil)
 	}
 }
+
+func TestAnEntryThatIstiodRegisteredWithoutHealthChecksIsNotPending(t *testing.T) {
+	service := decode[istiov1.ServiceEntry](t, "{metadata: {name: pay, annotations: {"+enforced+"}}, spec: {resolution: STATIC, workloadSelector: {labels: {app: pay}}}}")
+	const registered = "{metadata: {name: vm, labels: {app: pay}, annotations: {" + api.IstioController + ": istiod-1, %s}}, spec: {address: 192.0.2.1}}"
+	for optIn, want := range map[string]State{"": Unchecked, enforced: Pending} {
+		entry := decode[istiov1.WorkloadEntry](t, fmt.Sprintf(registered, optIn))[0]
+		m := New(nil, service, nil, entry)
+		got := m.View(api.KeyOf(api.KindServiceEntry, service[0]), nil).Members[0].State
+		if got != want || m.Of(entry).Checked() != (want == Pending) {
+			t.Errorf("with %q it is %s, want %s", optIn, got, want)
+		}
+	}
+}

@@ -30,7 +30,7 @@ func (m *Mesh) View(key api.Key, pods Pods) *View {
 		if !s.Routed() && m.Of(entry).Group != s {
 			continue
 		}
-		member := s.member(entry, s.Checked() && s.Drops(entry) == "" || m.Of(entry).Checked())
+		member := s.member(entry, s.Checked() && s.Drops(entry) == "" && api.TakesOptIn(entry) || m.Of(entry).Checked())
 		v.Members = append(v.Members, member)
 		if member.IsEndpoint() {
 			v.Tally.Add(entry.Name, member.Standing, member.Stored.Hold.Message)

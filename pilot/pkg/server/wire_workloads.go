@@ -12,6 +12,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/discovery"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/names"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
+	"github.com/pilot-status/pilot-status/pilot/internal/report/drains"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/entries"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/labels"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/services"
@@ -47,6 +48,7 @@ func (s *Server) wireWorkloads() error {
 		return err
 	}
 	followers := s.wireAddresses(rollUps, permission)
+	drainKeeper := s.wireDrains(permission)
 	s.tracker = topology.NewTracker(s.cluster, topology.Options{
 		Ours: s.revision.Owns,
 		Put: func(target *api.Target) {
@@ -73,7 +75,9 @@ func (s *Server) wireWorkloads() error {
 			rollUps.Touch(services...)
 		},
 		PodsChanged: func(service api.Key) { rollUps.Touch(service) },
+		Drain:       drainKeeper.PutEntry,
 		Service: func(key api.Key, service *api.Service) {
+			drainKeeper.PutService(key, service)
 			rollUps.PutService(key, service)
 			for _, f := range followers {
 				f.Put(key, service)
@@ -84,6 +88,21 @@ func (s *Server) wireWorkloads() error {
 	s.onLoad(s.tracker.Resync)
 	s.onSignal(s.revision.OnChange, s.tracker.Resync)
 	return nil
+}
+
+func (s *Server) wireDrains(permission *labels.Permission) *drains.Keeper {
+	entryWrites := s.cluster.Entries().Writes(s.queue)
+	return drains.New(drains.Options{
+		Share: s.share,
+		Annotations: map[api.Kind]labels.Producer{
+			api.KindEntry:        entryWrites.NewProducer(),
+			api.KindGroup:        s.cluster.Groups().Writes(s.queue).NewProducer(),
+			api.KindServiceEntry: s.cluster.ServiceEntries().Writes(s.queue).NewProducer(),
+			api.KindService:      s.cluster.Services().Writes(s.queue).NewProducer(),
+		},
+		Labels:  entryWrites.NewProducer(),
+		Refused: permission.PatchRefused,
+	})
 }
 
 func (s *Server) wireRollUps(permission *labels.Permission) (*services.Reporter, error) {

@@ -36,6 +36,7 @@ func TestServicesThroughAStockIstiod(t *testing.T) {
 	env.Serve("--namespaces=", "--dns-server", dns.addr)
 	for name, run := range map[string]func(mesh){
 		"opt-in": optInLosesNoEndpoint, "convert": convertLosesNoEndpoint, "discover": aDeadAddressLeaves, "ambient": aDeadEntryLeavesZtunnel, "grpc": callsAvoidASickServer,
+		"drain": anyEntryDrains,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -112,6 +113,12 @@ func convertLosesNoEndpoint(m mesh) {
 	m.onlyTheLastLeaves(proxy, apps)
 	if after := vip(); before == "" || after != before {
 		m.t.Errorf("the service's virtual address went from %q to %q", before, after)
+	}
+
+	m.Kubectl("replace", "-f", harness.WriteFile(m.t, "reverted.yaml", m.mustCLI("convert", "inline", "--revert")))
+	proxy.wait(addresses(apps)...)
+	if after := vip(); after != before {
+		m.t.Errorf("the way back took the virtual address from %q to %q", before, after)
 	}
 }
 

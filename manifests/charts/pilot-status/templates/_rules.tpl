@@ -59,6 +59,13 @@
 - apiGroups: [networking.istio.io]
   resources: [workloadentries]
   verbs: [create, patch, delete]
+# Clearing the annotations of a service's drain when it ends.
+- apiGroups: [networking.istio.io]
+  resources: [workloadgroups, serviceentries]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [patch]
 {{- end }}
 {{- if include "pilot-status.secure" . }}
 # Agents: a stream ends when its service account is deleted.

@@ -129,8 +129,8 @@ func (d *Describer) drain(o *fleet.Object, inForce *api.DrainOrder) {
 	annotations := o.GetAnnotations()
 	if own := api.ReadDrain(o.Key, annotations); own.InForce(time.Now()) {
 		lines = append(lines, own.Terms())
-		if text, set := annotations[api.DrainUntil]; set && own.Until.IsZero() {
-			_, err := api.ParseDrainUntil(text)
+		text, ends := annotations[api.DrainUntil]
+		if _, err := api.ParseDrainUntil(text); ends && err != nil {
 			lines = append(lines, fmt.Sprintf("%s: %v", api.DrainUntil, err))
 		}
 	} else if own != nil {

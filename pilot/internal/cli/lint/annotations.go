@@ -36,6 +36,7 @@ func annotations() []annotation {
 		{name: api.Brake, kinds: both},
 		{name: api.MinHealthy, kinds: services},
 		{name: api.Discover, kinds: []string{kindGroup}},
+		{name: api.DrainUntilFor, kinds: both, written: true},
 		{name: api.DrainPending, kinds: both, written: true},
 		{name: api.ConvertedFrom, kinds: []string{kindServiceEntry}, written: true},
 		{name: api.EnforcedBy, kinds: entry, written: true},

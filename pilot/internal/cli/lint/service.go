@@ -6,6 +6,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/discovery"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pkg/probe"
@@ -79,21 +80,15 @@ func (l *linter) checkOwnEndpoints(o *object) {
 	}
 }
 
-// route returns how a ServiceEntry or a Service routes. Other kinds do not.
-func (o *object) route() (explain.Route, bool) {
-	switch {
-	case o.serviceEntry != nil:
-		return explain.RouteOfServiceEntry(o.serviceEntry), true
-	case o.service != nil:
-		return explain.RouteOfService(o.service), true
-	default:
-		return explain.Route{}, false
+// checkCallers names the callers that ignore the health of a service's members, which should decide its traffic.
+func (l *linter) checkCallers(o *object, service *mesh.Service) {
+	if service.Selector == nil {
+		return
 	}
-}
-
-// checkAmbient examines a service whose members' health should decide its traffic.
-func (l *linter) checkAmbient(o *object) {
-	if route, routes := o.route(); routes && route.NeedsRoutable(l.namespaceLabels[o.meta.Namespace]) {
+	if service.Passthrough() {
+		l.note(Warning, o, path{"spec", "resolution"}, "sidecars ignore the health of its members, because %s. Set it to STATIC.", mesh.ResolutionNone)
+	}
+	if service.ViaZtunnel(l.namespaceLabels[o.meta.Namespace]) && service.Selector[api.Routable] != "true" {
 		l.note(Warning, o, path{"spec"}, "its namespace is in ambient mode, where ztunnel ignores the health of its members. %s", explain.RoutableAdvice)
 	}
 }

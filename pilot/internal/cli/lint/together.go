@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 )
 
@@ -37,17 +38,21 @@ func (l *linter) checkTogether() {
 		services[api.KeyOf(api.Kind(o.kind), &o.meta)] = o
 		o.enforces = api.Enforced(&o.meta)
 	}
-	mesh, addresses := topology.NewMesh(groups, serviceEntries, kubeServices), map[[2]string]*object{}
+	model := topology.NewMesh(groups, serviceEntries, kubeServices)
+	addresses := map[[2]string]*object{}
 	for _, o := range objects {
 		if o.entry == nil {
 			continue
 		}
 		l.checkAddress(o, addresses)
-		target, broken := mesh.Resolve(o.entry), o.broken
+		target := model.Resolve(o.entry)
+		broken := o.broken
 		for _, key := range target.Services {
-			service := services[key]
-			broken, service.enforces = broken || service.broken, service.enforces || target.Enforced || target.Enforce
-			l.checkRoute(o, service)
+			broken = broken || services[key].broken
+			services[key].enforces = services[key].enforces || target.Enforced || target.Enforce
+		}
+		if !o.broken {
+			l.checkDropped(o, model.Of(o.entry))
 		}
 		if !broken {
 			l.checkTarget(o, target)
@@ -55,14 +60,18 @@ func (l *linter) checkTogether() {
 	}
 	for _, o := range objects {
 		if o.enforces {
-			l.checkAmbient(o)
+			l.checkCallers(o, model.Service(api.KeyOf(api.Kind(o.kind), &o.meta)))
 		}
 	}
 }
 
-func (l *linter) checkRoute(entry, service *object) {
-	if route, routes := service.route(); routes && route.Skips(entry.entry.Spec.GetAddress()) && !entry.broken {
-		l.note(Warning, entry, path{"spec", "address"}, "istiod leaves a DNS name out of %s, whose resolution is STATIC", route)
+// checkDropped names each service that selects an entry and for which istiod does not take it.
+func (l *linter) checkDropped(o *object, of mesh.Membership) {
+	for _, service := range of.Selecting {
+		// A headless Service beside one that is balanced is usual.
+		if why := service.Drops(o.entry); why != "" && (why != mesh.Headless || len(of.Routes()) == 0) {
+			l.note(Warning, o, path{"spec"}, "istiod leaves it out of %s, because %s", service, why)
+		}
 	}
 }
 
@@ -108,9 +117,6 @@ func (l *linter) checkTarget(o *object, target *api.Target) {
 	}
 	if ownProbe && !checked && target.Owner != api.OwnerOther {
 		l.note(Warning, o, at, "the entry is not probed until it or its service is opted in with %s, or with the enable command", api.OptIn)
-	}
-	if target.Drain != "" && !target.Enforced && !target.Enforce {
-		l.note(Warning, o, annotations.to(api.Drain), `a drain takes an entry out only while %s is "true"`, api.OptIn)
 	}
 	switch problem := target.Problem; {
 	case !checked && !ownProbe:

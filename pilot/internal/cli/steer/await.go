@@ -39,6 +39,8 @@ func (g Goal) Await(around *fleet.Surroundings, _, now *fleet.Object) Move {
 	switch {
 	case g == Drained && len(members) > 0:
 		return g.awaitEvery(around, members)
+	case g == Drained && now.IsEntry() && isDrained(now):
+		return say(Done, "is %s", g)
 	case !g.stored(now):
 		return say(Waiting, "is %s", now.Status())
 	case g == Drained && now.IsEntry() && !api.Enforced(now):

@@ -7,6 +7,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // Draining holds what draining and undraining have in common.
@@ -22,38 +23,32 @@ type Draining struct {
 	Wait bool
 	// Sweeping is set when objects were selected and not named.
 	Sweeping bool
-	// Safe leaves somebody else's drain alone, and fails.
-	Safe bool
+	// Careful leaves somebody else's drain alone, and fails.
+	Careful bool
 	// Intent is this run's value of api.DrainPending, if it has one.
 	Intent string
 	// Lifted are the services whose drains this run has lifted.
 	Lifted []api.Key
 }
 
-// Drain is the Plan that marks an entry or a service as drained. An entry on which that
-// would have no effect is refused: whoever drains it is about to rely on the effect.
+// Drain is the Plan that marks an entry or a service as drained.
 func (p Draining) Drain(around *fleet.Surroundings, _, now *fleet.Object) Move {
-	if why := obstacle(around, now); why != "" {
-		return say(Failed, "cannot be drained and is unchanged: %s", why)
+	if selectsNothing(now) {
+		return say(Failed, "cannot be drained and is unchanged: it selects no entries, and istiod routes to inline endpoints and DNS hosts "+
+			"whatever their health; convert it first")
 	}
-	if clash := p.drainClash(now); clash != "" && p.Safe {
+	if clash := p.drainClash(now); clash != "" && p.Careful {
 		return say(Failed, "is unchanged: it %s", clash)
 	}
 	order := p.orderFor(now)
-	wanted := changes{api.Drain: &order.Reason, api.DrainedBy: nil, api.DrainUntil: nil}
-	if order.By != "" {
-		wanted[api.DrainedBy] = &order.By
-	}
-	if !order.Until.IsZero() {
-		wanted[api.DrainUntil] = new(order.Until.UTC().Format(time.RFC3339))
-	}
+	wanted := order.Annotations()
 	if p.announced(now) {
 		wanted[api.DrainPending] = nil
 	}
 	if wanted = missing(now, wanted); len(wanted) > 0 {
 		return annotate(wanted, "would be drained"+until(order.Until))
 	}
-	move := p.drained(now)
+	move := p.drained(around, now)
 	if move.State == Done {
 		move.Text += until(order.Until)
 	}
@@ -95,51 +90,50 @@ func until(end time.Time) string {
 
 // MemberDrained is the Plan that follows a member of a drained service.
 func (p Draining) MemberDrained(around *fleet.Surroundings, _, now *fleet.Object) Move {
-	if why := obstacle(around, now); why != "" {
-		return say(Failed, "is not drained with its service: %s", why)
-	}
-	return p.drained(now)
+	return p.drained(around, now)
 }
 
-func (p Draining) drained(o *fleet.Object) Move {
-	switch {
-	case !o.IsEntry() || !p.Wait:
-		return say(Done, "is marked as drained")
-	case o.Drained():
-		return say(Done, "is drained and out of rotation")
-	default:
-		return say(Waiting, "is marked as drained, but no replica has acted on that yet")
-	}
-}
-
-// obstacle says why a drain would not take an object out of rotation.
-func obstacle(around *fleet.Surroundings, o *fleet.Object) string {
-	if o.ServiceEntry != nil && o.ServiceEntry.Spec.GetWorkloadSelector() == nil {
-		return "it selects no entries, and istiod routes to inline endpoints and DNS hosts whatever their health; convert it first"
-	}
+// drained always waits for the label, since a server that may not patch entries never sets it.
+func (p Draining) drained(around *fleet.Surroundings, o *fleet.Object) Move {
 	if !o.IsEntry() {
-		return ""
+		return say(Done, "is marked as drained")
 	}
-	target := around.Resolve(o)
-	switch owner := foreignOwner(target); {
-	case target.HasForeignHealth():
-		return "someone else wrote its health; give it a " + api.Probe + " first, to hand it over"
-	case owner != "":
-		return "its health belongs to " + owner + ", which knows nothing of drains"
-	case !api.Enforced(o):
-		return "it is " + o.Mode() + ", so istiod routes to it whatever its health; enable it first"
+	byHealth := around.Resolve(o).DrainsByHealth()
+	switch {
+	case byHealth && !p.Wait:
+		return say(Done, "is marked as drained")
+	case byHealth && o.Drained() && api.WantsRoutable(o.Entry) && !api.Unroutable(o.Entry):
+		return awaitLabel(api.Routable)
+	case isDrained(o):
+		return say(Done, "is drained and out of rotation")
+	case byHealth:
+		return say(Waiting, "is marked as drained, but no replica has acted on that yet")
 	default:
-		return ""
+		return awaitLabel(mesh.DrainingLabel)
 	}
+}
+
+func awaitLabel(name string) Move {
+	return say(Waiting, "is marked as drained, but no replica has set its label %s yet, which needs %s", name, api.ManageEntries)
+}
+
+// isDrained reports whether a drain has taken an entry out, by its condition or by the label.
+func isDrained(entry *fleet.Object) bool {
+	standing := mesh.StandingOf(entry.Entry, true)
+	return standing.State == mesh.Drained && !standing.InRotation
+}
+
+func selectsNothing(o *fleet.Object) bool {
+	return o.ServiceEntry != nil && o.ServiceEntry.Spec.GetWorkloadSelector() == nil
 }
 
 // Undrain is the Plan that lifts a drain.
 func (p Draining) Undrain(around *fleet.Surroundings, start, now *fleet.Object) Move {
-	if clash := p.undrainClash(now); clash != "" && p.Safe {
+	if clash := p.undrainClash(now); clash != "" && p.Careful {
 		return say(Failed, "is unchanged: it %s", clash)
 	}
 	if p.Lifts(now) {
-		return annotate(changes{api.Drain: nil, api.DrainUntil: nil, api.DrainedBy: nil}, "would be undrained")
+		return annotate(api.NoDrain(), "would be undrained")
 	}
 	if other := p.drainOf(now); other != nil {
 		return say(passedOver(p.Sweeping && !drainedSince(start, now)), "stays drained: its reason is %q", other.Reason)
@@ -151,7 +145,7 @@ func (p Draining) Undrain(around *fleet.Surroundings, start, now *fleet.Object) 
 		}
 	}
 	// A repeated "undrain --wait" still waits, but a sweep does not wait for entries that are out for other reasons.
-	if !wasDrained && (!p.Wait || !now.IsEntry() || p.Sweeping) {
+	if !wasDrained && !leftLabelled(around, start) && (!p.Wait || !now.IsEntry() || p.Sweeping) {
 		return say(Done, "has no drain to lift")
 	}
 	return p.undrained(around, now)
@@ -176,13 +170,29 @@ func (p Draining) MemberUndrained(around *fleet.Surroundings, start, now *fleet.
 
 func (p Draining) undrained(around *fleet.Surroundings, o *fleet.Object) Move {
 	switch {
-	case !o.IsEntry() || obstacle(around, o) != "":
+	case !o.IsEntry():
+		return say(Done, "is undrained")
+	case hasOurLabel(o):
+		// A replica does this too, but none may be running.
+		return Move{State: Editing, Edit: fleet.Edit{Labels: changes{mesh.DrainingLabel: nil}}, Text: "would be undrained"}
+	case mesh.IsDraining(o.Entry):
+		return say(passedOver(p.Sweeping), "is undrained, but stays out by a label %s that pilot-status did not set", mesh.DrainingLabel)
+	case !around.Resolve(o).DrainsByHealth():
 		return say(Done, "is undrained")
 	case !p.Wait:
 		return say(Done, "is undrained, and returns to rotation once it passes")
 	default:
 		return afterPass(around, o, "is undrained but has not passed", say(Done, "is undrained and in rotation"))
 	}
+}
+
+func hasOurLabel(o *fleet.Object) bool {
+	return o.IsEntry() && o.GetLabels()[mesh.DrainingLabel] == api.OurDrainingValue
+}
+
+// leftLabelled reports whether an entry has our label from a drain that is over.
+func leftLabelled(around *fleet.Surroundings, o *fleet.Object) bool {
+	return hasOurLabel(o) && around.Resolve(o).DrainOrder == nil
 }
 
 // drainedSince reports whether the drain that an object has now came after the start.

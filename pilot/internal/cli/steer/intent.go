@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 )
@@ -22,15 +24,12 @@ func NewIntent(now time.Time) string {
 }
 
 // Announce is the Plan that puts the Intent on the objects that a drain would change.
-func (p Draining) Announce(around *fleet.Surroundings, _, now *fleet.Object) Move {
-	switch {
-	case p.rival(now):
-		return say(Failed, "is about to be drained by another run")
-	case p.announced(now), obstacle(around, now) != "":
+// It passes over one that another run has announced, and DrainRisks then names that.
+func (p Draining) Announce(_ *fleet.Surroundings, _, now *fleet.Object) Move {
+	if p.rival(now) || p.announced(now) || selectsNothing(now) {
 		return Move{State: Done}
-	default:
-		return annotate(changes{api.DrainPending: &p.Intent}, "")
 	}
+	return annotate(changes{api.DrainPending: &p.Intent}, "")
 }
 
 // Retract is the Plan that removes the Intent.
@@ -41,13 +40,13 @@ func (p Draining) Retract(_ *fleet.Surroundings, _, now *fleet.Object) Move {
 	return Move{State: Done}
 }
 
-func (p Draining) announced(o *fleet.Object) bool {
+func (p Draining) announced(o metav1.Object) bool {
 	return p.Intent != "" && o.GetAnnotations()[api.DrainPending] == p.Intent
 }
 
 // rival reports whether another run has announced a drain of the object. Only a run that has
 // announced itself takes notice.
-func (p Draining) rival(o *fleet.Object) bool {
+func (p Draining) rival(o metav1.Object) bool {
 	text, _, _ := strings.Cut(o.GetAnnotations()[api.DrainPending], " ")
 	lapses, err := time.Parse(time.RFC3339, text)
 	return p.Intent != "" && !p.announced(o) && err == nil && p.Now.Before(lapses)

@@ -228,6 +228,9 @@ func returning(start *fleet.Object) string {
 	if !start.OutOfRotation() {
 		return ""
 	}
+	if start.Drained() {
+		return "; it returns to rotation unless a replica is running, which keeps it drained by a label"
+	}
 	return "; it was out of rotation (" + start.Status() + ") and so returns to it"
 }
 

@@ -4,91 +4,191 @@ import (
 	"fmt"
 	"slices"
 
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// DrainRisks says what harm draining the objects would do: to somebody else's drain, and to
-// each service that it leaves empty or below its floor. The Surroundings must hold the
-// entries. Once this run has an Intent, what other runs have announced counts as drained.
-func (p Draining) DrainRisks(around *fleet.Surroundings, objects []*fleet.Object) []string {
-	var risks []string
-	var services []api.Key
-	leaving := map[api.Key]bool{}
+// Lookups fetch what the Surroundings do not hold, and give nothing for what cannot be read.
+type Lookups struct {
+	ReadyPods       func(*mesh.Service) mesh.Pods
+	NamespaceLabels func(namespace string) map[string]string
+}
+
+// weighing is one drain, held against the services that it touches.
+type weighing struct {
+	Draining
+	Lookups
+	around *fleet.Surroundings
+	model  *mesh.Mesh
+	// leaving holds the entries that the drain is for.
+	leaving map[api.Key]bool
+	// said holds what has been said of each service, or asked about it.
+	said       map[finding]bool
+	namespaces map[string]map[string]string
+	risks      []string
+}
+
+type finding struct {
+	service api.Key
+	about   string
+}
+
+// DrainRisks says what harm draining the objects would do: to somebody else's drain, to each
+// service that it leaves with nothing that passes or below its floor, and to whoever relies on
+// it where callers ignore it. The Surroundings must hold the entries. Once this run has an
+// Intent, what other runs have announced counts as drained.
+func (p Draining) DrainRisks(around *fleet.Surroundings, lookups Lookups, objects []*fleet.Object) []string {
+	w := &weighing{
+		Draining: p, Lookups: lookups, around: around, model: around.Model(),
+		leaving: map[api.Key]bool{}, said: map[finding]bool{}, namespaces: map[string]map[string]string{},
+	}
+	var entries []*istiov1.WorkloadEntry
 	for _, o := range objects {
-		if clash := p.drainClash(o); clash != "" && obstacle(around, o) == "" {
-			risks = append(risks, o.String()+" "+clash)
+		if selectsNothing(o) {
+			continue
 		}
-		entries := around.Members(o.Key)
-		if o.IsEntry() {
-			entries = []*fleet.Object{o}
+		if clash := p.drainClash(o); clash != "" {
+			w.add("%s %s", o, clash)
 		}
-		for _, entry := range entries {
-			if target := around.Resolve(entry); obstacle(around, entry) == "" && !entry.OutOfRotation() && target.Drain == "" {
-				leaving[entry.Key] = true
-				services = appendAtRisk(services, target)
-			}
+		if p.Intent != "" && !p.announced(o) {
+			w.add("%s is about to be drained by another run", o)
 		}
+		entries = append(entries, w.entriesOf(o)...)
 	}
-	for _, key := range services {
-		if risk := p.shortage(around, around.Service(key), leaving); risk != "" {
-			risks = append(risks, risk)
-		}
+	for _, entry := range entries {
+		w.leaving[api.KeyOf(api.KindEntry, entry)] = true
 	}
-	return risks
+	for _, entry := range entries {
+		w.weigh(entry)
+	}
+	return w.risks
 }
 
-// appendAtRisk adds the services that would miss an entry. No traffic is addressed to a
-// group, so one counts only if it has a floor or is all that is known of the entry.
-func appendAtRisk(services []api.Key, target *api.Target) []api.Key {
-	for _, key := range target.Serves {
-		floored := slices.ContainsFunc(target.Floors, func(f api.Floor) bool { return f.Of == floorName(key) })
-		if (key.Kind != api.KindGroup || floored || len(target.Services) == 1) && !slices.Contains(services, key) {
-			services = append(services, key)
+func (w *weighing) add(format string, args ...any) {
+	w.risks = append(w.risks, fmt.Sprintf(format, args...))
+}
+
+// first reports whether something about a service comes up for the first time.
+func (w *weighing) first(service *mesh.Service, about string) bool {
+	key := finding{service.Key, about}
+	said := w.said[key]
+	w.said[key] = true
+	return !said
+}
+
+func (w *weighing) entriesOf(o *fleet.Object) []*istiov1.WorkloadEntry {
+	if o.IsEntry() {
+		return []*istiov1.WorkloadEntry{o.Entry}
+	}
+	var entries []*istiov1.WorkloadEntry
+	if view := w.model.View(o.Key, nil); view != nil {
+		for _, member := range view.Members {
+			entries = append(entries, member.Entry)
 		}
 	}
-	return services
+	return entries
 }
 
-func floorName(service api.Key) string {
-	return string(service.Kind) + " " + service.NamespacedName().String()
+func (w *weighing) resolve(entry *istiov1.WorkloadEntry) *api.Target {
+	return w.around.Resolve(&fleet.Object{Entry: entry})
 }
 
-func (p Draining) shortage(around *fleet.Surroundings, service *fleet.Object, leaving map[api.Key]bool) string {
-	members, left := around.Serving(service.Key), 0
-	var floor health.Floor
-	for _, member := range members {
-		target := around.Resolve(member)
-		if !leaving[member.Key] && p.serves(around, member, target) {
+// weigh looks at each service of one entry that leaves.
+func (w *weighing) weigh(entry *istiov1.WorkloadEntry) {
+	target := w.resolve(entry)
+	of := w.model.Of(entry)
+	routes := of.Routes()
+	drained := onceDrained(entry, target)
+	for _, service := range routes {
+		w.weighCallers(service, w.model.Member(service.Key, drained))
+	}
+	if target.DrainOrder != nil || !mesh.StandingOf(entry, target.Checked).InRotation {
+		return
+	}
+	// No traffic is addressed to a group, so one counts only if it has a floor or is all that is known of the entry.
+	if of.Group != nil && (len(routes) == 0 || floorOf(target, of.Group) != health.Floor{}) {
+		routes = append(routes, of.Group)
+	}
+	for _, service := range routes {
+		if service.HasRole(entry) && w.first(service, "shortage") {
+			w.weighShortage(service, floorOf(target, service))
+		}
+	}
+}
+
+// onceDrained returns a copy of an entry with the labels by which a replica would drain it. The
+// draining label stands in for a stored False too, since sidecars treat the two alike.
+func onceDrained(entry *istiov1.WorkloadEntry, target *api.Target) *istiov1.WorkloadEntry {
+	drained := entry.DeepCopy()
+	metav1.SetMetaDataLabel(&drained.ObjectMeta, mesh.DrainingLabel, api.OurDrainingValue)
+	if target.DrainsByHealth() && api.WantsRoutable(entry) {
+		metav1.SetMetaDataLabel(&drained.ObjectMeta, api.Routable, "false")
+	}
+	return drained
+}
+
+// weighCallers names the callers of a service that still reach a drained member.
+func (w *weighing) weighCallers(service *mesh.Service, drained mesh.Member) {
+	if drained.Sidecars.Gets && w.first(service, "sidecars") {
+		w.add("sidecars that call %s ignore health and drains, because %s", w.around.Service(service.Key), drained.Sidecars.Why)
+	}
+	if drained.Ambient.Gets && service.ViaZtunnel(w.labelsOf(service.Key.Namespace)) && w.first(service, "ambient") {
+		w.add("ambient callers of %s would still reach %s, because %s", w.around.Service(service.Key), drained.Entry.Name, drained.Ambient.Why)
+	}
+}
+
+func (w *weighing) labelsOf(namespace string) map[string]string {
+	if _, known := w.namespaces[namespace]; !known {
+		w.namespaces[namespace] = w.NamespaceLabels(namespace)
+	}
+	return w.namespaces[namespace]
+}
+
+func floorOf(target *api.Target, service *mesh.Service) health.Floor {
+	name := string(service.Key.Kind) + " " + service.Key.NamespacedName().String()
+	if i := slices.IndexFunc(target.Floors, func(f api.Floor) bool { return f.Of == name }); i >= 0 {
+		return target.Floors[i].Floor
+	}
+	return health.Floor{}
+}
+
+func (w *weighing) weighShortage(service *mesh.Service, floor health.Floor) {
+	view := w.model.View(service.Key, nil)
+	left, endpoints := 0, view.Tally.Endpoints()
+	for _, member := range view.Members {
+		if w.serves(member) {
 			left++
 		}
-		if i := slices.IndexFunc(target.Floors, func(f api.Floor) bool { return f.Of == floorName(service.Key) }); i >= 0 {
-			floor = target.Floors[i].Floor
-		}
 	}
-	switch {
-	case !floor.Lets(left+1, len(members)):
-		return fmt.Sprintf("%s would keep %d of its %d entries healthy and in rotation, and its %s is %s", service, left, len(members), api.MinHealthy, floor)
+	if left > 0 && floor.Lets(left+1, endpoints) {
+		return // Pods could only add to that.
+	}
+	pods := len(w.ReadyPods(service))
+	left += pods
+	endpoints += pods
+	switch name := w.around.Service(service.Key); {
+	case !floor.Lets(left+1, endpoints):
+		w.add("%s would keep %d of its %d endpoints passing and in rotation, and its %s is %s", name, left, endpoints, api.MinHealthy, floor)
 	case left == 0:
-		return service.String() + " would have no healthy entry left in rotation"
-	default:
-		return ""
+		w.add("%s would have no passing endpoint left in rotation", name)
 	}
 }
 
-// serves reports whether an entry can be counted on to take the traffic of those that leave.
-func (p Draining) serves(around *fleet.Surroundings, entry *fleet.Object, target *api.Target) bool {
-	announced := p.rival(entry) || slices.ContainsFunc(target.Services, func(key api.Key) bool { return p.rival(around.Service(key)) })
-	switch {
-	case (target.Drain != "" || announced) && obstacle(around, entry) == "":
+// serves reports whether a member can be counted on to take the traffic of those that leave. One
+// that a hold keeps in cannot. Nothing speaks against one that nobody checks.
+func (w *weighing) serves(member mesh.Member) bool {
+	sound := member.State == mesh.Passing || member.State == mesh.Unchecked
+	if !sound || !member.InRotation || !member.IsEndpoint() || w.leaving[api.KeyOf(api.KindEntry, member.Entry)] {
 		return false
-	case !entry.Checked():
-		return true
-	default:
-		// A floor holds only entries that fail.
-		return entry.Stored.Health.Status == health.Healthy && entry.Stored.Hold.Reason != health.MinHealthy
 	}
+	target := w.resolve(member.Entry)
+	announced := w.rival(member.Entry) || slices.ContainsFunc(target.Services, func(key api.Key) bool { return w.rival(w.around.Service(key)) })
+	return target.DrainOrder == nil && !announced
 }
 
 // UndrainRisks names the drains among the objects' that somebody else asked for.

@@ -22,6 +22,9 @@ const (
 	concurrency = 16
 	// maxEdits ends a fight with an admission webhook that undoes each edit.
 	maxEdits = 4
+	// dryRunsInFull is the most objects of which a dry run has the API server check each. Of more,
+	// it has those of a kind and namespace checked until one passes.
+	dryRunsInFull = 100
 	// chattyUpTo is the most objects of which each intermediate state is worth a line.
 	chattyUpTo = 10
 	// tallyEvery is how often the progress of more objects is summed up instead.
@@ -83,6 +86,8 @@ type run struct {
 	Options
 	plan     Plan
 	subjects map[types.UID]*subject
+	// allowed holds each kind and namespace, as an api.Key, in which a dry run has passed.
+	allowed sync.Map
 
 	mu       sync.Mutex // guards the printers, the tally, and each subject's last move
 	finished int
@@ -195,12 +200,17 @@ func (r *run) advance(ctx context.Context, changes []fleet.Change) time.Duration
 
 // edit makes edits until the plan asks for something else.
 func (r *run) edit(ctx context.Context, s *subject, object *fleet.Object, move Move) Move {
+	scope := api.Key{Kind: object.Key.Kind, Namespace: object.Key.Namespace}
+	if _, allowed := r.allowed.Load(scope); allowed && len(r.subjects) > dryRunsInFull {
+		return say(Done, "%s", move.Text)
+	}
 	for range maxEdits {
 		edited, err := r.Client.Apply(ctx, object, move.Edit, r.DryRun)
 		switch {
 		case err != nil && !apierrors.IsConflict(err):
 			return say(Failed, "could not be changed: %v", err)
 		case r.DryRun:
+			r.allowed.Store(scope, true)
 			return say(Done, "%s", move.Text)
 		case err != nil:
 			// The change that won is on its way through the watch.

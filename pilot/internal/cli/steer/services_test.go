@@ -11,6 +11,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 const on = api.OptIn + ": 'true', "
@@ -40,7 +41,7 @@ func member(t *testing.T, name, annotations, message string) *fleet.Object {
 }
 
 func service(t *testing.T, annotations string) *fleet.Object {
-	return decode(t, api.KindServiceEntry, "{metadata: {name: pay, annotations: {%s}}, spec: {workloadSelector: {labels: {app: pay}}, ports: [{number: 80}]}, %s}",
+	return decode(t, api.KindServiceEntry, "{metadata: {name: pay, annotations: {%s}}, spec: {resolution: STATIC, workloadSelector: {labels: {app: pay}}, ports: [{number: 80}]}, %s}",
 		annotations, status("all healthy"))
 }
 
@@ -72,19 +73,65 @@ func TestADrainsRisks(t *testing.T) {
 	pending := func(at time.Time) string { return on + api.DrainPending + ": '" + NewIntent(at) + "'" }
 	for name, c := range map[string]struct{ service, a, b, c, want string }{
 		"room above the floor":    {floor, on, on, on, ""},
-		"below the floor":         {floor, on, theirs, on, "serviceentry shop/pay would keep 1 of its 3 entries"},
-		"below a percentage":      {api.MinHealthy + ": 70%", on, on, on, "would keep 2 of its 3 entries"},
-		"the last one":            {"", on, theirs, theirs, "no healthy entry left"},
+		"below the floor":         {floor, on, theirs, on, "serviceentry shop/pay would keep 1 of its 3 endpoints"},
+		"below a percentage":      {api.MinHealthy + ": 70%", on, on, on, "would keep 2 of its 3 endpoints"},
+		"the last one":            {"", on, theirs, theirs, "no passing endpoint left"},
 		"a drain that has ended":  {floor, on, theirs + ", " + api.DrainUntil + ": '2001-01-01T00:00:00Z'", on, ""},
-		"a drain with no effect":  {floor, on, api.Drain + ": ''", on, ""},
+		"a drain by the label":    {floor, on, api.Drain + ": ''", on, "would keep 1"},
 		"another run's intent":    {floor, on, pending(now), on, "would keep 1"},
 		"an intent that lapsed":   {floor, on, pending(now.Add(-time.Hour)), on, ""},
 		"somebody else's drain":   {"", theirs, on, on, "entry shop/a is already drained: disk (by them); a second drain replaces"},
 		"the same drain repeated": {floor, on + api.Drain + ": ours, " + api.DrainedBy + ": us", theirs, on, ""},
 	} {
-		a := member(t, "a", c.a, connected)
+		plans := Draining{Reason: "ours", By: "us", Now: now, Intent: NewIntent(now)}
+		a := member(t, "a", api.DrainPending+": '"+plans.Intent+"', "+c.a, connected)
 		around := fleet.Among(service(t, c.service), a, member(t, "b", c.b, connected), member(t, "c", c.c, connected))
-		risks := Draining{Reason: "ours", By: "us", Now: now, Intent: NewIntent(now)}.DrainRisks(around, []*fleet.Object{a})
+		risks := plans.DrainRisks(around, lookups(0, nil), []*fleet.Object{a})
+		if len(risks) != min(1, len(c.want)) || !strings.Contains(fmt.Sprint(risks), c.want) {
+			t.Errorf("%s: got %q, want %q", name, risks, c.want)
+		}
+	}
+}
+
+func lookups(pods int, namespaceLabels map[string]string) Lookups {
+	ready := mesh.Pods{}
+	for i := range pods {
+		ready[fmt.Sprint("pod-", i)] = ""
+	}
+	return Lookups{
+		ReadyPods:       func(*mesh.Service) mesh.Pods { return ready },
+		NamespaceLabels: func(string) map[string]string { return namespaceLabels },
+	}
+}
+
+func TestWhoIsLeftAfterADrainAndWhoIgnoresIt(t *testing.T) {
+	const static, sound, routable = "resolution: STATIC, ", "spec: {address: 192.0.2.2, labels: {app: pay}}, ", ", " + api.Routable + ": 'true'"
+	const none = "no passing endpoint left"
+	ambient := map[string]string{"istio.io/dataplane-mode": "ambient"}
+	held := func(reason string) string {
+		return strings.Replace(status(connected), "}]}", "}, {type: pilot-status/Held, status: 'True', reason: "+reason+"}]}", 1)
+	}
+	for name, c := range map[string]struct {
+		resolution, labels, optIn, other string
+		lookups                          Lookups
+		want                             string
+	}{
+		"one that passes":            {static, "", on, sound + status(connected), lookups(0, nil), ""},
+		"one that fails open":        {static, "", on, sound + held("MassFailure"), lookups(0, nil), none},
+		"one under an unproven edit": {static, "", on, sound + held("Unproven"), lookups(0, nil), none},
+		"one that a peer reaches":    {static, "", on, sound + held("Disputed"), lookups(0, nil), ""},
+		"one with no result":         {static, "", on, sound, lookups(0, nil), none},
+		"one that istiod drops":      {static, "", on, "spec: {address: b.test, labels: {app: pay}}, " + status(connected), lookups(0, nil), none},
+		"a ready pod":                {static, "", on, sound, lookups(1, nil), ""},
+		"resolution NONE":            {"", "", on, sound, lookups(1, nil), "sidecars that call serviceentry shop/pay ignore health"},
+		"ambient":                    {static, "", on, sound, lookups(1, ambient), "ambient callers of serviceentry shop/pay would still reach a"},
+		"ambient, routable":          {static, routable, on, sound, lookups(1, ambient), ""},
+		"ambient, by the label":      {static, routable, "", sound, lookups(1, ambient), "ambient callers"},
+	} {
+		pay := decode(t, api.KindServiceEntry, "{metadata: {name: pay}, spec: {%sworkloadSelector: {labels: {app: pay%s}}, ports: [{number: 80}]}}", c.resolution, c.labels)
+		a := decode(t, api.KindEntry, "{metadata: {name: a, annotations: {%s}}, spec: {address: 192.0.2.1, labels: {app: pay%s}}, %s}", c.optIn, c.labels, status(connected))
+		b := decode(t, api.KindEntry, "{metadata: {name: b, annotations: {%s}}, %s}", on, c.other)
+		risks := Draining{}.DrainRisks(fleet.Among(pay, a, b), c.lookups, []*fleet.Object{a})
 		if len(risks) != min(1, len(c.want)) || !strings.Contains(fmt.Sprint(risks), c.want) {
 			t.Errorf("%s: got %q, want %q", name, risks, c.want)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -131,15 +132,22 @@ func TestDisableEndsEnforcementBeforeItOptsOut(t *testing.T) {
 	})
 }
 
-func TestDrainSucceedsExactlyWhereItTakesEffect(t *testing.T) {
+func TestAnyEntryIsDrainedAndNoneIsReportedAsOutWhileIstiodRoutesToIt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		start := anyEntry(t)
 		states, last := play(t, Draining{Reason: "new"}.Drain, start)
 		owner := resolve(start).Owner
-		effective := api.Enforced(start) && (owner == api.OwnerProber || owner == api.OwnerAgent)
-		marked := states[len(states)-1].GetAnnotations()[api.Drain] == "new"
-		if (last.State == Done) != effective || marked != effective {
-			t.Fatalf("effective: %t, marked: %t, and it says %+v", effective, marked, last)
+		byHealth := api.Enforced(start) && (owner == api.OwnerProber || owner == api.OwnerAgent)
+		end := states[len(states)-1]
+		if end.GetAnnotations()[api.Drain] != "new" || (last.State == Done) != byHealth || last.State == Failed {
+			t.Fatalf("by its health: %t, and it says %+v of %v", byHealth, last, end.GetAnnotations())
+		}
+		if move := (Draining{Reason: "new", Wait: true}).Drain(fleet.Among(), start, end); move.State != Waiting {
+			t.Fatalf("before a replica has acted, it says %+v", move)
+		}
+		end.Entry.Labels = map[string]string{mesh.DrainingLabel: api.OurDrainingValue}
+		if move := (Draining{Reason: "new", Wait: true}).Drain(fleet.Among(), start, end); move.State != Done {
+			t.Fatalf("with the label, it says %+v", move)
 		}
 	})
 }

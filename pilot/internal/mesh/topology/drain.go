@@ -19,6 +19,13 @@ func (s *subject) drain(now time.Time) *api.DrainOrder {
 	return nil
 }
 
+func (t *Tracker) followDrainLocked(m *member, order *api.DrainOrder, byHealth bool) {
+	t.scheduleDrainEndLocked(m, order)
+	if t.options.Drain != nil {
+		t.options.Drain(m.entry, order, byHealth)
+	}
+}
+
 // scheduleDrainEndLocked makes an entry stale when its drain ends, which no change of an
 // object announces. The order is nil for an entry that is not drained.
 func (t *Tracker) scheduleDrainEndLocked(m *member, order *api.DrainOrder) {

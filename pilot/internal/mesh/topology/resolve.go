@@ -183,6 +183,9 @@ func (s *subject) optIn() (checked bool, by api.Key, enforce bool) {
 	if api.Checked(s.entry) && !api.EnforcedForService(s.entry) {
 		return true, by, false
 	}
+	if !api.TakesOptIn(s.entry) {
+		return false, by, false
+	}
 	for _, service := range s.all() {
 		switch {
 		case service.Enforces():

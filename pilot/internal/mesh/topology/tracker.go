@@ -28,6 +28,9 @@ type Options struct {
 	// NotChecked is given each version of an entry of this revision that has no Target,
 	// with its services.
 	NotChecked func(*istiov1.WorkloadEntry, []api.Key)
+	// Drain, if it is set, is given each version of an entry of this revision, checked or not, with
+	// the drain in force on it and Target.DrainsByHealth. It is called again when that drain ends.
+	Drain func(entry *istiov1.WorkloadEntry, order *api.DrainOrder, byHealth bool)
 	// Service is given each version of a service, after the Targets that it shapes. It is
 	// given nil for one that is gone or of another revision.
 	Service func(api.Key, *api.Service)
@@ -262,6 +265,7 @@ func (t *Tracker) updateLocked(m *member) {
 		t.deleteLocked(m)
 		if ours {
 			t.options.NotChecked(m.entry, keysOf(s.all()))
+			t.followDrainLocked(m, s.drain(time.Now()), false)
 		}
 		return
 	}
@@ -282,14 +286,14 @@ func (t *Tracker) updateLocked(m *member) {
 
 func (t *Tracker) putLocked(m *member, target *api.Target) {
 	m.target = target
-	t.scheduleDrainEndLocked(m, target.DrainOrder)
 	t.options.Put(target)
+	t.followDrainLocked(m, target.DrainOrder, target.DrainsByHealth())
 }
 
 func (t *Tracker) deleteLocked(m *member) {
+	t.scheduleDrainEndLocked(m, nil)
 	if target := m.target; target != nil {
 		m.target = nil
-		t.scheduleDrainEndLocked(m, nil)
 		t.options.Delete(target.Key)
 	}
 }

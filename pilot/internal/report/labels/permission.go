@@ -90,6 +90,11 @@ func (p *Permission) CannotPatch(namespace string) string {
 	}
 }
 
+// PatchRefused reports whether it is known that an object's labels and annotations may not be patched.
+func (p *Permission) PatchRefused(object api.Key) bool {
+	return p.refused(access{object.Kind, object.Namespace, ""})
+}
+
 // StatusRefused reports whether it is known that an object's status may not be patched.
 func (p *Permission) StatusRefused(object api.Key) bool {
 	return p.refused(access{object.Kind, object.Namespace, "status"})
