@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"strconv"
 	"sync"
@@ -15,7 +14,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/pilot-status/pilot-status/pkg/backoff"
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -47,7 +48,7 @@ type Client struct {
 	// dial is replaced in tests. Nil means gRPC's own.
 	dial func(context.Context, string) (net.Conn, error)
 	// reported wakes the stream.
-	reported chan struct{}
+	reported wake.Signal
 
 	mu     sync.Mutex
 	latest health.Verdict
@@ -65,7 +66,7 @@ func NewClient(options ClientOptions) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{server: options.Server, node: node, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), reported: make(chan struct{}, 1)}
+	c := &Client{server: options.Server, node: node, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), reported: wake.NewSignal()}
 	if c.identity, err = newIdentity(options.Credentials, host, c.log); err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func (c *Client) send(verdict health.Verdict) {
 	c.latest = verdict
 	c.unsent = append(c.unsent[max(0, len(c.unsent)+1-maxUnsent):], verdict)
 	c.mu.Unlock()
-	c.wake()
+	c.reported.Raise()
 }
 
 // repeat replaces whatever is unsent by the latest report.
@@ -96,14 +97,7 @@ func (c *Client) repeat() {
 		c.unsent = []health.Verdict{c.latest}
 	}
 	c.mu.Unlock()
-	c.wake()
-}
-
-func (c *Client) wake() {
-	select {
-	case c.reported <- struct{}{}:
-	default:
-	}
+	c.reported.Raise()
 }
 
 func (c *Client) takeUnsent() []health.Verdict {
@@ -125,12 +119,12 @@ func (c *Client) Run(ctx context.Context) error {
 	background.Go(func() { c.identity.renew(ctx) })
 	background.Go(func() {
 		<-ctx.Done()
-		sleep(lingering, farewellWithin)
+		wake.Sleep(lingering, farewellWithin)
 		giveUp()
 	})
 
 	var complaint string
-	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
+	for failures := 1; ; failures++ {
 		last := ctx.Err() != nil
 		accepted, err := c.stream(lingering, ctx.Done())
 		if err == nil {
@@ -141,25 +135,19 @@ func (c *Client) Run(ctx context.Context) error {
 			return nil
 		}
 		if accepted {
-			pause, complaint = shortestPause, ""
+			failures = 1
+			complaint = ""
 		}
+		pause := backoff.Delay(failures, shortestPause, longestPause)
 		if code := status.Code(err); code == codes.Aborted || code == codes.AlreadyExists {
 			pause = longestPause // Another agent has the entry, and haste would only start a fight.
 		}
-		// A fleet that lost its server at one moment must not come back at one moment.
-		wait := pause/2 + rand.N(pause/2)
 		level := slog.LevelDebug
 		if err.Error() != complaint {
-			level, complaint = slog.LevelWarn, err.Error()
+			level = slog.LevelWarn
+			complaint = err.Error()
 		}
 		c.log.Log(ctx, level, "cannot report; retrying", "server", c.server, "code", status.Code(err).String(), "cause", status.Convert(err).Message())
-		sleep(ctx, wait)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+		wake.Sleep(ctx, backoff.Jitter(pause))
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -125,7 +126,7 @@ func (c *Client) speak(ctx context.Context, stream adsStream, shown presented, e
 	pace := rate.NewLimiter(reportRate, reportBurst)
 	flush := func() {
 		for _, verdict := range c.takeUnsent() {
-			sleep(ctx, pace.Reserve().Delay())
+			wake.Sleep(ctx, pace.Reserve().Delay())
 			_ = stream.Send(requestOf(verdict))
 		}
 	}

@@ -28,6 +28,9 @@ import (
 	"sync"
 	"time"
 	"unicode"
+
+	"github.com/pilot-status/pilot-status/pkg/backoff"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // DefaultServerName is in the certificate of every istiod in istio-system, of any revision.
@@ -132,7 +135,7 @@ func (s *Source) Run(ctx context.Context) {
 	var renewal, change, saving fault
 	var unsaved bool
 	roots, _ := os.ReadFile(s.options.RootsFile) // The request reports a file that cannot be read.
-	for pause := shortestPause; ctx.Err() == nil; {
+	for failures := 0; ctx.Err() == nil; {
 		// New roots may mean that the old one is about to go, and our certificate with it.
 		if now, err := os.ReadFile(s.options.RootsFile); err == nil && !bytes.Equal(now, roots) {
 			roots, due = now, time.Time{}
@@ -151,10 +154,13 @@ func (s *Source) Run(ctx context.Context) {
 				s.options.Log.Warn("cannot get a certificate; retrying", "ca", s.options.Address, "cause", err)
 			}
 			if err != nil {
-				wait, pause = pause/2+rand.N(pause/2), min(2*pause, longestPause)
+				failures++
+				wait = backoff.Jitter(backoff.Delay(failures, shortestPause, longestPause))
 			} else {
 				// The CA dates a certificate back, which would put a short one's half-life in the past.
-				due, pause, unsaved = halfway(time.Now(), leaf.NotAfter), shortestPause, s.options.StateDir != ""
+				due = halfway(time.Now(), leaf.NotAfter)
+				failures = 0
+				unsaved = s.options.StateDir != ""
 			}
 		}
 		if unsaved {
@@ -163,10 +169,7 @@ func (s *Source) Run(ctx context.Context) {
 				s.options.Log.Warn("cannot store the certificate, so a restart may need a new token; retrying", "cause", err)
 			}
 		}
-		select {
-		case <-time.After(cmp.Or(wait, min(max(time.Until(due), shortestPause), longestPause))):
-		case <-ctx.Done():
-		}
+		wake.Sleep(ctx, cmp.Or(wait, min(max(time.Until(due), shortestPause), longestPause)))
 	}
 }
 

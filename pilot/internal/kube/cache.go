@@ -128,10 +128,7 @@ func Watch[Raw, T Object](c *Cluster, source Source[Raw, T]) *Cache[T] {
 	}
 	c.caches[key] = created
 	c.unstarted = append(c.unstarted, created)
-	select {
-	case c.added <- struct{}{}:
-	default:
-	}
+	c.added.Raise()
 	return created
 }
 

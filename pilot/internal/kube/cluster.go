@@ -27,6 +27,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // Cluster is one API server as one process sees it.
@@ -49,7 +50,7 @@ type Cluster struct {
 	// watchFailures keeps one outage from logging once for every resource.
 	watchFailures rate.Sometimes
 	// added wakes Run for a cache that was asked for late.
-	added chan struct{}
+	added wake.Signal
 
 	mu        sync.Mutex
 	caches    map[cacheKey]watcher
@@ -83,7 +84,7 @@ func New(config *rest.Config, namespaces []string, log *slog.Logger) (*Cluster, 
 		log:           log,
 		metrics:       newMetrics(),
 		watchFailures: rate.Sometimes{Interval: time.Minute},
-		added:         make(chan struct{}, 1),
+		added:         wake.NewSignal(),
 		caches:        map[cacheKey]watcher{},
 		writes:        map[schema.GroupResource]written{},
 	}

@@ -17,6 +17,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/backoff"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -100,9 +102,7 @@ func (f *follower[T]) run(ctx context.Context) error {
 				f.version = ""
 			}
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, pause) {
 			return nil
 		}
 	}
@@ -165,7 +165,7 @@ func (f *follower[T]) follow(ctx context.Context, serverVersion string) time.Dur
 // backOff returns the pause before a list, which is costly to repeat.
 func (f *follower[T]) backOff() time.Duration {
 	f.costly++
-	return min(awayPoll<<min(f.costly-1, 10), maxRelist)
+	return backoff.Delay(f.costly, awayPoll, maxRelist)
 }
 
 func (f *follower[T]) complain(ctx context.Context, err error) {

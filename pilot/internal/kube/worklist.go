@@ -4,13 +4,15 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // Worklist knows which subjects must be evaluated again. An evaluation declares the
 // inputs that it reads, so a change reaches just the subjects that depend on it. Its
 // methods never block and are safe for concurrent use.
 type Worklist[Subject, Input comparable] struct {
-	wake chan struct{}
+	wake wake.Signal
 
 	mu      sync.Mutex
 	dirty   map[Subject]struct{}
@@ -21,7 +23,7 @@ type Worklist[Subject, Input comparable] struct {
 // NewWorklist returns an empty Worklist.
 func NewWorklist[Subject, Input comparable]() *Worklist[Subject, Input] {
 	return &Worklist[Subject, Input]{
-		wake:    make(chan struct{}, 1),
+		wake:    wake.NewSignal(),
 		dirty:   map[Subject]struct{}{},
 		readers: map[Input]map[Subject]struct{}{},
 		reads:   map[Subject][]Input{},
@@ -35,7 +37,7 @@ func (w *Worklist[Subject, Input]) Mark(subjects ...Subject) {
 	for _, subject := range subjects {
 		w.dirty[subject] = struct{}{}
 	}
-	w.signal()
+	w.wake.Raise()
 }
 
 // Touch marks the subjects whose last evaluation read input.
@@ -44,7 +46,7 @@ func (w *Worklist[Subject, Input]) Touch(input Input) {
 	defer w.mu.Unlock()
 	if readers := w.readers[input]; len(readers) > 0 {
 		maps.Copy(w.dirty, readers)
-		w.signal()
+		w.wake.Raise()
 	}
 }
 
@@ -78,12 +80,5 @@ func (w *Worklist[Subject, Input]) Read(subject Subject, input Input) {
 	if _, known := w.readers[input][subject]; !known {
 		addTo(w.readers, input, subject, struct{}{})
 		w.reads[subject] = append(w.reads[subject], input)
-	}
-}
-
-func (w *Worklist[Subject, Input]) signal() {
-	select {
-	case w.wake <- struct{}{}:
-	default:
 	}
 }

@@ -10,6 +10,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // holder keeps the Lease, in rounds of a renewal and then a reading of all Leases. Its
@@ -46,7 +48,7 @@ func (h *holder) hold(ctx context.Context) error {
 			h.failed(err)
 			next = time.Now().Add(retryAfter)
 		}
-		if !sleep(ctx, max(h.pause, minPause), nil) || !sleep(ctx, time.Until(next), h.hurry) {
+		if !wake.Sleep(ctx, max(h.pause, minPause)) || !h.hurry.Wait(ctx, time.Until(next)) {
 			return nil
 		}
 	}
@@ -206,7 +208,7 @@ func (h *holder) leave(ctx context.Context) {
 		if err == nil || apierrors.IsNotFound(err) {
 			return
 		}
-		if isRefusal(err) || !sleep(ctx, retryAfter/2, nil) {
+		if isRefusal(err) || !wake.Sleep(ctx, retryAfter/2) {
 			h.log.Warn("cannot give up the Lease; peers take this replica's share when it expires", "after", deadAfter, "error", err)
 			return
 		}
@@ -233,11 +235,11 @@ func (h *holder) standBy(members []Member) {
 // writing its share since, so what it knew must be gone before it may write again.
 func (h *holder) resign(ctx context.Context, members []Member) {
 	h.log.Warn("peers took this replica's share while it was away; it rejoins from what they stored")
-	heard := make(signal, 1)
+	heard := wake.NewSignal()
 	h.publish(&view{split: newSplit(members), heard: heard})
 	select {
 	case <-heard:
-		sleep(ctx, catchUp, nil)
+		wake.Sleep(ctx, catchUp)
 	case <-ctx.Done():
 	}
 }

@@ -49,7 +49,7 @@ func (s *Shard) Post(notice api.Notice, urgent bool) {
 	s.notices.own.Sequence++
 	s.notices.mu.Unlock()
 	if urgent {
-		s.hurry.raise()
+		s.hurry.Raise()
 	}
 }
 
@@ -70,7 +70,7 @@ func (s *Shard) SetUnclaimed(entries []types.NamespacedName) {
 	if own := &s.notices.own; !slices.Equal(own.Unclaimed, names) {
 		own.Unclaimed = names
 		own.Sequence++
-		s.hurry.raise()
+		s.hurry.Raise()
 	}
 }
 

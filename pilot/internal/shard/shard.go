@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // Options configures a Shard.
@@ -49,8 +50,8 @@ type Shard struct {
 	blind   [causes]atomic.Bool
 	notices notices
 	// hurry asks for a round now, and changed for a call of the handlers.
-	hurry   signal
-	changed signal
+	hurry   wake.Signal
+	changed wake.Signal
 
 	mu       sync.Mutex
 	handlers []func()
@@ -66,7 +67,7 @@ type view struct {
 	// displaced is set while another process holds our Lease.
 	displaced bool
 	// heard, if not nil, is raised once the handlers have been told of this view.
-	heard signal
+	heard wake.Signal
 }
 
 func (v *view) fenced() bool { return !v.alone && time.Until(v.sureUntil) <= 0 }
@@ -93,8 +94,8 @@ func newShard(client leases, hangUp func(), options Options) (*Shard, error) {
 		log:       options.Log,
 		stalled:   options.Stalled,
 		notices:   notices{own: envelope{Process: self.process}, read: map[string]readNotice{}, handler: func(string, *api.Notice) {}},
-		hurry:     make(signal, 1),
-		changed:   make(signal, 1),
+		hurry:     wake.NewSignal(),
+		changed:   wake.NewSignal(),
 	}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
@@ -168,7 +169,7 @@ const (
 // cause holds. It does not block: shares change once the Lease says so.
 func (s *Shard) SetBlind(cause Cause, holds bool) {
 	if s.blind[cause].Swap(holds) != holds {
-		s.hurry.raise()
+		s.hurry.Raise()
 	}
 }
 
@@ -200,7 +201,7 @@ func (s *Shard) publish(next *view) {
 	// Asked after the swap, this also covers a fence too short for announce to see,
 	// during which a write may have been refused.
 	if !same || last.fenced() != next.fenced() || last.alone != next.alone {
-		s.changed.raise()
+		s.changed.Raise()
 	}
 }
 
@@ -244,26 +245,6 @@ func (s *Shard) announce(ctx context.Context) {
 		for _, handler := range handlers {
 			handler()
 		}
-		v.heard.raise()
+		v.heard.Raise()
 	}
-}
-
-// signal wakes one goroutine. Raising it never blocks.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// sleep returns false if ctx ended first. A nil signal never wakes it.
-func sleep(ctx context.Context, pause time.Duration, wake signal) bool {
-	select {
-	case <-time.After(pause):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // watch starts a round as soon as the members change, and hands notices on. It only saves
@@ -23,7 +25,7 @@ func (s *Shard) watch(ctx context.Context) {
 			warned = true
 			s.log.Warn("cannot watch Leases; a replica that comes or goes is noticed late", "by", renewEvery, "error", err)
 		}
-		if !sleep(ctx, pause, nil) {
+		if !wake.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -51,7 +53,7 @@ func (s *Shard) follow(ctx context.Context) error {
 			}
 			silence.Reset(outageAfter)
 			if event.Type == watch.Deleted || s.isNews(lease) {
-				s.hurry.raise()
+				s.hurry.Raise()
 			} else {
 				s.notices.hear(lease)
 			}

@@ -48,7 +48,7 @@ func TestImportRules(t *testing.T) {
 				"controller-runtime takes process-wide state on import":  under(to, "sigs.k8s.io/controller-runtime"),
 				"libraries never import the control plane":               under(from, "pkg/") && under(to, "pilot/"),
 				"hosts carry no Kubernetes client":                       (under(from, "pkg/") || under(from, "pilot/cmd/pilot-status-agent")) && under(to, "k8s.io/client-go"),
-				"the write queue knows nothing of health or of any kind": from == "pilot/pkg/status" && (under(to, "pkg/") || under(to, "pilot/") || under(to, "istio.io/")),
+				"the write queue knows nothing of health or of any kind": from == "pilot/pkg/status" && (under(to, "pkg/") && to != "pkg/backoff" && to != "pkg/wake" || under(to, "pilot/") || under(to, "istio.io/")),
 				"stages are joined by the server alone":                  stageOf(from) != "" && stageOf(to) != "" && stageOf(from) != stageOf(to),
 				"the server has no flags":                                from == "pilot/pkg/server" && to == "github.com/spf13/cobra",
 			} {

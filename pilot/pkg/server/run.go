@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -107,23 +109,14 @@ func await(ctx context.Context, condition func() bool) bool {
 
 // onSignal runs action, on a goroutine of its own and once the Server is Ready, after
 // the handler that it gives to subscribe has been called. Calls in a row count as one. It also
-// runs action every resyncPeriod, which repairs whatever a missed wake-up has left.
+// runs action after resyncPeriod without one, which repairs whatever a missed wake-up has left.
 func (s *Server) onSignal(subscribe func(handler func()), action func()) {
-	signal := make(chan struct{}, 1)
-	subscribe(func() {
-		select {
-		case signal <- struct{}{}:
-		default:
-		}
-	})
+	signal := wake.NewSignal()
+	subscribe(signal.Raise)
 	s.runLoaded("resync", func(ctx context.Context) error {
-		for ticks := time.Tick(resyncPeriod); ; action() {
-			select {
-			case <-signal:
-			case <-ticks:
-			case <-ctx.Done():
-				return nil
-			}
+		for signal.Wait(ctx, resyncPeriod) {
+			action()
 		}
+		return nil
 	})
 }

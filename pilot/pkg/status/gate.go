@@ -6,6 +6,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/pilot-status/pilot-status/pkg/backoff"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -28,17 +31,10 @@ type gate struct {
 
 // pass waits until the gate is open. It returns false if ctx ended first.
 func (g *gate) pass(ctx context.Context) bool {
-	for ctx.Err() == nil {
-		pause := g.remaining()
-		if pause <= 0 {
-			return true
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+	for g.remaining() > 0 && ctx.Err() == nil {
+		wake.Sleep(ctx, g.remaining())
 	}
-	return false
+	return ctx.Err() == nil
 }
 
 func (g *gate) remaining() time.Duration {
@@ -59,7 +55,7 @@ func (g *gate) close(cause error, retryAfter time.Duration) {
 	if !now.Before(g.opensAt) {
 		g.closings++
 	}
-	pause := max(backoff(g.closings, firstPause, maxPause), min(retryAfter, maxRetryAfter))
+	pause := max(backoff.Delay(g.closings, firstPause, maxPause), min(retryAfter, maxRetryAfter))
 	if opensAt := now.Add(pause); opensAt.After(g.opensAt) {
 		g.opensAt = opensAt
 	}

@@ -1,6 +1,10 @@
 package status
 
-import "time"
+import (
+	"time"
+
+	"github.com/pilot-status/pilot-status/pkg/backoff"
+)
 
 const (
 	firstRepairDelay = 250 * time.Millisecond
@@ -21,7 +25,7 @@ func (p *pacing) newsAt(pace time.Duration) time.Time { return p.lastWrite.Add(p
 
 // repairAt returns when a value that had been stored may be put back.
 func (p *pacing) repairAt() time.Time {
-	return p.lastWrite.Add(backoff(p.repairs, firstRepairDelay, maxRepairDelay))
+	return p.lastWrite.Add(backoff.Delay(p.repairs, firstRepairDelay, maxRepairDelay))
 }
 
 // expire forgets a contest that has been over for a while.
@@ -35,11 +39,3 @@ func (p *pacing) expire(now time.Time) {
 func (p *pacing) isRecent(now time.Time) bool { return now.Sub(p.lastWrite) <= 2*maxRepairDelay }
 
 func (p *pacing) contested() bool { return p.repairs >= contestedAfter }
-
-// backoff returns nothing for attempt 0, then first, doubling up to limit.
-func backoff(attempt int, first, limit time.Duration) time.Duration {
-	if attempt <= 0 {
-		return 0
-	}
-	return min(first<<min(attempt-1, 20), limit)
-}

@@ -16,6 +16,8 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -156,9 +158,7 @@ func (q *Queue) resync(ctx context.Context) {
 			for _, e := range batch {
 				q.work.Add(e)
 			}
-			select {
-			case <-time.After(resyncPause):
-			case <-ctx.Done():
+			if !wake.Sleep(ctx, resyncPause) {
 				return
 			}
 		}

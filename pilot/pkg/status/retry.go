@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/pilot-status/pilot-status/pkg/backoff"
 )
 
 const (
@@ -108,12 +110,12 @@ func concernsAll(err error) bool {
 func (o outcome) delay(failures int) time.Duration {
 	switch o {
 	case refused:
-		return backoff(failures+1, firstRefusedRetry, maxRefusedRetry)
+		return backoff.Delay(failures+1, firstRefusedRetry, maxRefusedRetry)
 	case throttled, unreachable:
-		return backoff(failures, firstPause, maxPause)
+		return backoff.Delay(failures, firstPause, maxPause)
 	case conflict, gone, failed:
 		// The first retry is at once: after a conflict, a fresh copy is already at hand.
-		return backoff(failures, firstRetry, maxRetry)
+		return backoff.Delay(failures, firstRetry, maxRetry)
 	case stored:
 	}
 	return 0

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -60,10 +61,7 @@ func (in *Ingest) write(ctx context.Context) {
 		err := in.reconcile(ctx, name)
 		in.work.Done(name)
 		if err != nil {
-			select {
-			case <-time.After(failurePause):
-			case <-ctx.Done():
-			}
+			wake.Sleep(ctx, failurePause)
 		}
 	}
 }
