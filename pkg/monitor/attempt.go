@@ -76,16 +76,14 @@ func (m *Monitor[K]) conclude(w *worker[K], result health.Result) (Report[K], bo
 	if result.Outcome == health.Void {
 		t.slow = t.slow || w.long
 	} else {
-		t.slow, t.silent = w.long || result.Reason == health.Timeout, result.Fault == health.Silence
+		t.slow = w.long || result.Reason == health.Timeout
+		t.silent = result.Fault == health.Silence
 	}
 	before := t.state
-	if known := before.Undamped().Message; result.Message == known {
-		result.Message = known // The text is equal, and this lets the new copy be freed.
-	}
 	if w.counts {
 		t.state = before.Step(rules, result)
 		// An attempt that outlasts its period is not the scheduler's lag.
-		t.next = later(now, m.nextLocked(&w.attempt, before, result, now)).Sub(m.epoch)
+		t.next = later(now, m.nextLocked(&w.attempt, before, result, now))
 	}
 	if t.once {
 		t.worker = nil // The attempt is over, so there is nothing to end.

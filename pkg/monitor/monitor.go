@@ -23,6 +23,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // DefaultConcurrency is the most sockets that attempts hold at once, unless Options say otherwise.
@@ -86,10 +87,8 @@ type Report[K comparable] struct {
 type Monitor[K comparable] struct {
 	options Options[K]
 	metrics *metrics
-	wake    chan struct{}
+	wake    wake.Signal
 	workers sync.WaitGroup
-	// epoch is what the schedule counts from, since a Duration is smaller than a Time and quicker to compare.
-	epoch time.Time
 
 	mu      sync.Mutex
 	targets map[K]*target[K]
@@ -113,8 +112,7 @@ type Monitor[K comparable] struct {
 func New[K comparable](options Options[K]) *Monitor[K] {
 	m := &Monitor[K]{
 		options:  options,
-		epoch:    time.Now(),
-		wake:     make(chan struct{}, 1),
+		wake:     wake.NewSignal(),
 		targets:  map[K]*target[K]{},
 		tenants:  map[string]*tenant{},
 		backlogs: map[flow]*backlog[K]{},
@@ -153,14 +151,15 @@ func (m *Monitor[K]) Put(key K, given Target) {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if t.tenant = m.tenants[given.Tenant]; t.tenant == nil {
+	t.tenant = m.tenants[given.Tenant]
+	if t.tenant == nil {
 		t.tenant = &tenant{name: given.Tenant, retries: rate.NewLimiter(tenantRetryRate, 2*tenantRetryRate)}
 		m.tenants[given.Tenant] = t.tenant
 	}
 	t.tenant.users++
 	m.deleteLocked(key)
 	m.targets[key] = t
-	t.next = m.firstLocked(t, given, now).Sub(m.epoch)
+	t.next = m.firstLocked(t, given, now)
 	m.scheduleLocked(t)
 }
 
@@ -192,7 +191,7 @@ func (m *Monitor[K]) deleteLocked(key K) {
 	t.closeKept()
 	m.releaseLocked(t.tenant)
 	if t.queue != nil {
-		heap.Remove(t.queue, int(t.index))
+		heap.Remove(t.queue, t.index)
 	}
 	if t.worker != nil {
 		t.worker.end()
@@ -200,7 +199,8 @@ func (m *Monitor[K]) deleteLocked(key K) {
 }
 
 func (m *Monitor[K]) releaseLocked(t *tenant) {
-	if t.users--; t.users == 0 {
+	t.users--
+	if t.users == 0 {
 		delete(m.tenants, t.name)
 	}
 }
@@ -208,21 +208,22 @@ func (m *Monitor[K]) releaseLocked(t *tenant) {
 // rescheduleLocked moves a target that waits. One that runs is scheduled afterwards.
 func (m *Monitor[K]) rescheduleLocked(t *target[K]) {
 	if t.queue != nil {
-		heap.Remove(t.queue, int(t.index))
+		heap.Remove(t.queue, t.index)
 		m.scheduleLocked(t)
 	}
 }
 
 func (m *Monitor[K]) scheduleLocked(t *target[K]) {
 	if t.changed {
-		t.next = min(t.next, time.Since(m.epoch))
+		t.next = earlier(t.next, time.Now())
 	}
-	if t.due = t.next; t.witness {
-		t.due = min(t.next, time.Since(m.epoch))
+	t.due = t.next
+	if t.witness {
+		t.due = earlier(t.next, time.Now())
 	}
 	heap.Push(&m.scheduled, t)
-	if m.epoch.Add(t.due).Before(m.clock.alarm) {
-		m.wakeScheduler()
+	if t.due.Before(m.clock.alarm) {
+		m.wake.Raise()
 	}
 }
 

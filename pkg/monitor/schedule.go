@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"context"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -11,8 +12,8 @@ const (
 	// burst is the most attempts that start in one slot, in each lane. A backlog then
 	// waits here, where no timeout runs, and not in the Go scheduler.
 	burst = 512
-	// patience is how long a target waits for room before that is reported.
-	patience = 10 * time.Second
+	// longestWait is how long a target waits for room before that is reported.
+	longestWait = 10 * time.Second
 
 	noSockets  = "too many probes are running at once"
 	hostIsBusy = "too many probes are running against this host"
@@ -28,51 +29,42 @@ type backlog[K comparable] struct {
 // Run probes until ctx ends, and returns when every attempt has. Call it once.
 func (m *Monitor[K]) Run(ctx context.Context) error {
 	defer m.stop()
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	var batch []*worker[K]
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-timer.C:
-		case <-m.wake:
-		}
+	for alarm := time.Now(); m.wake.Wait(ctx, time.Until(alarm)); {
 		// A goroutine that a timer wakes jumps the run queue. Going to the back of it
 		// makes the stall clock see the delay that attempts see.
 		runtime.Gosched()
-		var alarm time.Time
-		batch, alarm = m.take(ctx, batch[:0])
+		var batch []*worker[K]
+		batch, alarm = m.take(ctx)
 		for _, w := range batch {
-			w.start <- struct{}{}
+			w.start.Raise()
 		}
-		clear(batch)
-		timer.Reset(time.Until(alarm))
 	}
+	return nil
 }
 
-// take appends the workers whose attempts start now to batch, and returns when to wake next.
-func (m *Monitor[K]) take(ctx context.Context, batch []*worker[K]) ([]*worker[K], time.Time) {
+// take returns the workers whose attempts start now, and when to wake next.
+func (m *Monitor[K]) take(ctx context.Context) ([]*worker[K], time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
 	if !now.Before(m.slotEnd) {
-		m.slotEnd, m.started = slotOf(now).Add(slot), [lanes]int{}
+		m.slotEnd = slotOf(now).Add(slot)
+		m.started = [lanes]int{}
 		m.markLongLocked(now)
 		m.firsts.forget(now)
 	}
-	for elapsed := now.Sub(m.epoch); m.scheduled.hasDueBy(elapsed); {
+	for len(m.scheduled) > 0 && !m.scheduled.top().due.After(now) {
 		t := m.scheduled.top()
 		heap.Pop(&m.scheduled)
 		m.waitLocked(t, flow{tenant: t.tenant, lane: t.lane()})
 	}
 	before := len(m.running)
 	m.takeTurnsLocked(ctx, now)
-	batch = append(batch, m.running[before:]...)
+	batch := slices.Clone(m.running[before:])
 
 	alarm := now.Add(time.Hour)
-	if m.scheduled.hasDueBy(alarm.Sub(m.epoch)) {
-		alarm = m.epoch.Add(m.scheduled.top().due)
+	if len(m.scheduled) > 0 {
+		alarm = earlier(alarm, m.scheduled.top().due)
 	}
 	if len(m.turns) > 0 {
 		m.preemptLocked()
@@ -130,10 +122,11 @@ func (m *Monitor[K]) startNextLocked(ctx context.Context, b *backlog[K], now tim
 			a.obstacle = noSockets
 		}
 		if a.obstacle != "" {
-			if now.Sub(m.epoch)-t.due < patience {
+			if now.Sub(t.due) < longestWait {
 				return false
 			}
-			a.flow.host, a.sockets = "", 0
+			a.flow.host = ""
+			a.sockets = 0
 		}
 		heap.Pop(&b.targets)
 		m.started[b.lane]++
@@ -154,7 +147,8 @@ func (m *Monitor[K]) markLongLocked(now time.Time) {
 	for _, w := range m.running {
 		if !w.long && now.Sub(w.began) >= long {
 			m.limits.leaveHost(w.flow)
-			w.long, w.flow.host = true, ""
+			w.long = true
+			w.flow.host = ""
 		}
 	}
 }
@@ -183,12 +177,5 @@ func (m *Monitor[K]) preemptLocked() {
 	}
 	if victim != nil {
 		victim.end()
-	}
-}
-
-func (m *Monitor[K]) wakeScheduler() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
 	}
 }

@@ -15,25 +15,24 @@ type target[K comparable] struct {
 	tenant         *tenant
 	state          health.State
 	hash           uint64
-	// next is when the next regular attempt is due; due may be sooner, for a witness. These and
-	// failingSince are times since Monitor.epoch.
-	next, due time.Duration
-	// failingSince is the start of the first of the latest failures in a row, if failing is set.
-	// That stays unset while wasOut says that they began before the target was put.
-	failingSince    time.Duration
-	failing, wasOut bool
+	// next is when the next regular attempt is due; due may be sooner, for a witness.
+	next, due time.Time
+	// failingSince is the start of the first of the latest failures in a row. It is zero after
+	// any other result, and while wasOut says that they began before the target was put.
+	failingSince time.Time
+	wasOut       bool
 	// voids counts the latest attempts in a row that proved nothing.
-	voids uint8
+	voids int
 	// slow and silent describe the last attempt.
 	slow, silent           bool
 	witness, once, deleted bool
 	// changed is set from when kept calls for an attempt until that starts. quick counts the
 	// quick rechecks that may still follow, and rechecking is set while one is due.
 	changed, rechecking bool
-	quick               uint8
+	quick               int
 
 	// A target either waits at an index of a queue, or has a worker.
-	index  int32
+	index  int
 	queue  *queue[K]
 	worker *worker[K]
 

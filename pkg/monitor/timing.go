@@ -3,14 +3,13 @@ package monitor
 import (
 	"time"
 
+	"github.com/pilot-status/pilot-status/pkg/backoff"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 const (
 	// minRetry is the shortest wait after a void attempt, and for a target that is out.
 	minRetry = time.Second
-	// maxDoublings takes minRetry past the longest period.
-	maxDoublings = 17
 
 	// retryRate and tenantRetryRate are the budgets, in attempts a second, for trying
 	// targets that are out before their period is over. Two seconds' worth can be saved up.
@@ -39,23 +38,24 @@ func (m *Monitor[K]) firstLocked(t *target[K], given Target, now time.Time) time
 func (m *Monitor[K]) nextLocked(a *attempt[K], before health.State, result health.Result, now time.Time) time.Time {
 	t, rules := a.target, a.check.Rules()
 	gap := t.state.Gap(rules)
-	if t.rechecking = t.recheckQuickly(result) && gap > 0; t.rechecking {
+	t.rechecking = t.recheckQuickly(result) && gap > 0
+	if t.rechecking {
 		gap = quickGap
 	}
 	if result.Outcome == health.Void {
 		// Whatever failed the prober, such as its resolver, must not get more work for it.
-		wait := min(minRetry<<t.voids, rules.Period)
+		wait := backoff.Delay(t.voids+1, minRetry, rules.Period)
 		if a.obstacle == "" {
-			t.voids = min(t.voids+1, maxDoublings)
+			t.voids++
 		}
 		return onPhase(t.hash, wait, result.Start.Add(wait/2))
 	}
 	t.voids = 0
 	switch {
 	case result.Outcome != health.Failed:
-		t.failing = false
-	case !t.failing && !t.wasOut:
-		t.failing, t.failingSince = true, result.Start.Sub(m.epoch)
+		t.failingSince = time.Time{}
+	case t.failingSince.IsZero() && !t.wasOut:
+		t.failingSince = result.Start
 	}
 	t.wasOut = t.wasOut && result.Outcome != health.Passed
 
@@ -66,9 +66,9 @@ func (m *Monitor[K]) nextLocked(a *attempt[K], before health.State, result healt
 	if gap > 0 {
 		return start.Add(gap)
 	}
-	if rules.Recheck > 0 && t.failing {
+	if rules.Recheck > 0 && !t.failingSince.IsZero() {
 		// Most outages are short, so a recovery is looked for sooner while one is young.
-		gap = max((result.Start.Sub(m.epoch)-t.failingSince)/2, minRetry).Truncate(slot)
+		gap = max(result.Start.Sub(t.failingSince)/2, minRetry).Truncate(slot)
 		if gap < rules.Period && t.tenant.retries.AllowN(now, 1) && m.retries.AllowN(now, 1) {
 			return start.Add(gap)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pilot-status/pilot-status/pkg/internal/sockets"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // maxIdleWorkers bounds the goroutines that are kept for reuse.
@@ -14,7 +15,7 @@ const maxIdleWorkers = burst
 // worker is a goroutine that makes one attempt after another. Its context serves them
 // all, so that an attempt can be ended and yet costs no context of its own.
 type worker[K comparable] struct {
-	start  chan struct{}
+	start  wake.Signal
 	cancel context.CancelFunc
 
 	// The rest is guarded by Monitor.mu.
@@ -32,14 +33,11 @@ func (w *worker[K]) end() {
 
 // assignLocked gives an attempt its share of the limits and a worker, which waits for a start.
 func (m *Monitor[K]) assignLocked(ctx context.Context, a attempt[K], now time.Time) {
-	var w *worker[K]
-	if last := len(m.idle) - 1; last >= 0 {
-		w, m.idle[last], m.idle = m.idle[last], nil, m.idle[:last]
-	} else {
-		w = m.newWorker(ctx)
-	}
 	t := a.target
-	a.began, a.due, a.stalled, a.counts = now, m.epoch.Add(t.due), m.clock.read(now), t.next <= now.Sub(m.epoch)
+	a.began = now
+	a.due = t.due
+	a.stalled = m.clock.read(now)
+	a.counts = !t.next.After(now)
 	// A witness has to show that a new connection gets through, which an old one does not.
 	if a.counts && !t.state.Starting() {
 		a.kept = t.kept
@@ -47,17 +45,28 @@ func (m *Monitor[K]) assignLocked(ctx context.Context, a attempt[K], now time.Ti
 	if t.changed {
 		t.quick = quickRechecks
 	}
-	w.attempt, w.index = a, len(m.running)
+	w := m.idleWorkerLocked(ctx)
+	w.attempt = a
+	w.index = len(m.running)
 	m.running = append(m.running, w)
-	t.worker, t.witness, t.changed, t.rechecking = w, false, false, t.rechecking && !a.counts
+	t.worker = w
+	t.witness = false
+	t.changed = false
+	t.rechecking = t.rechecking && !a.counts
 	t.tenant.users++
 	m.limits.addSockets(t.tenant, a.sockets)
 	m.limits.enterHost(a.flow)
 }
 
-func (m *Monitor[K]) newWorker(ctx context.Context) *worker[K] {
+// idleWorkerLocked takes a worker that is idle, or else starts one.
+func (m *Monitor[K]) idleWorkerLocked(ctx context.Context) *worker[K] {
+	if last := len(m.idle) - 1; last >= 0 {
+		w := m.idle[last]
+		m.idle = slices.Delete(m.idle, last, last+1)
+		return w
+	}
 	own, cancel := context.WithCancel(ctx)
-	w := &worker[K]{start: make(chan struct{}, 1), cancel: cancel}
+	w := &worker[K]{start: wake.NewSignal(), cancel: cancel}
 	own = sockets.Reusable(sockets.WithLimit(own, func(n int) bool { return m.grant(w, n) }))
 	m.workers.Go(func() {
 		defer cancel()
@@ -101,15 +110,19 @@ func (m *Monitor[K]) stop() {
 func (m *Monitor[K]) finish(w *worker[K]) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t, last := w.target, len(m.running)-1
-	m.running[w.index], m.running[last].index = m.running[last], w.index
-	m.running[last], m.running = nil, m.running[:last]
+	t := w.target
+	last := len(m.running) - 1
+	m.running[last].index = w.index
+	m.running[w.index] = m.running[last]
+	m.running = slices.Delete(m.running, last, last+1)
 	m.limits.addSockets(t.tenant, -w.sockets)
 	m.releaseLocked(t.tenant)
-	if wasBusy := m.limits.leaveHost(w.flow); len(m.turns) > 0 && (wasBusy || w.ended) {
-		m.wakeScheduler()
+	wasBusy := m.limits.leaveHost(w.flow)
+	if len(m.turns) > 0 && (wasBusy || w.ended) {
+		m.wake.Raise()
 	}
-	t.worker, w.attempt = nil, attempt[K]{}
+	t.worker = nil
+	w.attempt = attempt[K]{}
 	if !t.deleted {
 		m.scheduleLocked(t)
 	}
