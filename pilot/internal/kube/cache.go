@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 
+	"go.uber.org/atomic"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"

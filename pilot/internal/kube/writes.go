@@ -2,8 +2,8 @@ package kube
 
 import (
 	"encoding/json"
-	"sync/atomic"
 
+	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"

@@ -1,10 +1,11 @@
 package server
 
 import (
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"go.uber.org/atomic"
 
 	"github.com/pilot-status/pilot-status/pkg/faketime"
 )

@@ -4,9 +4,10 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
+
+	"go.uber.org/atomic"
 )
 
 func TestAStormOfMinorChangesCostsFewWritesAndTheLastLandsPromptly(t *testing.T) {

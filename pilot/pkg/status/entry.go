@@ -2,9 +2,9 @@ package status
 
 import (
 	"slices"
-	"sync/atomic"
 	"time"
 
+	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/types"
 )
 

@@ -4,8 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"go.uber.org/atomic"
 
 	"github.com/pilot-status/pilot-status/pkg/backoff"
 	"github.com/pilot-status/pilot-status/pkg/wake"
