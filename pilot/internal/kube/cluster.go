@@ -74,9 +74,7 @@ type watcher interface {
 
 // New returns a Cluster that watches the given namespaces, or all if there are none.
 func New(config *rest.Config, namespaces []string, log *slog.Logger) (*Cluster, error) {
-	config = rest.CopyConfig(config)
-	// Callers bound their own requests, and the API server has its own fairness.
-	config.QPS, config.RateLimiter = -1, nil
+	config = apiclient.Unthrottled(config)
 	withPings(config)
 	c := &Cluster{
 		Config:        config,

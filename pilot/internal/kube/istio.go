@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"log/slog"
 	"net/http"
 	"reflect"
@@ -26,7 +25,6 @@ const maxLogged = 5
 func newIstioClient(config *rest.Config, client *http.Client, log *slog.Logger) (networking.NetworkingV1Interface, error) {
 	config = rest.CopyConfig(config)
 	config.GroupVersion, config.APIPath = new(istiov1.SchemeGroupVersion), "/apis"
-	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
 	config.NegotiatedSerializer = &salvager{scheme.Codecs.WithoutConversion(), log, rate.Sometimes{Interval: time.Minute}}
 	salvaging, err := rest.RESTClientForConfigAndClient(config, client)
 	if err != nil {

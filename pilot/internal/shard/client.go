@@ -1,10 +1,8 @@
 package shard
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -13,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/connrotation"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 )
@@ -27,29 +24,6 @@ type leases interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// connect returns a client that shares neither a connection nor a rate limit with any
-// other, so that a storm of writes cannot starve it. hangUp closes its connections.
-func connect(config *rest.Config, namespace string) (client leases, hangUp func(), err error) {
-	config = rest.CopyConfig(config)
-	config.QPS, config.RateLimiter, config.Timeout = -1, nil, 0
-	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
-	if config.Dial == nil {
-		config.Dial = new(net.Dialer).DialContext
-	}
-	// client-go shares a transport between equal configs, unless they have a dialer.
-	dialer := connrotation.NewDialer(config.Dial)
-	config.Dial = dialer.DialContext
-	connection, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, nil, fmt.Errorf("create the Lease client: %w", err)
-	}
-	clients, err := apiclient.New(config, connection)
-	if err != nil {
-		return nil, nil, fmt.Errorf("create the Lease client: %w", err)
-	}
-	return clients.Leases(namespace), dialer.CloseAll, nil
-}
-
 // ListMembers returns the live replicas of a revision, whatever their scope, in order
 // of id. One reading cannot show that a Lease stands still, so it goes by the API
 // server's clock, which stamps both the Leases and the answer.
@@ -60,12 +34,12 @@ func ListMembers(ctx context.Context, config *rest.Config, leaseNamespace, revis
 		clock.next = next
 		return clock
 	})
-	client, hangUp, err := connect(config, leaseNamespace)
+	clients, hangUp, err := apiclient.Connect(config)
 	if err != nil {
 		return nil, err
 	}
 	defer hangUp()
-	list, err := client.List(ctx, metav1.ListOptions{LabelSelector: poolLabel})
+	list, err := clients.Leases(leaseNamespace).List(ctx, metav1.ListOptions{LabelSelector: poolLabel})
 	if err != nil {
 		return nil, fmt.Errorf("list the replicas' Leases in namespace %q: %w", leaseNamespace, err)
 	}

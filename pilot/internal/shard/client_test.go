@@ -56,12 +56,12 @@ func TestLeasesHaveAConnectionOfTheirOwn(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = response.Body.Close()
-	client, hangUp, err := connect(config, "istio-system")
+	shard, err := New(config, Options{ID: "a", Namespace: "istio-system"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer hangUp()
-	_ = client.Delete(t.Context(), "any", metav1.DeleteOptions{})
+	defer shard.hangUp()
+	_ = shard.leases.Delete(t.Context(), "any", metav1.DeleteOptions{})
 	if first, second := <-peers, <-peers; first == second {
 		t.Errorf("both requests came from %s", first)
 	}

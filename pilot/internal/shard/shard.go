@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
@@ -74,11 +75,11 @@ func (v *view) fenced() bool { return !v.alone && time.Until(v.sureUntil) <= 0 }
 
 // New returns a Shard that has no share until Run has read the members.
 func New(config *rest.Config, options Options) (*Shard, error) {
-	client, hangUp, err := connect(config, options.Namespace)
+	clients, hangUp, err := apiclient.Connect(config)
 	if err != nil {
 		return nil, err
 	}
-	return newShard(client, hangUp, options)
+	return newShard(clients.Leases(options.Namespace), hangUp, options)
 }
 
 func newShard(client leases, hangUp func(), options Options) (*Shard, error) {

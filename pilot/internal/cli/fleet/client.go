@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 )
 
 const (
@@ -32,10 +34,8 @@ type Client struct {
 
 // New returns a Client. It makes no request.
 func New(config *rest.Config) (*Client, error) {
-	config = rest.CopyConfig(config)
-	// Commands bound their own concurrency. client-go's 5 requests a second would make
-	// a large fleet take hours.
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config = apiclient.Unthrottled(config)
+	config.WarningHandler = rest.NoWarnings{}
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("load the kubeconfig: %w", err)

@@ -10,7 +10,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"strings"
 	"sync"
 	"time"
@@ -21,7 +20,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
@@ -90,25 +88,15 @@ type Recorder struct {
 
 // New returns a Recorder that writes to the API server in config once it runs.
 func New(config *rest.Config, options Options) (*Recorder, error) {
-	config = rest.CopyConfig(config)
-	config.QPS, config.RateLimiter, config.WarningHandler = -1, nil, rest.NoWarnings{}
-	if config.Dial == nil && config.Transport == nil {
-		// client-go shares one connection among equal configs, but not with a dialer set.
-		config.Dial = (&net.Dialer{Timeout: writeTimeout}).DialContext
-	}
-	connection, err := rest.HTTPClientFor(config)
+	client, hangUp, err := apiclient.Connect(config)
 	if err != nil {
-		return nil, fmt.Errorf("create the client for Events: %w", err)
-	}
-	client, err := apiclient.New(config, connection)
-	if err != nil {
-		return nil, fmt.Errorf("create the client for Events: %w", err)
+		return nil, err
 	}
 	create := func(ctx context.Context, event *corev1.Event) error {
 		_, err := client.Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
 		return err
 	}
-	return newRecorder(create, func() { utilnet.CloseIdleConnectionsFor(connection.Transport) }, options)
+	return newRecorder(create, hangUp, options)
 }
 
 func newRecorder(create func(context.Context, *corev1.Event) error, hangUp func(), options Options) (*Recorder, error) {
