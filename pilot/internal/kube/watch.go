@@ -5,13 +5,13 @@ import (
 	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 )
 
 // A quiet watch and a stalled one look alike. So each watch asks the server to end it after
@@ -36,7 +36,9 @@ func (f *follower[T]) watch(ctx context.Context) error {
 	heard := time.Now()
 	lost := f.cache.progressOf(f.namespace).lost()
 	worked := func() {
-		if heard, f.stalls, f.costly = time.Now(), 0, 0; lost {
+		heard = time.Now()
+		f.stalls, f.costly = 0, 0
+		if lost {
 			lost = false
 			f.cache.update(f.namespace, func(p *progress) { p.lostAt = time.Time{} })
 		}
@@ -52,7 +54,8 @@ func (f *follower[T]) watch(ctx context.Context) error {
 			return false, f.apply(kind, object, metadata)
 		})
 		if err == nil && time.Since(started) >= length-length/10 {
-			if worked(); f.whole == f.cache.keepsAll.Load() {
+			worked()
+			if f.whole == f.cache.keepsAll.Load() {
 				continue
 			}
 			f.version = ""
@@ -103,26 +106,14 @@ func (f *follower[T]) receive(ctx context.Context, options metav1.ListOptions, l
 		}
 		defer func() { f.readAt = time.Now() }()
 	}
-	for {
-		var event watch.Event
-		select {
-		case event = <-events.ResultChan():
-		case <-ctx.Done():
-		}
-		switch {
-		case ctx.Err() != nil, event.Object == nil:
-			return context.Cause(ctx)
-		case event.Type == watch.Error:
-			return apierrors.FromObject(event.Object)
-		}
+	return apiclient.Receive(ctx, events, func(event watch.Event) (bool, error) {
 		metadata, err := meta.Accessor(event.Object)
 		if err != nil {
-			return err
+			return false, err
 		}
 		stall.Stop() // Slow handlers are no stall.
-		if done, err := handle(event.Type, event.Object, metadata); done || err != nil {
-			return err
-		}
+		done, err := handle(event.Type, event.Object, metadata)
 		stall.Reset(max(time.Until(end), 0) + stallAfter)
-	}
+		return done, err
+	})
 }

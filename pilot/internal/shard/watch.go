@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
@@ -41,24 +42,16 @@ func (s *Shard) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer events.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case event, open := <-events.ResultChan():
-			lease, ok := event.Object.(*coordinationv1.Lease)
-			if !open || !ok {
-				return nil
-			}
-			silence.Reset(outageAfter)
-			if event.Type == watch.Deleted || s.isNews(lease) {
-				s.hurry.Raise()
-			} else {
-				s.notices.hear(lease)
-			}
+	return apiclient.Receive(ctx, events, func(event watch.Event) (bool, error) {
+		silence.Reset(outageAfter)
+		lease, ok := event.Object.(*coordinationv1.Lease)
+		if !ok || event.Type == watch.Deleted || s.isNews(lease) {
+			s.hurry.Raise()
+		} else {
+			s.notices.hear(lease)
 		}
-	}
+		return false, nil
+	})
 }
 
 func (s *Shard) isNews(lease *coordinationv1.Lease) bool {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 )
 
 const (
@@ -134,22 +135,20 @@ func (c *Client) stream(ctx context.Context, from *Listing, kind api.Kind, versi
 	if err != nil {
 		return
 	}
-	defer watcher.Stop()
-	for event := range watcher.ResultChan() {
+	// However the watch ends, a fresh list follows.
+	_ = apiclient.Receive(ctx, watcher, func(event watch.Event) (bool, error) {
 		raw, ok := event.Object.(*unstructured.Unstructured)
-		if !ok || event.Type == watch.Error {
-			return
+		if !ok || !s.wants(raw.GetName()) {
+			return false, nil
 		}
-		object, err := NewObject(kind, raw)
-		if err != nil || !s.wants(raw.GetName()) {
-			continue
+		if object, err := NewObject(kind, raw); err == nil {
+			select {
+			case changes <- Change{Object: object, Gone: event.Type == watch.Deleted || !from.matches(object)}:
+			case <-ctx.Done():
+			}
 		}
-		select {
-		case changes <- Change{Object: object, Gone: event.Type == watch.Deleted || !from.matches(object)}:
-		case <-ctx.Done():
-			return
-		}
-	}
+		return false, nil
+	})
 }
 
 // record applies changes to known, and returns them without those of objects that were
