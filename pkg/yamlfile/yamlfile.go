@@ -97,7 +97,7 @@ func (d *Document) parse() (*yaml.Node, error) {
 	var document yaml.Node
 	err := yaml.Unmarshal(d.Text, &document)
 	if err != nil && json.Valid(d.Text) {
-		err = yaml.Unmarshal(respell(d.Text), &document)
+		err = yaml.Unmarshal(RespellJSON(d.Text), &document)
 	}
 	if err != nil || len(document.Content) == 0 {
 		return nil, err
@@ -105,9 +105,12 @@ func (d *Document) parse() (*yaml.Node, error) {
 	return document.Content[0], nil
 }
 
-// respell writes the strings of valid JSON without the escapes that the YAML library
-// refuses, such as \/ and surrogate pairs.
-func respell(text []byte) []byte {
+// RespellJSON writes the strings of valid JSON without the escapes that the YAML library
+// refuses, such as \/ and surrogate pairs. Other text is returned as it is.
+func RespellJSON(text []byte) []byte {
+	if !bytes.ContainsRune(text, '\\') || !json.Valid(text) {
+		return text
+	}
 	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllFunc(text, func(literal []byte) []byte {
 		var value string
 		_ = json.Unmarshal(literal, &value) // The whole is valid, so its strings are.

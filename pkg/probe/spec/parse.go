@@ -1,12 +1,9 @@
 package spec
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -32,7 +29,7 @@ func (known Protocols) Parse(text string) (*Spec, error) {
 	if line := strings.TrimSpace(text); hasScheme(line) && !strings.ContainsFunc(line, unicode.IsSpace) {
 		return known.parseURL(line)
 	}
-	root, err := onlyDocument(respellJSON(text))
+	root, err := onlyDocument(string(yamlfile.RespellJSON([]byte(text))))
 	if err == nil {
 		err = yamlfile.CheckLimits(root, maxAliasedBytes)
 	}
@@ -47,19 +44,6 @@ func (known Protocols) Parse(text string) (*Spec, error) {
 	default:
 		return nil, errors.New("the probe is neither a URL such as http://:8080/healthz nor fields such as httpGet: {port: 8080}")
 	}
-}
-
-// respellJSON rewrites the two JSON escapes that the YAML library refuses, \/ and
-// surrogate pairs. Other text is returned as it is.
-func respellJSON(text string) string {
-	if !strings.Contains(text, `\`) || !json.Valid([]byte(text)) {
-		return text
-	}
-	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllStringFunc(text, func(literal string) string {
-		var value string
-		_ = json.Unmarshal([]byte(literal), &value) // the whole is valid, so its strings are
-		return strconv.Quote(value)
-	})
 }
 
 func onlyDocument(text string) (*yaml.Node, error) {
