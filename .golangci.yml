@@ -46,6 +46,8 @@ linters:
               desc: istiod links this module, so it cannot depend on istiod
             - pkg: k8s.io/kubernetes
               desc: it is not a library
+            - pkg: sync/atomic
+              desc: use go.uber.org/atomic
         programs:
           files: ["**/pilot/**", "!$test"]
           deny:
