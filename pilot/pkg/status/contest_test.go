@@ -2,49 +2,12 @@ package status
 
 import (
 	"log/slog"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"go.uber.org/atomic"
 )
-
-func TestAStormOfMinorChangesCostsFewWritesAndTheLastLandsPromptly(t *testing.T) {
-	for name, c := range map[string]struct{ gap, stall, lands time.Duration }{
-		"steady":           {gap: 5 * time.Millisecond, lands: firstQuiet},
-		"slow with stalls": {gap: 60 * time.Millisecond, stall: 600 * time.Millisecond, lands: 8 * firstQuiet},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inWorld(t, Options{}, func(t *testing.T, w *world, p *Producer) {
-				uid := w.create("a")
-				set := func(count int) {
-					value := want(uid, "Count", strconv.Itoa(count))
-					value.Minor = func(Merger) bool { return true }
-					p.Set(nameOf("a"), value)
-				}
-				for count := 1; count <= 1000; count++ {
-					set(count)
-					if after(c.gap); count%40 == 1 {
-						after(c.stall)
-					}
-				}
-				after(c.lands)
-				w.expect("a", "Count", "1000")
-				if got := len(w.written()); got > 15 {
-					t.Errorf("%d writes, want at most 15", got)
-				}
-
-				w.kind.NewProducer().Set(nameOf("a"), want(uid, "Health", "down"))
-				for count := range 110 {
-					set(count)
-					after(10 * time.Millisecond)
-				}
-				w.expect("a", "Health", "down")
-			})
-		})
-	}
-}
 
 func TestAValueThatIsSetOnlyWhileItIsMissingBacksOffAllTheSame(t *testing.T) {
 	for name, value := range map[string]Value{

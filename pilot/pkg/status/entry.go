@@ -70,11 +70,6 @@ func (e *entry) setLocked(producer int, value *Value, now time.Time) {
 			e.parts[s] = &part{entry: e, section: s}
 		}
 		p := e.parts[s]
-		if s == statusSection && value.Minor != nil && last.isAbout(s) && value.UID == last.UID && value.Minor(last.Merger) {
-			p.storm = p.storm.after(now, p.news)
-		} else {
-			p.storm = nil
-		}
 		p.news++
 		e.onlyReply.Store(nil)
 		e.kind.queue.resumeLocked(contestKey{p, producer})

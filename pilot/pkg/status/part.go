@@ -21,8 +21,7 @@ type part struct {
 	section section
 
 	// Guarded by Queue.mu.
-	news  uint64 // counts the values that were more than a repeat
-	storm *storm // nil unless the last news was minor; replaced, never modified
+	news uint64 // counts the values that were more than a repeat
 
 	// Owned by the worker that holds the entry.
 	handled uint64 // the count of news that has been stored

@@ -14,7 +14,6 @@ type attempt struct {
 	part   *part
 	values []*Value
 	news   uint64
-	storm  *storm
 	// patched is set once a write has been sent, whatever came of it.
 	patched bool
 }
@@ -57,7 +56,7 @@ func (q *Queue) begin(e *entry) []attempt {
 			continue
 		}
 		if values := q.withoutYieldedLocked(p, time.Now()); e.wantsLocked(p.section) {
-			attempts = append(attempts, attempt{Queue: q, part: p, values: values, news: p.news, storm: p.storm})
+			attempts = append(attempts, attempt{Queue: q, part: p, values: values, news: p.news})
 		} else {
 			p.leaveBacklogLocked()
 			p.retry = nil
@@ -133,8 +132,6 @@ func (a *attempt) due(p plan) bool {
 	if a.restores(p) {
 		at = pacing.repairAt()
 		e.urgent[p.section].Store(slices.ContainsFunc(p.changing, func(v *Value) bool { return v.Urgent }))
-	} else if a.storm != nil && a.storm.from <= a.part.handled {
-		at = a.storm.writeAt(pacing.lastWrite)
 	}
 	a.mu.Lock()
 	a.markPendingLocked(a.part, now).contested = pacing.contested()

@@ -54,10 +54,6 @@ type Value struct {
 	// Pace is the least time since the last write of the object's status, or of its
 	// labels and annotations. Zero means DefaultPace.
 	Pace time.Duration
-	// Minor, if not nil, is asked whether the change from the producer's last Merger can wait
-	// while more such changes keep coming. A run of them is written every 5 to 30 seconds,
-	// and soon after its end. Minor must not call the queue.
-	Minor func(last Merger) bool
 	// Yield, if not nil, lets the queue give way to a writer that overwrites the value four times
 	// in quick succession. It then calls Yield, and leaves the value unrepaired for about ten
 	// minutes, or until it changes.

@@ -55,6 +55,7 @@ type Reporter struct {
 	// attachments and counts cover every route, whoever writes its status.
 	attachments map[ref][]attachment
 	counts      map[ref]map[string]int
+	storms      storms
 }
 
 // New returns a Reporter that writes once it runs.
@@ -76,6 +77,7 @@ func New(options Options) (*Reporter, error) {
 		view:        view{controllers: options.Controllers, clusterDomain: options.ClusterDomain},
 		attachments: map[ref][]attachment{},
 		counts:      map[ref]map[string]int{},
+		storms:      storms{},
 	}
 	yielded := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "pilot_status_gateway_api_yielded",
@@ -111,8 +113,9 @@ func (r *Reporter) Run(ctx context.Context) error {
 	}
 }
 
-// pass evaluates routes first, so that each Gateway is evaluated once and with full counts.
+// pass evaluates routes first, so that Gateways are evaluated with full counts.
 func (r *Reporter) pass() {
+	r.storms.forgetOver()
 	others := map[ref]struct{}{}
 	for _, subject := range r.work.Take() {
 		if r.routes[subject.kind] == nil {
@@ -121,7 +124,7 @@ func (r *Reporter) pass() {
 		}
 		r.begin(subject)
 		for _, owner := range r.recount(subject, r.updateRoute(subject)) {
-			others[owner] = struct{}{}
+			r.storms.changed(owner, func() { r.work.Mark(owner) })
 		}
 	}
 	for subject := range others {
@@ -256,7 +259,6 @@ func (r *Reporter) publish(subject ref, object metav1.Object, wanted status.Merg
 		UID:        object.GetUID(),
 		Generation: object.GetGeneration(),
 		Merger:     wanted,
-		Minor:      func(last status.Merger) bool { return onlyCountsDiffer(last, wanted) },
 		// istiod answers every repair with a write of its own.
 		Yield: func() { r.warnOfYield(subject) },
 		Allowed: func(stored metav1.Object) bool {

@@ -2,7 +2,6 @@ package gatewayapi
 
 import (
 	"encoding/json"
-	"reflect"
 	"slices"
 	"time"
 
@@ -102,21 +101,6 @@ func (l listenerStatus) mergeInto(outer *editor, item json.RawMessage) json.RawM
 	setList(e, "supportedKinds", kinds)
 	e.conditions(status.Conditions{Set: l.conditions})
 	return outer.closeItem(e, item)
-}
-
-// withoutCounts returns g as it would be with no route attached.
-func onlyCountsDiffer(a, b status.Merger) bool {
-	before, wasGateway := a.(gatewayStatus)
-	after, isGateway := b.(gatewayStatus)
-	return wasGateway && isGateway && reflect.DeepEqual(before.withoutCounts(), after.withoutCounts())
-}
-
-func (g gatewayStatus) withoutCounts() gatewayStatus {
-	g.listeners = slices.Clone(g.listeners)
-	for i := range g.listeners {
-		g.listeners[i].attached = 0
-	}
-	return g
 }
 
 // listShape is how a kind's schema spells its list of parents.
