@@ -77,7 +77,7 @@ func statusOf(text string) health.Status {
 }
 
 func timeOf(stamp *timestamppb.Timestamp) time.Time {
-	if stamp == nil {
+	if !stamp.IsValid() { // It is absent, or outside the years that JSON can hold.
 		return time.Time{}
 	}
 	return stamp.AsTime()

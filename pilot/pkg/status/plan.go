@@ -15,7 +15,7 @@ import (
 type plan struct {
 	section section
 	base    *snapshot
-	// stored is the status, and changes are the fields of the section that must change.
+	// stored is the status, or nil if it cannot be read. changes are the fields of the section that must change.
 	stored  Fields
 	changes Fields
 	// changing are the values behind the changes.

@@ -78,6 +78,13 @@ func (a *attempt) run(ctx context.Context) error {
 		return a.settle(plan{base: base})
 	}
 	p := a.plan(base, a.values)
+	if p.stored == nil && !base.verbatim {
+		// The cache's types can read a status that they cannot write, such as one dated past the year 9999.
+		if base, err = a.fetch(ctx); err != nil {
+			return err
+		}
+		p = a.plan(base, a.values)
+	}
 	if a.isRepair() && a.yield(p) {
 		a.work.Add(a.part.entry)
 		return nil

@@ -54,6 +54,24 @@ func TestAFlipDuringAnOutageLandsAfterwards(t *testing.T) {
 	server.WaitMetric(0, "pilot_status_queue_depth")
 }
 
+func TestAConditionDatedPastTheYear9999KeepsNoFlipOut(t *testing.T) {
+	t.Parallel()
+	const date = "9999-12-31T23:59:59-01:00"
+	env := harness.Embedded(t)
+	app := harness.HTTP(t)
+	entry := env.ProbedEntry("pay", app)
+	entry.PatchStatus(`status: {conditions: [{type: Theirs, status: "True", lastTransitionTime: %[1]q}, {type: Healthy, status: "True", lastTransitionTime: %[1]q}]}`, date)
+	server := env.Serve()
+	app.WaitHits(2)
+	server.Debug("/api/targets")
+
+	app.Down()
+	entry.WaitUnhealthy("ConnectionRefused")
+	if status := fmt.Sprint(entry.Get().Object["status"]); strings.Count(status, date) != 1 {
+		t.Errorf("the other writer's condition has changed: %s", status)
+	}
+}
+
 func TestOneFlipLandsThroughEveryKindOfRejection(t *testing.T) {
 	t.Parallel()
 	env := harness.Embedded(t)
