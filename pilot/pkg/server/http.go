@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	httpHeaderTimeout   = 10 * time.Second
+	// httpReadTimeout covers a whole request, its body included.
+	httpReadTimeout     = 10 * time.Second
 	httpIdleTimeout     = 2 * time.Minute
 	httpShutdownTimeout = time.Second
 )
@@ -25,27 +26,32 @@ func (s *Server) serveHTTP(name, address string, handler http.Handler) {
 			return err
 		}
 		s.log.Info("listening", "for", name, "address", listener.Addr().String())
-		server := &http.Server{
-			Handler:           handler,
-			ReadHeaderTimeout: httpHeaderTimeout,
-			IdleTimeout:       httpIdleTimeout,
-			ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-			// Requests that stream end with the Server.
-			BaseContext: func(net.Listener) context.Context { return ctx },
-		}
-		served := make(chan error, 1)
-		go func() { served <- server.Serve(listener) }()
-		select {
-		case err := <-served:
-			return err
-		case <-ctx.Done():
-		}
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), httpShutdownTimeout)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			err = server.Close()
-		}
-		<-served
-		return err
+		return serveUntilDone(ctx, listener, handler, s.log)
 	})
+}
+
+func serveUntilDone(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:     handler,
+		ReadTimeout: httpReadTimeout,
+		IdleTimeout: httpIdleTimeout,
+		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		// Requests that stream end with the Server.
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	select {
+	case err := <-served:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), httpShutdownTimeout)
+	defer cancel()
+	var err error
+	if server.Shutdown(grace) != nil {
+		err = server.Close()
+	}
+	<-served
+	return err
 }
