@@ -2,7 +2,6 @@ package kube
 
 import (
 	"encoding/json"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,7 +24,8 @@ func trimService(service *corev1.Service) *corev1.Service {
 		Spec:       corev1.ServiceSpec{Type: service.Spec.Type, ClusterIP: service.Spec.ClusterIP, Selector: service.Spec.Selector, Ports: service.Spec.Ports},
 		Status:     corev1.ServiceStatus{Conditions: service.Status.Conditions},
 	}
-	trimmed.Labels = only(service.Labels, func(name string) bool { return name == "istio.io/rev" })
-	trimmed.Annotations = only(service.Annotations, func(name string) bool { return name == api.OptIn || strings.HasPrefix(name, "pilot-status/") })
+	// The write queue compares these with what a host program wants.
+	trimmed.Labels = service.Labels
+	trimmed.Annotations = service.Annotations
 	return trimmed
 }
