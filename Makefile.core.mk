@@ -37,6 +37,11 @@ E2E := go test -C tools -json -vet=off -count=1 -p 4 -parallel 12 -timeout 40m $
 # The simulation of the core is built only without the race detector.
 SIMULATION := go test -json -run "Seeded|SameRun|SwitchedOff" $$TESTFLAGS ./pilot/internal/decision
 
+.PHONY: check
+check: ## Run the unit tests and 100 seeds of the simulation, without the race detector
+	go test -skip 'Seeded|SwitchedOff' ./...
+	go test -run Seeded ./pilot/internal/decision -seeds 100
+
 .PHONY: test
 test: build ## Run every test, and name those that had to be left out; TESTFLAGS go to `go test`
 	@tools/install.sh kube-apiserver kubectl helm mysql-server || echo 'Tests that need what is missing will be skipped.'
