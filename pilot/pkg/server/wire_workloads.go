@@ -16,6 +16,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/report/entries"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/labels"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/services"
+	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
@@ -107,7 +108,7 @@ func (s *Server) wireDrains(permission *labels.Permission) *drains.Keeper {
 
 func (s *Server) wireRollUps(permission *labels.Permission) (*services.Reporter, error) {
 	rollUps := services.New(services.Options{
-		Producers: map[api.Kind]services.Producer{
+		Producers: map[api.Kind]status.Writer{
 			api.KindGroup:        s.cluster.Groups().Writes(s.queue).NewProducer(),
 			api.KindServiceEntry: s.cluster.ServiceEntries().Writes(s.queue).NewProducer(),
 			api.KindService:      s.cluster.Services().Writes(s.queue).NewProducer(),

@@ -89,6 +89,12 @@ type Producer struct {
 	id   int
 }
 
+// Writer is a Producer, for code whose tests stand in for one.
+type Writer interface {
+	Set(types.NamespacedName, Value)
+	Forget(types.NamespacedName)
+}
+
 // NewProducer adds a producer. Values are merged in the order in which their
 // producers were added.
 func (k *Kind) NewProducer() *Producer {

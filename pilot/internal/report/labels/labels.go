@@ -16,18 +16,12 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// Producer is the part of status.Producer that is used.
-type Producer interface {
-	Set(types.NamespacedName, status.Value)
-	Forget(types.NamespacedName)
-}
-
 // Keeper produces the metadata of entries. It wants a value only while an entry differs
 // from it, so a settled fleet costs nothing, and each change of an entry repairs it.
 type Keeper struct {
 	Share api.Share
 	// Annotations and Labels are two producers for WorkloadEntries.
-	Annotations, Labels Producer
+	Annotations, Labels status.Writer
 	// CannotPatch is Permission's. Put every entry again when its answers change.
 	CannotPatch func(namespace string) string
 }
@@ -54,7 +48,7 @@ func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry) {
 	})
 }
 
-func (k *Keeper) want(producer Producer, name types.NamespacedName, value *status.Value) {
+func (k *Keeper) want(producer status.Writer, name types.NamespacedName, value *status.Value) {
 	if value == nil || k.CannotPatch(name.Namespace) != "" {
 		producer.Forget(name)
 	} else {

@@ -21,18 +21,12 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// Producer takes the values that are wanted on entries. It is a *status.Producer.
-type Producer interface {
-	Set(types.NamespacedName, status.Value)
-	Forget(types.NamespacedName)
-}
-
 // Options connect a Keeper.
 type Options struct {
 	// Entry reads the cache.
 	Entry              func(types.NamespacedName) (*istiov1.WorkloadEntry, bool)
 	Share              api.Share
-	Labels, Conditions Producer
+	Labels, Conditions status.Writer
 	// CannotPatch says why the entries of a namespace may not be labelled, or returns "".
 	CannotPatch func(namespace string) string
 	// Retry has an entry probed now. It must not block.

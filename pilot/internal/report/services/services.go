@@ -13,7 +13,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
@@ -35,7 +34,7 @@ const (
 // Options connect a Reporter.
 type Options struct {
 	// Producers has one for each kind of service.
-	Producers map[api.Kind]Producer
+	Producers map[api.Kind]status.Writer
 	Share     api.Share
 	// Unchecked counts the entries in rotation that a service has and we do not check.
 	Unchecked func(api.Key) int
@@ -46,12 +45,6 @@ type Options struct {
 	CannotPatch func(namespace string) string
 	// StatusRefused reports whether a service's status may not be written. It must not block.
 	StatusRefused func(api.Key) bool
-}
-
-// Producer is the part of status.Producer that is used.
-type Producer interface {
-	Set(types.NamespacedName, status.Value)
-	Forget(types.NamespacedName)
 }
 
 // Reporter produces the conditions of services. Its methods never block.
