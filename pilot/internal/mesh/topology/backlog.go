@@ -84,7 +84,7 @@ func (t *Tracker) backlogLocked(namespace string) *backlog {
 	if t.backlogs[namespace] == nil {
 		t.backlogs[namespace] = &backlog{nextServices: map[api.Key]bool{}}
 	}
-	signal(t.wake)
+	t.wake.Raise()
 	return t.backlogs[namespace]
 }
 

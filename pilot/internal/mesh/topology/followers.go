@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // Followers runs a goroutine for each of the wanted services that this replica looks
@@ -14,7 +15,7 @@ type Followers struct {
 	share  api.Share
 	wanted func(*api.Service) bool
 	follow func(context.Context, *Followed)
-	wake   chan struct{}
+	wake   wake.Signal
 
 	mu       sync.Mutex
 	services map[api.Key]*api.Service
@@ -26,7 +27,7 @@ type Followers struct {
 type Followed struct {
 	Key api.Key
 	// Changed receives after the service has changed.
-	Changed chan struct{}
+	Changed wake.Signal
 
 	of   *Followers
 	stop context.CancelFunc
@@ -44,7 +45,7 @@ func (f *Followed) Service() *api.Service {
 func NewFollowers(share api.Share, wanted func(*api.Service) bool, follow func(context.Context, *Followed)) *Followers {
 	return &Followers{
 		share: share, wanted: wanted, follow: follow,
-		wake: make(chan struct{}, 1), services: map[api.Key]*api.Service{}, dirty: map[api.Key]bool{},
+		wake: wake.NewSignal(), services: map[api.Key]*api.Service{}, dirty: map[api.Key]bool{},
 	}
 }
 
@@ -60,7 +61,7 @@ func (f *Followers) Put(key api.Key, service *api.Service) {
 		delete(f.services, key)
 	}
 	f.dirty[key] = true
-	signal(f.wake)
+	f.wake.Raise()
 }
 
 // Reshare looks again at whose each service is.
@@ -70,7 +71,7 @@ func (f *Followers) Reshare() {
 	for key := range maps.Keys(f.services) {
 		f.dirty[key] = true
 	}
-	signal(f.wake)
+	f.wake.Raise()
 }
 
 // Run starts and stops the goroutines until ctx ends, and then waits for them.
@@ -95,14 +96,14 @@ func (f *Followers) Run(ctx context.Context) error {
 			followed, mine := running[key], wanted && f.share.Has(api.Placement{Key: key})
 			switch {
 			case followed != nil && mine:
-				signal(followed.Changed)
+				followed.Changed.Raise()
 			case followed != nil:
 				followed.stop()
 				<-followed.done
 				delete(running, key)
 			case mine:
 				ctx, stop := context.WithCancel(ctx)
-				followed = &Followed{Key: key, Changed: make(chan struct{}, 1), of: f, stop: stop, done: make(chan struct{})}
+				followed = &Followed{Key: key, Changed: wake.NewSignal(), of: f, stop: stop, done: make(chan struct{})}
 				running[key] = followed
 				all.Go(func() {
 					defer close(followed.done)
@@ -110,12 +111,5 @@ func (f *Followers) Run(ctx context.Context) error {
 				})
 			}
 		}
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

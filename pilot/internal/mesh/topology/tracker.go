@@ -14,6 +14,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // afterlife is how long a deleted service still counts, so that re-creating it changes nothing.
@@ -45,7 +46,7 @@ type Tracker struct {
 	options Options
 	counts  *counts
 	pods    *pods
-	wake    chan struct{}
+	wake    wake.Signal
 
 	// mu is held until a Target is handed on, so that an older one never overtakes a newer.
 	mu      sync.Mutex
@@ -87,7 +88,7 @@ func newTracker(options Options, c *kube.Cluster) *Tracker {
 		options:   options,
 		counts:    newCounts(),
 		pods:      newPods(c, options.PodsChanged),
-		wake:      make(chan struct{}, 1),
+		wake:      wake.NewSignal(),
 		loading:   map[api.Kind]bool{},
 		mesh:      NewMesh(nil, nil, nil),
 		members:   map[types.NamespacedName]*member{},

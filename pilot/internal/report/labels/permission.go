@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -37,7 +38,7 @@ type Permission struct {
 	reviews  Reviews
 	log      *slog.Logger
 	missing  *prometheus.Desc
-	wake     chan struct{}
+	wake     wake.Signal
 	handlers []func()
 
 	mu      sync.Mutex
@@ -69,7 +70,7 @@ func NewPermission(manage bool, reviews Reviews, log *slog.Logger) *Permission {
 		log:     log,
 		missing: prometheus.NewDesc("pilot_status_permission_missing", "Namespaces in which a feature is off because it may not patch this resource.",
 			[]string{"resource"}, nil),
-		wake:    make(chan struct{}, 1),
+		wake:    wake.NewSignal(),
 		answers: map[access]*answer{},
 	}
 }
@@ -105,10 +106,7 @@ func (p *Permission) refused(a access) bool {
 	defer p.mu.Unlock()
 	if p.answers[a] == nil {
 		p.answers[a] = &answer{refused: p.switchedOff(a)}
-		select {
-		case p.wake <- struct{}{}:
-		default:
-		}
+		p.wake.Raise()
 	}
 	p.answers[a].neededAt = time.Now()
 	return p.answers[a].refused
