@@ -11,9 +11,13 @@ import (
 )
 
 func TestAStormOfRoutesCostsFewEvaluationsAndTheLastComesPromptly(t *testing.T) {
-	for name, c := range map[string]struct{ gap, stall, lands time.Duration }{
-		"steady":           {gap: 5 * time.Millisecond, lands: firstQuiet},
-		"slow with stalls": {gap: 60 * time.Millisecond, stall: 600 * time.Millisecond, lands: 8 * firstQuiet},
+	for name, c := range map[string]struct {
+		gap, stall, lands time.Duration
+		// least counts the first evaluation, the last, and those that the slow pace adds.
+		least int64
+	}{
+		"steady":           {gap: 5 * time.Millisecond, lands: firstQuiet, least: 2},
+		"slow with stalls": {gap: 60 * time.Millisecond, stall: 600 * time.Millisecond, lands: 8 * firstQuiet, least: 5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			faketime.Test(t, func(t *testing.T) {
@@ -35,8 +39,8 @@ func TestAStormOfRoutesCostsFewEvaluationsAndTheLastComesPromptly(t *testing.T) 
 				}
 				time.Sleep(c.lands)
 				synctest.Wait()
-				if shown.Load() != 1000 || evaluations.Load() < 3 || evaluations.Load() > 15 {
-					t.Errorf("%d evaluations left the count at %d, want 3 to 15 and 1000", evaluations.Load(), shown.Load())
+				if shown.Load() != 1000 || evaluations.Load() < c.least || evaluations.Load() > 15 {
+					t.Errorf("%d evaluations left the count at %d, want %d to 15 and 1000", evaluations.Load(), shown.Load(), c.least)
 				}
 				time.Sleep(stormGap)
 				all.forgetOver()
