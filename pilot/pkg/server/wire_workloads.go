@@ -95,7 +95,7 @@ func (s *Server) wireDrains(permission *labels.Permission) *drains.Keeper {
 	entryWrites := s.cluster.Entries().Writes(s.queue)
 	return drains.New(drains.Options{
 		Share: s.share,
-		Annotations: map[api.Kind]labels.Producer{
+		Annotations: map[api.Kind]status.Writer{
 			api.KindEntry:        entryWrites.NewProducer(),
 			api.KindGroup:        s.cluster.Groups().Writes(s.queue).NewProducer(),
 			api.KindServiceEntry: s.cluster.ServiceEntries().Writes(s.queue).NewProducer(),

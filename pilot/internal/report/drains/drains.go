@@ -13,7 +13,6 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
-	"github.com/pilot-status/pilot-status/pilot/internal/report/labels"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -21,8 +20,8 @@ import (
 type Options struct {
 	Share api.Share
 	// Annotations has a producer for entries and for each kind of service, and Labels is one for entries.
-	Annotations map[api.Kind]labels.Producer
-	Labels      labels.Producer
+	Annotations map[api.Kind]status.Writer
+	Labels      status.Writer
 	// Refused reports that an object may not be patched. Put everything again when its answers change.
 	Refused func(api.Key) bool
 }
@@ -84,7 +83,7 @@ func (k *Keeper) putServiceLocked(key api.Key, service *api.Service) {
 
 // want binds a value to the annotations and the label that it was worked out from, so it never
 // clears a later drain or touches a label that someone else has set meanwhile.
-func (k *Keeper) want(producer labels.Producer, key api.Key, object metav1.Object, value *status.Value) {
+func (k *Keeper) want(producer status.Writer, key api.Key, object metav1.Object, value *status.Value) {
 	name := key.NamespacedName()
 	if value == nil || k.options.Refused(key) {
 		producer.Forget(name)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
-	"github.com/pilot-status/pilot-status/pilot/internal/report/labels"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
@@ -31,7 +30,7 @@ func newKeeper() (k *Keeper, annotations, label *producer) {
 	annotations, label = &producer{}, &producer{}
 	return New(Options{
 		Share:       everything{},
-		Annotations: map[api.Kind]labels.Producer{api.KindEntry: annotations, api.KindGroup: annotations},
+		Annotations: map[api.Kind]status.Writer{api.KindEntry: annotations, api.KindGroup: annotations},
 		Labels:      label,
 		Refused:     func(api.Key) bool { return false },
 	}), annotations, label
