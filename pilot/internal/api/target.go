@@ -46,22 +46,14 @@ type Target struct {
 	WasServing bool
 	Stored     Stored
 
-	// Setup is never nil.
-	*Setup
-}
-
-// Setup is the part of a Target that is mostly the same for all members of a service, so
-// Targets share it. It is never modified.
-type Setup struct {
 	// OptedInBy is the service whose OptIn makes an entry checked. It is zero if the entry's own does,
 	// and if the entry is not checked.
 	OptedInBy Key
 	// Enforce is set when that service wants the entry enforced.
 	Enforce bool
 	Owner   Owner
-	// Read these two through Target.Placement. With ByOwnKey, the target's own Key stands for Placed.Key.
-	Placed   Placement
-	ByOwnKey bool
+	// Placement says which replica looks after the target.
+	Placement Placement
 
 	// Source says in words where Probe came from.
 	Source string
@@ -92,14 +84,6 @@ type Setup struct {
 	Floors     []Floor
 	// Unbraked is set when an operator has said to believe probes even in a mass failure.
 	Unbraked bool
-}
-
-// Placement says which replica looks after the target.
-func (t *Target) Placement() Placement {
-	if t.ByOwnKey {
-		return Placement{Key: t.Key, Replica: t.Placed.Replica}
-	}
-	return t.Placed
 }
 
 // HasForeignHealth reports whether someone else wrote the stored health of an entry that was

@@ -154,7 +154,7 @@ func TestBlipsOfQuickTargetsDoNotShieldASlowOneThatIsDead(t *testing.T) {
 }
 
 func under(floors ...api.Floor) func(*api.Target) {
-	return func(t *api.Target) { t.Floors, t.Placed.Key = floors, api.Key{Namespace: t.Key.Namespace} }
+	return func(t *api.Target) { t.Floors, t.Placement.Key = floors, api.Key{Namespace: t.Key.Namespace} }
 }
 
 func TestAFloorKeepsTheLastMembersUntilOthersReturn(t *testing.T) {

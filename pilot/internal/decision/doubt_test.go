@@ -27,7 +27,7 @@ func TestADeadMemberIsOutWithin13SecondsForOneWrite(t *testing.T) {
 
 func TestAPeerThatDoesNotAnswerAbstains(t *testing.T) {
 	onReplicas(t, []int{2}, func(s scenario) {
-		pay := s.add(3, "shop", defaults, of("pay"), func(t *api.Target) { t.Placed.Replica = "replica-0" })
+		pay := s.add(3, "shop", defaults, of("pay"), func(t *api.Target) { t.Placement.Replica = "replica-0" })
 		s.run(time.Minute)
 		s.replicas[1].running = false // Its Lease lives on.
 		s.set(pay[:1], refusing)
@@ -142,7 +142,7 @@ func TestACutOffReplicaGivesItsShareUpOnceAndTakesItBack(t *testing.T) {
 		onReplicas(t, []int{2}, func(s scenario) {
 			pay, cut := s.add(30, "shop", defaults, of("pay"), func(t *api.Target) {
 				if emptyShare { // As under a floor, one replica has them all.
-					t.Placed.Key = t.Routes[0]
+					t.Placement.Key = t.Routes[0]
 				}
 			}), s.replicas[0]
 			s.run(time.Second)

@@ -209,8 +209,8 @@ func (w *world) runAgents(entries []*entry) {
 func (w *world) connect(e *entry, r *replica) {
 	e.agentAt, e.passedAt = r, time.Now().Add(time.Second)
 	r.agents.Report(e.target.Key, e.target.UID, health.Verdict{Status: health.Healthy, Reason: health.AgentReported})
-	if e.target.Placed.Replica != r.id {
-		e.target.Placed.Replica = r.id
+	if e.target.Placement.Replica != r.id {
+		e.target.Placement.Replica = r.id
 		w.announce(e)
 	}
 }

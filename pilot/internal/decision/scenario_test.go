@@ -53,7 +53,7 @@ func (s scenario) tick() {
 
 // add spreads the entries over the replicas, unless a change says otherwise.
 func (s scenario) add(count int, namespace, probeText string, changes ...func(*api.Target)) []*entry {
-	spread := func(t *api.Target) { t.Placed.Key = t.Key }
+	spread := func(t *api.Target) { t.Placement.Key = t.Key }
 	return s.world.add(count, namespace, probeText, append([]func(*api.Target){spread}, changes...)...)
 }
 

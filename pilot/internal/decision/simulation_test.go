@@ -105,7 +105,7 @@ func (s *simulation) addService(count int, namespace, name string) {
 	floored, byGroup := !agents && s.random.IntN(5) == 0, s.random.IntN(2) == 0
 	floor := []health.Floor{{Amount: 1}, {Amount: 50, Percent: true}}[s.random.IntN(2)]
 	for _, e := range s.add(count, namespace, text, of(services...), func(t *api.Target) {
-		t.Placed.Key = t.Key
+		t.Placement.Key = t.Key
 		t.Zone.Locality = localities[s.random.IntN(len(localities))]
 		switch {
 		case agents:
@@ -289,7 +289,6 @@ func misleading(name string, change func(*guards.Subject)) func(*world) {
 		demand := guard.Demand
 		guard.Demand = func(s guards.Subject) guards.Demand {
 			target := *s.Target
-			target.Setup = new(*target.Setup)
 			s.Target = &target
 			change(&s)
 			return demand(s)
@@ -342,7 +341,7 @@ func lateFlips(t *testing.T, seed uint64, sabotage func(*world)) (flips, size in
 		sabotage(w)
 		size = 2 + w.random.IntN(7)
 		weak := 1 + w.random.IntN(size-1)
-		for i, e := range w.add(size, "shop", defaults, of("pay"), func(t *api.Target) { t.Placed.Key = t.Key }) {
+		for i, e := range w.add(size, "shop", defaults, of("pay"), func(t *api.Target) { t.Placement.Key = t.Key }) {
 			// The strong ones cope while all are in, and the weak ones only while they are out.
 			e.capacity = 1.01 / float64(size)
 			if i < weak {

@@ -94,7 +94,7 @@ func (c *Core) remove(key api.Key) {
 func (c *Core) reshare() {
 	var moved []*tracked
 	for _, t := range c.targets {
-		if c.options.Share.Has(t.Placement()) != (t.own != nil) {
+		if c.options.Share.Has(t.Placement) != (t.own != nil) {
 			moved = append(moved, t)
 		}
 	}
@@ -123,7 +123,7 @@ func (c *Core) update(t *tracked, target *api.Target, within time.Duration) {
 	}
 
 	switch {
-	case !c.options.Share.Has(t.Placement()):
+	case !c.options.Share.Has(t.Placement):
 		c.release(t)
 		c.options.Ledger.PutOther(target)
 		c.count(t, decide.Inherit(target.Stored), false)

@@ -263,7 +263,7 @@ func TestAKilledPeerDelaysACrashsEjectionOnlyUntilItAbstains(t *testing.T) {
 		s.keepsConnections = true
 		pay := s.add(8, "shop", defaults, of("pay"))
 		s.run(time.Minute)
-		ours := slices.IndexFunc(pay, func(e *entry) bool { return s.replicas[0].Has(e.target.Placement()) })
+		ours := slices.IndexFunc(pay, func(e *entry) bool { return s.replicas[0].Has(e.target.Placement) })
 		s.replicas[1].stop(true)
 		s.set(pay[ours:ours+1], refusing)
 		s.run(3 * time.Second)

@@ -187,7 +187,7 @@ func (w *world) add(count int, namespace, probeText string, changes ...func(*api
 		e := &entry{subnet: n % subnets, delay: time.Millisecond, proven: true, target: api.Target{
 			Key: api.Key{Kind: api.KindEntry, Namespace: namespace, Name: fmt.Sprint("vm-", n)},
 			UID: types.UID(fmt.Sprint(n)), Generation: 1, Address: fmt.Sprintf("192.0.%d.%d", n/250, n%250),
-			Setup: &api.Setup{Owner: api.OwnerProber},
+			Owner: api.OwnerProber,
 		}}
 		t := &e.target
 		unedited := w.bind(t, probeText)
@@ -230,7 +230,6 @@ func (w *world) bind(t *api.Target, text string) *probe.Check {
 // snapshot returns a Target that later changes of the entry leave alone.
 func (e *entry) snapshot() *api.Target {
 	target := e.target
-	target.Setup = new(*target.Setup)
 	return &target
 }
 
@@ -285,7 +284,7 @@ func (w *world) want(r *replica, e *entry, decision api.Decision) {
 }
 
 func (w *world) store(e *entry) {
-	if e.writing = false; e.writer == nil || !e.writer.running || !api.MayWrite(e.writer, e.target.Placement()) {
+	if e.writing = false; e.writer == nil || !e.writer.running || !api.MayWrite(e.writer, e.target.Placement) {
 		return
 	}
 	last, d := e.target.Stored, e.wanted

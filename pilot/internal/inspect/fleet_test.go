@@ -45,7 +45,7 @@ func TestOnlyCheckedObjectsOfOurRevisionAreShown(t *testing.T) {
 		w.options.AllGateways = allGateways
 		w.store(entry("shop", "opted-out"), failing())
 		delete(w.targets, entry("shop", "opted-out"))
-		w.targets[entry("shop", "covered")] = &api.Target{Setup: &api.Setup{}}
+		w.targets[entry("shop", "covered")] = &api.Target{}
 		for key, stored := range map[api.Key]api.Stored{
 			entry("shop", "opted-out"): failing(),
 			entry("shop", "covered"):   failing(),
@@ -96,7 +96,7 @@ func TestAFirstStateIsDatedOnlyIfItWasSeenToBegin(t *testing.T) {
 
 func TestAnyReplicaHasABoundedHistoryOfStoredValues(t *testing.T) {
 	w, key := newWorld(), entry("shop", "vm")
-	w.targets[key] = &api.Target{Setup: &api.Setup{Placed: api.Placement{Replica: "b"}, Owner: api.OwnerProber}}
+	w.targets[key] = &api.Target{Placement: api.Placement{Replica: "b"}, Owner: api.OwnerProber}
 	w.details[key] = api.Detail{Samples: []api.Sample{{Outcome: health.Failed}}}
 	w.store(key, passing())
 	w.store(key, storedAs(health.Healthy, health.ProbeSucceeded, "another message"))
@@ -153,7 +153,7 @@ func TestAGatewayShowsItsFailingPodsFirst(t *testing.T) {
 			verdict = failing().Health
 		}
 		w.behind[key] = append(w.behind[key], api.GatewayPod{Key: pod})
-		w.targets[pod] = &api.Target{Address: fmt.Sprintf("192.0.2.%d", i), Setup: &api.Setup{}}
+		w.targets[pod] = &api.Target{Address: fmt.Sprintf("192.0.2.%d", i)}
 		w.details[pod] = api.Detail{Decision: api.Decision{Health: verdict}}
 	}
 	w.behind[key] = append(w.behind[key], api.GatewayPod{Key: api.Key{Name: "unprobed"}, Trouble: "is not ready"})

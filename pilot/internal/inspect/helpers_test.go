@@ -74,7 +74,7 @@ func entry(namespace, name string) api.Key {
 // store puts a checked object with these conditions.
 func (w *world) store(key api.Key, stored api.Stored) {
 	if _, known := w.targets[key]; !known && key.Kind == api.KindEntry {
-		w.targets[key] = &api.Target{Key: key, Setup: &api.Setup{Owner: api.OwnerProber}}
+		w.targets[key] = &api.Target{Key: key, Owner: api.OwnerProber}
 	}
 	w.mu.RLock()
 	previous := w.objects.Get(key).object

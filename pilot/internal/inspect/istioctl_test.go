@@ -68,7 +68,7 @@ func TestNoTextChangesWhatIstioctlDoes(t *testing.T) {
 		stored := storedAs(health.Unhealthy, health.Reason(phrase), phrase+phrase)
 		// Cleaning makes the phrase of this one.
 		stored.Hold = api.Hold{Reason: health.InvalidProbe, Message: strings.ReplaceAll(phrase, " ", "\n\t")}
-		w.targets[key] = &api.Target{Setup: &api.Setup{Group: phrase}}
+		w.targets[key] = &api.Target{Group: phrase}
 		w.store(key, stored)
 		w.pending = []status.Pending{{Problem: phrase}}
 		i := NewIstioctl(w.Fleet, nil)

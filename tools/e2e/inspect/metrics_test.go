@@ -54,7 +54,11 @@ func TestTheManualListsExactlyTheMetricsThatAreExported(t *testing.T) {
 	target, ca := harness.HTTP(t), harness.NewCA(t)
 	cert := ca.Issue("127.0.0.1")
 	vm := env.ProbedEntry("vm", target)
-	env.ProbedEntry("db", target).Annotate("pilot-status/probe", fmt.Sprintf("{httpGet: {port: %d}, role: {primary: /primary}}", target.Port))
+	// Two servers of one service claim to be the primary.
+	env.Apply(`{apiVersion: networking.istio.io/v1, kind: WorkloadGroup, metadata: {name: db}, spec: {template: {labels: {app: db}}}}`)
+	for _, name := range []string{"db-1", "db-2"} {
+		env.ProbedEntry(name, target).Patch(`{metadata: {labels: {app: db}, annotations: {pilot-status/probe: '{httpGet: {port: %d}, role: {primary: /primary}}'}}}`, target.Port)
+	}
 	applyGateways(env, target)
 	// A counter with labels is exported from its first use, so everything is used once.
 	server := env.Serve("--metrics-per-entry", "--gateway-status", "--insecure-agents", "--tls-cert-file", cert.CertFile, "--tls-key-file", cert.KeyFile)

@@ -35,9 +35,9 @@ func (in *Ingest) reaping(name types.NamespacedName) change {
 	case !ok || !known || entry.DeletionTimestamp != nil:
 		return change{}
 	// The write is bound to the cached entry, so the ledger must have judged that one.
-	case target.UID != entry.UID || target.Placement().Replica != entry.Annotations[api.AgentReplica]:
+	case target.UID != entry.UID || target.Placement.Replica != entry.Annotations[api.AgentReplica]:
 		return change{}
-	case target.Owner != api.OwnerAgent || !in.lost(target.Key) || !api.MayWrite(in.options.Share, target.Placement()):
+	case target.Owner != api.OwnerAgent || !in.lost(target.Key) || !api.MayWrite(in.options.Share, target.Placement):
 		return change{}
 	// A host that is down for the work that it was drained for must come back drained.
 	case registered(entry) && !api.ReadDrain(target.Key, entry.Annotations).InForce(time.Now()):

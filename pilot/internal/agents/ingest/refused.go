@@ -45,7 +45,7 @@ func (in *Ingest) Refused(caller api.Caller, raw *corev3.Node, cause string) {
 		return
 	}
 	r := in.hearLocked(entry, "the agent is running, but cannot report: "+cause)
-	r.untold = time.Since(r.told) >= retellEvery && !in.options.Share.Has(target.Placement())
+	r.untold = time.Since(r.told) >= retellEvery && !in.options.Share.Has(target.Placement)
 	if r.untold {
 		in.work.Add(n.entry)
 	}

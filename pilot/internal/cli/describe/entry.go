@@ -18,7 +18,6 @@ func (d *Describer) entry(o *fleet.Object, s *explain.Situation) {
 	target := around.Resolve(o)
 	if around.Incomplete != nil {
 		// The server may see a group that we cannot. Its verdict on the probe is the hold.
-		target.Setup = new(*target.Setup)
 		target.Problem = api.Hold{}
 	}
 	s.Target = target
@@ -63,10 +62,10 @@ func (d *Describer) owner(s *explain.Situation) {
 	case !s.Checked():
 	case owner == api.OwnerAgent:
 		d.Out.Field("Owner", "the agent on its host")
-		d.replica(s, s.Target.Placement())
+		d.replica(s, s.Target.Placement)
 	default:
 		d.Out.Field("Owner", string(owner))
-		d.replica(s, s.Target.Placement())
+		d.replica(s, s.Target.Placement)
 	}
 }
 

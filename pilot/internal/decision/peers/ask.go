@@ -122,8 +122,8 @@ func (s *Source) begin(r *request, now time.Time) {
 // is asked again.
 func (s *Source) choose(t *api.Target) (ids []string) {
 	if t.Owner == api.OwnerAgent {
-		if _, known := s.find(t.Placement().Replica); known {
-			return []string{t.Placement().Replica}
+		if _, known := s.find(t.Placement.Replica); known {
+			return []string{t.Placement.Replica}
 		}
 		return nil
 	}

@@ -46,7 +46,7 @@ func exchange(now time.Time, replicas ...*replica) {
 }
 
 func target(namespace, name string) *api.Target {
-	return &api.Target{Key: api.Key{Kind: api.KindEntry, Namespace: namespace, Name: name}, UID: "1", Setup: &api.Setup{Owner: api.OwnerProber}}
+	return &api.Target{Key: api.Key{Kind: api.KindEntry, Namespace: namespace, Name: name}, UID: "1", Owner: api.OwnerProber}
 }
 
 func TestTwoPeersTryATargetOnceAndOnlyIfItIsTheSame(t *testing.T) {

@@ -117,7 +117,7 @@ func TestAnEntrysTrafficAndNextStepFollowIstiodsRule(t *testing.T) {
 	} {
 		s := Situation{
 			Subject: subject(api.KindEntry, annotations{api.OptIn: "true"}, health.Healthy, health.ProbeSucceeded),
-			Target:  &api.Target{Address: "192.0.2.1", Probe: check, Setup: &api.Setup{Owner: api.OwnerProber}},
+			Target:  &api.Target{Address: "192.0.2.1", Probe: check, Owner: api.OwnerProber},
 			Routes:  []Route{{Key: api.Key{Kind: api.KindServiceEntry, Name: "pay"}, Selector: map[string]string{"app": "pay"}, Static: true}},
 		}
 		for _, edit := range c.edits {

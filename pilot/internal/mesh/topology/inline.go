@@ -67,19 +67,17 @@ func inlineTarget(of *mesh.Service, endpoint *networking.WorkloadEntry, address 
 	}
 	resolved := (&subject{entry: entry, specs: specs, services: []*mesh.Service{of}}).target()
 	t := &api.Target{
-		Key:     api.Key{Kind: api.KindEndpoint, Namespace: of.Key.Namespace, Name: of.Key.Name + "/" + address},
-		UID:     of.Object.GetUID(),
-		Address: address,
-		Probe:   resolved.Probe,
-		Setup: &api.Setup{
-			Placed:  api.Placement{Key: of.Key},
-			Owner:   api.OwnerProber,
-			Source:  resolved.Source,
-			Implied: resolved.Implied,
-			Problem: resolved.Problem,
-			// Nothing is routed by the result, so there is nothing to guard.
-			Unbraked: true,
-		},
+		Key:       api.Key{Kind: api.KindEndpoint, Namespace: of.Key.Namespace, Name: of.Key.Name + "/" + address},
+		UID:       of.Object.GetUID(),
+		Address:   address,
+		Probe:     resolved.Probe,
+		Placement: api.Placement{Key: of.Key},
+		Owner:     api.OwnerProber,
+		Source:    resolved.Source,
+		Implied:   resolved.Implied,
+		Problem:   resolved.Problem,
+		// Nothing is routed by the result, so there is nothing to guard.
+		Unbraked: true,
 	}
 	if resolved.Owner != api.OwnerProber {
 		t.Problem = invalid(errors.New("only a WorkloadEntry can have an agent or another controller"))

@@ -45,14 +45,12 @@ func (s *subject) target() *api.Target {
 		Draining:    mesh.IsDraining(entry),
 		Hidden:      mesh.IsHidden(entry),
 		Stored:      api.ReadIstio(entry.Status.GetConditions()),
-		Setup: &api.Setup{
-			Owner:      s.owner(given.text),
-			Services:   keysOf(s.all()),
-			Zone:       api.Zone{Network: entry.Spec.GetNetwork(), Locality: mesh.Locality(entry)},
-			DrainOrder: s.drain(time.Now()),
-			Floors:     s.floors(),
-			Unbraked:   s.unbraked(),
-		},
+		Owner:       s.owner(given.text),
+		Services:    keysOf(s.all()),
+		Zone:        api.Zone{Network: entry.Spec.GetNetwork(), Locality: mesh.Locality(entry)},
+		DrainOrder:  s.drain(time.Now()),
+		Floors:      s.floors(),
+		Unbraked:    s.unbraked(),
 	}
 	if s.group != nil {
 		t.Group = s.group.Key.Name
@@ -75,7 +73,7 @@ func (s *subject) target() *api.Target {
 	t.Routes, t.Protected = s.routeKeys()
 	t.Serves = s.servedKeys()
 	t.RoleServices = s.roleKeys(t.Services)
-	t.Placed, t.ByOwnKey = s.placement(t)
+	t.Placement = s.placement(t)
 	return t
 }
 
@@ -245,17 +243,17 @@ func (s *subject) floors() []api.Floor {
 // them without asking another. Groups never overlap, but other services overlap groups
 // and each other, so with a floor on one of those the unit is the namespace. So it is for
 // servers that compete for a role.
-func (s *subject) placement(t *api.Target) (placed api.Placement, byOwnKey bool) {
+func (s *subject) placement(t *api.Target) api.Placement {
 	switch {
 	case t.Owner == api.OwnerIstiod:
-		return api.Placement{Replica: t.Annotations[api.IstioController]}, true
+		return api.Placement{Key: t.Key, Replica: t.Annotations[api.IstioController]}
 	case t.Probe.HasRole():
-		return api.Placement{Key: api.Key{Namespace: t.Key.Namespace}}, false
+		return api.Placement{Key: api.Key{Namespace: t.Key.Namespace}}
 	case t.Owner != api.OwnerProber || len(t.Floors) == 0:
-		return api.Placement{Replica: t.Annotations[api.AgentReplica]}, true
+		return api.Placement{Key: t.Key, Replica: t.Annotations[api.AgentReplica]}
 	case s.serviceFloors:
-		return api.Placement{Key: api.Key{Namespace: t.Key.Namespace}}, false
+		return api.Placement{Key: api.Key{Namespace: t.Key.Namespace}}
 	default:
-		return api.Placement{Key: s.group.Key}, false
+		return api.Placement{Key: s.group.Key}
 	}
 }

@@ -154,7 +154,7 @@ func TestADrainComesFromTheEntryOrItsGroupAndStaysText(t *testing.T) {
 
 func TestEntriesUnderOneFloorAreKeptTogether(t *testing.T) {
 	groups := []string{group("g", "pilot-status/min-healthy: '2'", payLabels)}
-	if got := (world{groups: groups}).resolve(t).Placement().Key; got != (api.Key{Kind: api.KindGroup, Name: "g"}) {
+	if got := (world{groups: groups}).resolve(t).Placement.Key; got != (api.Key{Kind: api.KindGroup, Name: "g"}) {
 		t.Errorf("placed by %v, want the group", got)
 	}
 	target := world{metadata: "namespace: ''", groups: groups, services: []string{serviceEntry("s", "pilot-status/min-healthy: most", "")}}.resolve(t)
@@ -162,7 +162,7 @@ func TestEntriesUnderOneFloorAreKeptTogether(t *testing.T) {
 	for _, floor := range target.Floors {
 		floors = append(floors, fmt.Sprint(floor.Of, " ", floor.Floor, " ", floor.Problem != ""))
 	}
-	if diff := cmp.Diff([]string{"WorkloadGroup /g 2 false", "ServiceEntry /s 100% true"}, floors); diff != "" || target.Placement().Key.Name != "" {
-		t.Errorf("placed by %v, want the namespace; floors: %s", target.Placement().Key, diff)
+	if diff := cmp.Diff([]string{"WorkloadGroup /g 2 false", "ServiceEntry /s 100% true"}, floors); diff != "" || target.Placement.Key.Name != "" {
+		t.Errorf("placed by %v, want the namespace; floors: %s", target.Placement.Key, diff)
 	}
 }

@@ -78,7 +78,7 @@ func TestWhoOptsAnEntryIn(t *testing.T) {
 
 func TestAServicesGuardsReachItsMembers(t *testing.T) {
 	w := world{kube: list(kubeService("k", "pilot-status/brake: 'off', pilot-status/min-healthy: '1'", "ports: [{port: 80}]"))}
-	if target := w.resolve(t); !target.Unbraked || len(target.Floors) != 1 || target.Placement().Key != (api.Key{}) {
+	if target := w.resolve(t); !target.Unbraked || len(target.Floors) != 1 || target.Placement.Key != (api.Key{}) {
 		t.Errorf("got %+v, want no brake, one floor and the namespace's placement", target)
 	}
 	if w.metadata = "annotations: {pilot-status/brake: 'on'}"; w.resolve(t).Unbraked {

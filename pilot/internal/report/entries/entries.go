@@ -52,7 +52,7 @@ func (e *Entries) Decided(target *api.Target, decision *api.Decision) {
 		Merger:     conditions{decision, target.Generation},
 		Urgent:     decision.Health.Status != stored && (!decision.Inherited || stored == health.Undecided),
 		Allowed: func(entry metav1.Object) bool {
-			return kube.SameAnnotations(target.Annotations, entry.GetAnnotations()) && api.MayWrite(e.options.Share, target.Placement())
+			return kube.SameAnnotations(target.Annotations, entry.GetAnnotations()) && api.MayWrite(e.options.Share, target.Placement)
 		},
 	})
 }

@@ -123,7 +123,7 @@ func (g *gateway) inOrder(addresses []string) []string {
 
 // conclude takes a verdict, or with an Undecided one a hold on the health in force.
 func (r *Reporter) conclude(g *gateway, object metav1.Object, verdict health.Verdict, hold api.Hold) {
-	target := &api.Target{Key: g.key, UID: g.uid, Generation: object.GetGeneration(), Setup: &api.Setup{Owner: api.OwnerProber}}
+	target := &api.Target{Key: g.key, UID: g.uid, Generation: object.GetGeneration(), Owner: api.OwnerProber}
 	evidence := api.Evidence{Verdict: verdict, Trouble: hold}
 	if verdict.Status == health.Healthy {
 		evidence.Pass = verdict

@@ -56,7 +56,7 @@ func targetOf(namespace string, r *instance, address string, spec *probe.Spec) (
 		UID:     r.uid,
 		Address: address,
 		Probe:   check,
-		Setup:   &api.Setup{Owner: api.OwnerProber},
+		Owner:   api.OwnerProber,
 	}, nil
 }
 

@@ -44,7 +44,7 @@ func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry) {
 	key := api.KeyOf(api.KindEntry, entry)
 	k.Put(&api.Target{
 		Key: key, UID: entry.UID, Annotations: entry.Annotations, Overridden: entry.Labels[api.Routable] == "false",
-		Setup: &api.Setup{Placed: api.Placement{Key: key}},
+		Placement: api.Placement{Key: key},
 	})
 }
 
@@ -63,7 +63,7 @@ func (k *Keeper) bound(t *api.Target, value *status.Value) *status.Value {
 		return nil
 	}
 	optIn, annotated := t.Annotations[api.OptIn]
-	placement := t.Placement()
+	placement := t.Placement
 	value.UID, value.Generation = t.UID, t.Generation
 	value.Allowed = func(entry metav1.Object) bool {
 		return api.Checked(entry) == annotated && entry.GetAnnotations()[api.OptIn] == optIn && api.MayWrite(k.Share, placement)

@@ -41,8 +41,8 @@ func passing(t *testing.T) *api.Target {
 	}
 	return &api.Target{
 		Generation: 1, Probe: check,
-		Stored: api.Stored{Generation: 1, Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: check.String() + " succeeded"}},
-		Setup:  &api.Setup{Enforce: true, OptedInBy: api.Key{Kind: api.KindService, Name: "pay"}},
+		Stored:  api.Stored{Generation: 1, Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: check.String() + " succeeded"}},
+		Enforce: true, OptedInBy: api.Key{Kind: api.KindService, Name: "pay"},
 	}
 }
 
@@ -91,7 +91,7 @@ func TestTheRoutableLabelFollowsStoredHealthOfEnforcedEntries(t *testing.T) {
 		{true, false, true, health.Unhealthy, in},
 		{false, true, false, health.Unhealthy, ""},
 	} {
-		target := &api.Target{Routable: c.routable, Enforced: c.enforced, Overridden: c.overridden, Stored: api.Stored{Health: health.Verdict{Status: c.stored}}, Setup: &api.Setup{}}
+		target := &api.Target{Routable: c.routable, Enforced: c.enforced, Overridden: c.overridden, Stored: api.Stored{Health: health.Verdict{Status: c.stored}}}
 		if got := describe(routability(target)); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}

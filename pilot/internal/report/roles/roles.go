@@ -111,7 +111,7 @@ func (k *Keeper) Delete(key api.Key) {
 // NotChecked takes an entry that is not checked. Its label stays, so it is routed as it was.
 func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry, services []api.Key) {
 	key := api.KeyOf(api.KindEntry, entry)
-	k.Put(&api.Target{Key: key, UID: entry.UID, Setup: &api.Setup{Placed: api.Placement{Key: key}, RoleServices: services}})
+	k.Put(&api.Target{Key: key, UID: entry.UID, Placement: api.Placement{Key: key}, RoleServices: services})
 }
 
 // leave forgets an entry, and removes the condition from it if it is given.
@@ -206,7 +206,7 @@ func (k *Keeper) reconcileLocked(namespace string) {
 			continue
 		}
 		s := &server{name: name, services: m.target.RoleServices, health: healthOf(entry), label: labelOf(entry)}
-		if s.managed = m.target.Probe.HasRole() && k.options.Share.Has(m.target.Placement()); !s.managed {
+		if s.managed = m.target.Probe.HasRole() && k.options.Share.Has(m.target.Placement); !s.managed {
 			m.claim, m.promotion = claim{}, nil
 		}
 		if s.label == health.Primary {

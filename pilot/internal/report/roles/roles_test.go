@@ -78,7 +78,7 @@ func (w *world) put(name, text string) {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	w.Put(&api.Target{Key: keyOf(name), Probe: check, Setup: &api.Setup{RoleServices: []api.Key{{Name: name[:1]}}}})
+	w.Put(&api.Target{Key: keyOf(name), Probe: check, RoleServices: []api.Key{{Name: name[:1]}}})
 }
 
 func (w *world) change(name string, edit func(*istiov1.WorkloadEntry)) {

@@ -47,7 +47,7 @@ func hasCondition(entry *istiov1.WorkloadEntry) bool {
 }
 
 func (k *Keeper) storeLocked(m *member, entry *istiov1.WorkloadEntry, managed bool, o outcome) {
-	name, placement := m.target.Key.NamespacedName(), m.target.Placement()
+	name, placement := m.target.Key.NamespacedName(), m.target.Placement
 	var p problem
 	switch {
 	case !managed:
@@ -73,7 +73,7 @@ func (k *Keeper) storeLocked(m *member, entry *istiov1.WorkloadEntry, managed bo
 }
 
 func (k *Keeper) labelLocked(m *member, entry *istiov1.WorkloadEntry, want health.Role) {
-	name, placement := m.target.Key.NamespacedName(), m.target.Placement()
+	name, placement := m.target.Key.NamespacedName(), m.target.Placement
 	switch {
 	case m.promotion != nil && (want == health.Primary || !m.promotion.withdraw()):
 		return

@@ -24,7 +24,7 @@ func (r *Reporter) Decided(target *api.Target, decision *api.Decision) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.decisions[target.Key] = *decision
-	r.work.Mark(target.Placement().Key)
+	r.work.Mark(target.Placement.Key)
 }
 
 // Released forgets the decision about an inline endpoint.

@@ -68,7 +68,7 @@ func (r *rig) entry(name string, status health.Status, hold health.Reason, servi
 	r.Put(&api.Target{
 		Key: api.Key{Name: name}, Checked: true, Enforced: true,
 		Stored: api.Stored{Health: health.Verdict{Status: status}, Hold: api.Hold{Reason: hold, Message: "why"}},
-		Setup:  &api.Setup{Serves: services},
+		Serves: services,
 	})
 }
 
