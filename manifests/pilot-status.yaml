@@ -81,7 +81,7 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
-  # The pods of ServiceEntries and of gateways.
+  # The pods of ServiceEntries and of gateways, and the addresses that probes may not reach.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
@@ -106,6 +106,10 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [patch]
+  # The addresses that probes may not reach.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
   # Gateway health: which classes are Istio's.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses]

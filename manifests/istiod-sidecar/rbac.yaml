@@ -27,7 +27,7 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
-  # The pods of ServiceEntries and of gateways.
+  # The pods of ServiceEntries and of gateways, and the addresses that probes may not reach.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
@@ -59,6 +59,10 @@ rules:
   # Agents: a stream ends when its service account is deleted.
   - apiGroups: [""]
     resources: [serviceaccounts]
+    verbs: [list, watch]
+  # The addresses that probes may not reach.
+  - apiGroups: [""]
+    resources: [nodes]
     verbs: [list, watch]
   # Revisions: namespace labels, revision tags and the default revision.
   - apiGroups: [""]

@@ -41,8 +41,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, resource: services/status}
             exp_annotations:
-              summary: A feature is off for lack of a permission, so failing members may keep their traffic.
-              description: pilot-status may not patch services/status in 2 namespaces.
+              summary: A feature is off for lack of a permission, so failing members may keep their traffic or probes may reach too far.
+              description: pilot-status lacks a permission on services/status in 2 namespaces.
 
   - name: a write waits
     interval: 1m

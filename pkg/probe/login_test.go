@@ -95,3 +95,13 @@ func TestAPostgreSQLServerCannotMakeALoginCostMuch(t *testing.T) {
 	at = serveTCP(t, anyPort, says(postgresAsks("\x00\x00\x00\x63")))
 	expect(t, p.Probe(t.Context(), aim(t, patient+"postgres: {port: app, "+passwordFrom+"}", at)), health.InvalidProbe, "method that the prober lacks")
 }
+
+func TestAMySQLServerThatGreetsAndHangsFails(t *testing.T) {
+	t.Parallel()
+	p, _ := proberWithSecret(secret)
+	for _, fields := range []string{"", passwordFrom} {
+		at := serveTCP(t, anyPort, mysqlScript(make(chan string, 2)))
+		got := p.Probe(t.Context(), hurried(t, "mysql: {port: app, "+fields+"}", at))
+		expect(t, got, health.Timeout, "")
+	}
+}

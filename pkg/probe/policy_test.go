@@ -1,6 +1,9 @@
 package probe
 
 import (
+	"cmp"
+	"fmt"
+	"net/http"
 	"net/netip"
 	"strings"
 	"testing"
@@ -32,13 +35,13 @@ func TestThePolicyRefusesWithItsReason(t *testing.T) {
 		{Policy{Deny: prefixes("10.0.0.0/8", "fd00::/8")}, "64:ff9b::10.0.0.1 fd00::1%eth0", "--deny-cidr"},
 	} {
 		for address := range strings.FieldsSeq(c.addresses) {
-			err := c.policy.Permit(netip.MustParseAddr(address))
+			err := c.policy.Permit("shop", netip.MustParseAddr(address))
 			if (err == nil) != (c.want == "") || (err != nil && !strings.Contains(err.Error(), c.want)) {
 				t.Errorf("%+v on %s: got %v, want %q", c.policy, address, err, c.want)
 			}
 		}
 	}
-	if everything.Permit(netip.Addr{}) == nil {
+	if everything.Permit("shop", netip.Addr{}) == nil {
 		t.Error("the zero address is permitted")
 	}
 }
@@ -51,7 +54,7 @@ func TestDenyWinsOverAllowInEverySpelling(t *testing.T) {
 			Deny:  []netip.Prefix{netip.PrefixFrom(ip, rapid.IntRange(0, 32).Draw(t, "denied"))},
 		}
 		for _, prefix := range []string{"", "::ffff:", "64:ff9b::"} {
-			if policy.Permit(netip.MustParseAddr(prefix+ip.String())) == nil {
+			if policy.Permit("shop", netip.MustParseAddr(prefix+ip.String())) == nil {
 				t.Fatalf("%s%s is permitted by %+v", prefix, ip, policy)
 			}
 		}
@@ -86,4 +89,41 @@ func TestVetBarsWhatCanNeverRun(t *testing.T) {
 	}
 	result, _ := New(Options{}).Vet(mustBind(t, "{redis: {}, tls: {caFile: ca.pem}}", entry()))
 	expect(t, result, health.InvalidProbe, "--probe-tls-dir is not set")
+}
+
+func TestAForeignAddressIsRefusedByWhateverWayItArrives(t *testing.T) {
+	t.Parallel()
+	foreign := serveHTTP(t, "127.0.0.2:0", ok)
+	redirecting := serveHTTP(t, anyPort, func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "http://"+foreign.String(), http.StatusFound)
+	})
+	policy := Policy{Allow: prefixes("127.0.0.0/8", "::/0"), Foreign: func(namespace string, addr netip.Addr) bool {
+		return addr == foreign.Addr() && namespace != "pay"
+	}}
+	p := New(Options{Policy: policy, Resolver: serveDNS(t, zone{"pay.test.": "127.0.0.2"})})
+	get := func(port uint16, fields string) string { return fmt.Sprintf("httpGet: {port: %d, %s}", port, fields) }
+	plain, withHost := get(foreign.Port(), ""), get(foreign.Port(), "host: 127.0.0.2")
+	for _, c := range []struct {
+		probe  string
+		at     Endpoint
+		reason health.Reason
+	}{
+		{plain, Endpoint{Address: "127.0.0.2"}, health.AddressNotAllowed},
+		{plain, Endpoint{Address: "::ffff:127.0.0.2"}, health.AddressNotAllowed},
+		{plain, Endpoint{Address: "pay.test."}, health.AddressNotAllowed},
+		{withHost, Endpoint{Address: "127.0.0.1"}, health.AddressNotAllowed},
+		{withHost, Endpoint{Address: "127.0.0.1", Own: true}, health.AddressNotAllowed},
+		{"all: [" + get(redirecting.Port(), "method: HEAD") + ", " + withHost + "]", Endpoint{Address: "127.0.0.1", Own: true}, health.AddressNotAllowed},
+		{get(redirecting.Port(), ""), Endpoint{Address: "127.0.0.1"}, health.AddressNotAllowed},
+		{plain, Endpoint{Address: "127.0.0.2", Own: true}, health.ProbeSucceeded},
+		{"all: [" + plain + ", " + plain + "]", Endpoint{Address: "pay.test.", Namespace: "pay"}, health.ProbeSucceeded},
+	} {
+		c.at.Namespace = cmp.Or(c.at.Namespace, "shop")
+		expect(t, p.Probe(t.Context(), mustBind(t, patient+c.probe, c.at)), c.reason, "")
+	}
+	if policy.Permit("shop", netip.MustParseAddr("64:ff9b::127.0.0.2")) == nil {
+		t.Error("a translator would reach it")
+	}
+	policy.AllowForeign = prefixes("127.0.0.2/32")
+	must(t, policy.Permit("shop", foreign.Addr()))
 }

@@ -27,6 +27,8 @@ func NewReporter(binary, kubeconfig string, args ...string) (*Reporter, error) {
 	r := &Reporter{}
 	args = DefaultFlag(args, "--kubeconfig", kubeconfig)
 	args = DefaultFlag(args, "--allow-cidr", "127.0.0.0/8,::1/128")
+	// Targets share this address with the Pods that are made up in any namespace.
+	args = DefaultFlag(args, "--allow-cluster-addresses", "127.0.0.1")
 	for flag, addr := range map[string]*string{
 		"--monitoring-addr":  &r.MonitoringAddr,
 		"--debug-addr":       &r.DebugAddr,

@@ -20,6 +20,8 @@ revision: ""
 allowCIDRs: []
 # Probes never reach these ranges.
 denyCIDRs: []
+# Ranges in which probes may reach nodes, and the Pods and Services of other namespaces. allowCIDRs does not open those.
+allowClusterAddresses: []
 # Secrets with CAs and client certificates for probes, which name a file as SECRET/KEY.
 probeSecrets: []
 # The namespaces whose probes may use the client certificate in each of probeSecrets, as in {db: [shop]}. "*" means all.

@@ -55,6 +55,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	bindDialFlags(flags, &f.dial)
 	bindClientCertFlag(flags, &f.dial)
+	flags.Var(cidrsFlag{&o.AllowClusterAddresses}, "allow-cluster-addresses", "ranges in which probes may reach nodes, and the Pods and Services of other namespaces")
 	bindGatewayFlags(flags, &o.Gateways)
 	bindAgentFlags(flags, &o.Agents)
 }

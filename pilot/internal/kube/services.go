@@ -9,7 +9,7 @@ import (
 )
 
 // Services returns the cache of Kubernetes Services. It holds what decides which entries
-// a Service selects, on which ports, and how they are checked.
+// a Service selects, on which ports, and how they are checked, and its addresses.
 func (c *Cluster) Services() *Cache[*corev1.Service] {
 	return WatchBuiltin(c, Builtin[corev1.Service, *corev1.Service]{
 		Resource: api.KindService.Info().Resource,
@@ -27,5 +27,11 @@ func trimService(service *corev1.Service) *corev1.Service {
 	// The write queue compares these with what a host program wants.
 	trimmed.Labels = service.Labels
 	trimmed.Annotations = service.Annotations
+	trimmed.Spec.ClusterIPs = service.Spec.ClusterIPs
+	// A load balancer's addresses are kept here too, since the status is only what we write.
+	trimmed.Spec.ExternalIPs = service.Spec.ExternalIPs
+	for _, ingress := range service.Status.LoadBalancer.Ingress {
+		trimmed.Spec.ExternalIPs = append(trimmed.Spec.ExternalIPs, ingress.IP)
+	}
 	return trimmed
 }

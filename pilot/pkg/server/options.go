@@ -50,6 +50,9 @@ type Options struct {
 	// AllowCIDRs, if there are any, are the only addresses that probes may dial.
 	// DenyCIDRs win over them.
 	AllowCIDRs, DenyCIDRs []netip.Prefix
+	// AllowClusterAddresses are the ranges in which probes may reach nodes, and the Pods and
+	// Services of other namespaces. AllowCIDRs do not open those.
+	AllowClusterAddresses []netip.Prefix
 	// ProbeTLSDir holds the CAs and client certificates that probes may name.
 	ProbeTLSDir string
 	// ClientCertNamespaces maps a file or folder in ProbeTLSDir to the namespaces whose probes

@@ -31,23 +31,24 @@ import (
 
 // Server is one replica of pilot-status.
 type Server struct {
-	options  Options
-	log      *slog.Logger
-	logQueue *logQueue
-	cluster  *kube.Cluster
-	queue    *status.Queue
-	core     *decision.Core
-	ledger   *ledger.Ledger
-	agents   *agents.Source
-	probes   *probes.Source
-	roles    *roles.Keeper
-	tracker  *topology.Tracker
-	share    *shard.Shard
-	revision *revision.Filter
-	gateways *gateways.Reporter
-	ingest   *ingest.Ingest
-	ports    *ads.Server
-	debugger api.Debugger
+	options   Options
+	log       *slog.Logger
+	logQueue  *logQueue
+	cluster   *kube.Cluster
+	addresses *kube.Addresses
+	queue     *status.Queue
+	core      *decision.Core
+	ledger    *ledger.Ledger
+	agents    *agents.Source
+	probes    *probes.Source
+	roles     *roles.Keeper
+	tracker   *topology.Tracker
+	share     *shard.Shard
+	revision  *revision.Filter
+	gateways  *gateways.Reporter
+	ingest    *ingest.Ingest
+	ports     *ads.Server
+	debugger  api.Debugger
 
 	// The wiring fills these in New. They do not change afterwards.
 	stages          []stage

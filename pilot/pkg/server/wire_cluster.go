@@ -13,6 +13,7 @@ import (
 const staleGrace = 5 * time.Second
 
 func (s *Server) wireCluster() error {
+	s.addresses = s.cluster.Addresses()
 	for _, collector := range s.cluster.Metrics() {
 		if err := s.options.Metrics.Register(collector); err != nil {
 			return fmt.Errorf("register the cache metrics: %w", err)

@@ -70,10 +70,16 @@ func (s *Server) wireCore() error {
 	return s.wireTransitions()
 }
 
+// dialPolicy is complete once the caches are loaded, so whatever dials by it must wait for that.
+func (s *Server) dialPolicy() probe.Policy {
+	o := s.options
+	return probe.Policy{Allow: o.AllowCIDRs, Deny: o.DenyCIDRs, Foreign: s.addresses.Foreign, AllowForeign: o.AllowClusterAddresses}
+}
+
 func (s *Server) wireProbes(changed func(api.Key)) (*probes.Source, error) {
 	o := s.options
 	prober := probe.New(probe.Options{
-		Policy: probe.Policy{Allow: o.AllowCIDRs, Deny: o.DenyCIDRs}, TLSDir: o.ProbeTLSDir, ClientCertNamespaces: o.ClientCertNamespaces,
+		Policy: s.dialPolicy(), TLSDir: o.ProbeTLSDir, ClientCertNamespaces: o.ClientCertNamespaces,
 		KeepConnections: o.KeepConnections, Resolver: o.Resolver,
 		Secrets: s.cluster.ProbeSecrets(o.SecretNamespaces).Value,
 	})

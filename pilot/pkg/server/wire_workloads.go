@@ -17,7 +17,6 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/report/labels"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/services"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
-	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
 // entrySink is a producer that follows every entry of this revision, checked or not.
@@ -31,6 +30,7 @@ func (s *Server) wireWorkloads() error {
 	conditions := entries.New(entries.Options{Cluster: s.cluster, Queue: s.queue, Share: s.share})
 	s.consumers[api.KindEntry] = conditions
 	permission := labels.NewPermission(s.options.ManageEntries, s.cluster.API.SelfAccessReviews(), s.log)
+	permission.Unreadable = s.addresses.Unreadable
 	s.runLoaded("permissions", permission.Run)
 	if err := s.options.Metrics.Register(permission); err != nil {
 		return fmt.Errorf("register the permission metric: %w", err)
@@ -140,7 +140,7 @@ func (s *Server) wireAddresses(rollUps *services.Reporter, permission *labels.Pe
 		Cluster:     s.cluster,
 		Share:       s.share,
 		Resolver:    resolver,
-		Policy:      probe.Policy{Allow: o.AllowCIDRs, Deny: o.DenyCIDRs},
+		Policy:      s.dialPolicy(),
 		CannotPatch: permission.CannotPatch,
 		Log:         s.log,
 		Status:      rollUps.Discovered,

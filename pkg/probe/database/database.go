@@ -40,6 +40,9 @@ func (a attempt) database(ctx context.Context, to netip.AddrPort, talk func(*dat
 		return f
 	}
 	f := conn.use(ctx, a, talk)
+	if conn.mayBeDelayed && a.hangsForNewUser(ctx, to) {
+		f = a.TimedOut("no complete reply")
+	}
 	if conn.timedOut {
 		pending.add(v, conn.Conn, f)
 	} else {
@@ -76,6 +79,8 @@ type databaseConn struct {
 	// What follows is about the attempt that uses the connection now.
 	read     int
 	timedOut bool
+	// mayBeDelayed is set if the finding excuses a MySQL login that ran out of time.
+	mayBeDelayed bool
 }
 
 // use runs talk until the attempt's deadline or the end of ctx.

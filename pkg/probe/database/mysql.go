@@ -3,6 +3,7 @@ package database
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/netip"
 	"time"
@@ -77,6 +78,7 @@ func (m *mysqlAction) Probe(ctx context.Context, base *dial.Attempt, to netip.Ad
 			a.Refusals.Bar(a.ServerKey(to), namedUserRetry)
 		}
 		if isDelayed(server, err) {
+			conn.mayBeDelayed = true
 			return dial.Passed("the server delays the prober's refused logins: give the prober an account")
 		}
 		return a.Judge(note, err)
@@ -88,4 +90,20 @@ func (m *mysqlAction) Probe(ctx context.Context, base *dial.Attempt, to netip.Ad
 func isDelayed(server *wire.MySQL, err error) bool {
 	_, inHandshake := errors.AsType[dial.HandshakeError](err)
 	return dial.IsTimeout(err) && !inHandshake && !server.Admitted && server.MayDelayLogins()
+}
+
+// hangsForNewUser tells a server that greets and hangs from one that delays logins. No delay
+// applies to a user name that has never been refused. The login gets a timeout of its own.
+func (a attempt) hangsForNewUser(ctx context.Context, to netip.AddrPort) bool {
+	a.Deadline = time.Now().Add(a.Spec.Timing.Timeout)
+	conn, err := a.Connect(ctx, to, false, nil)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	server, _, err := wire.GreetMySQL(conn)
+	if server != nil {
+		_, err = server.Introduce("pilot-"+rand.Text()[:10], nil)
+	}
+	return dial.IsTimeout(err)
 }

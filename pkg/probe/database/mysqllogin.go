@@ -57,6 +57,7 @@ func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (ses
 	case s.conn != nil:
 		return s, dial.Finding{}
 	case isDelayed(server, err):
+		conn.mayBeDelayed = true
 		return nil, dial.Unusable(errors.New("the server greets but delays the login, as Connection Control does after refused ones"))
 	default:
 		return nil, a.judgeLogin(note, err)

@@ -1,6 +1,7 @@
 package dial
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -15,14 +16,19 @@ type Policy struct {
 	Allow []netip.Prefix
 	// Deny wins over Allow.
 	Deny []netip.Prefix
+	// Foreign reports whether an address is a node's, or that of a Pod or Service outside
+	// a namespace. Nil means that none is known to be. Allow does not open such addresses.
+	Foreign func(namespace string, addr netip.Addr) bool
+	// AllowForeign lists the ranges in which Foreign is not asked.
+	AllowForeign []netip.Prefix
 }
 
-// Permit returns nil if addr may be dialled, and otherwise the reason why not.
-func (p Policy) Permit(addr netip.Addr) error {
+// Permit returns nil if addr may be dialled for a namespace, and otherwise the reason why not.
+func (p Policy) Permit(namespace string, addr netip.Addr) error {
 	if !addr.IsValid() {
 		return errors.New("the address is not valid")
 	}
-	if why := p.refusal(addr); why != "" {
+	if why := cmp.Or(p.refusal(addr), p.foreignRefusal(namespace, addr)); why != "" {
 		return fmt.Errorf("%s is %s", addr, why)
 	}
 	return nil
@@ -55,6 +61,20 @@ func (p Policy) refusal(addr netip.Addr) string {
 	default:
 		return ""
 	}
+}
+
+func (p Policy) foreignRefusal(namespace string, addr netip.Addr) string {
+	if p.Foreign == nil {
+		return ""
+	}
+	addr = addr.WithZone("").Unmap()
+	inner := embeddedIPv4(addr)
+	foreign := p.Foreign(namespace, addr) || inner != addr && p.Foreign(namespace, inner)
+	if opened, _ := match(p.AllowForeign, addr); opened || !foreign {
+		return ""
+	}
+	// It does not say whose, since the reader may have no right to know.
+	return "a node's or another namespace's, which only --allow-cluster-addresses can permit"
 }
 
 func (p Policy) denies(addr netip.Addr) bool {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -83,7 +82,7 @@ func (t Timings) longest(other Timings) Timings {
 // New returns a Prober.
 func New(o Options) *Prober {
 	return &Prober{
-		Policy:  Policy{Allow: slices.Clone(o.Policy.Allow), Deny: slices.Clone(o.Policy.Deny)},
+		Policy:  o.Policy,
 		names:   names{resolver: o.Resolver},
 		Dial:    socket.New(),
 		keys:    keyStore{dir: o.TLSDir, namespaces: o.ClientCertNamespaces},
@@ -153,10 +152,13 @@ func (p *Prober) vetAddress(c *spec.Check) (f Finding, barred bool) {
 	return Finding{}, false
 }
 
-// Refusal is the policy's, except that a host may probe itself.
+// Refusal is the policy's, except that a host may probe itself, and an Own address is never foreign.
 func (p *Prober) Refusal(c *spec.Check, ip netip.Addr) string {
 	if c.Local && ip.IsLoopback() && !p.Policy.denies(ip) {
 		return ""
 	}
-	return p.Policy.refusal(ip)
+	if why := p.Policy.refusal(ip); why != "" || c.Own {
+		return why
+	}
+	return p.Policy.foreignRefusal(c.Namespace, ip)
 }

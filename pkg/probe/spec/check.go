@@ -35,10 +35,13 @@ type Endpoint struct {
 	// means localhost, commands run, and TLS files may be anywhere.
 	Local bool
 	// Namespace is that of the object which states the probe. It decides which Secrets and
-	// client certificates the probe may use.
+	// client certificates the probe may use, and which of the cluster's addresses it may reach.
 	Namespace string
 	// NoSecrets refuses a probe that names a Secret.
 	NoSecrets bool
+	// Own means that Address may be dialled even if it is a node's or another namespace's.
+	// That does not extend to a host which the probe names.
+	Own bool
 }
 
 // Check is a Spec aimed at one Endpoint. It is immutable and small.
@@ -50,6 +53,7 @@ type Check struct {
 	parts    *[]*Check  // the checks that all lists; a pointer, so that a Check is comparable
 	Port     uint16     // zero for exec and for several ports
 	Local    bool
+	Own      bool // see Endpoint.Own
 	pinned   bool // Hostname is a name, and IP the one address of it to dial
 	// Namespace is the Endpoint's, or empty if it makes no difference to the check.
 	Namespace string
@@ -66,7 +70,8 @@ func (s *Spec) Bind(at Endpoint) (*Check, error) {
 			return nil, err
 		}
 	}
-	if s.SecretRefs != nil || s.TLS.KeyFile != "" {
+	c.Own = at.Own && (s.host == "" || IsLocalhost(s.host))
+	if !c.Own || s.SecretRefs != nil || s.TLS.KeyFile != "" {
 		c.Namespace = at.Namespace
 	}
 	var err error
@@ -207,7 +212,7 @@ func (c *Check) Equal(other *Check) bool {
 	if c == nil || other == nil {
 		return c == other
 	}
-	return c.Hostname == other.Hostname && c.IP == other.IP && c.Port == other.Port && c.Local == other.Local &&
+	return c.Hostname == other.Hostname && c.IP == other.IP && c.Port == other.Port && c.Local == other.Local && c.Own == other.Own &&
 		c.Namespace == other.Namespace && c.Spec.Digest == other.Spec.Digest &&
 		slices.EqualFunc(c.Parts(), other.Parts(), (*Check).Equal)
 }
@@ -217,7 +222,7 @@ func (c *Check) Key() string {
 	if c == nil {
 		return ""
 	}
-	keys := []string{fmt.Sprintf("%x/%s/%d/%t/%s", c.Spec.Digest, c.Hostname, c.Port, c.Local, c.Namespace)}
+	keys := []string{fmt.Sprintf("%x/%s/%d/%t/%t/%s", c.Spec.Digest, c.Hostname, c.Port, c.Local, c.Own, c.Namespace)}
 	if c.pinned {
 		keys[0] += "@" + c.Address()
 	}

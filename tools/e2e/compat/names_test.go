@@ -35,6 +35,7 @@ var _ = server.Options{
 	Config: &rest.Config{}, ReplicaID: "", Log: slog.Default(), Metrics: prometheus.DefaultRegisterer, Version: "",
 	Namespaces: []string{}, Revision: "", LeaseNamespace: "", LeaseOwners: []metav1.OwnerReference{},
 	AllowCIDRs: []netip.Prefix{}, DenyCIDRs: []netip.Prefix{}, ProbeTLSDir: "", Resolver: net.DefaultResolver,
+	AllowClusterAddresses: []netip.Prefix{}, ClientCertNamespaces: map[string][]string{},
 	SecretNamespaces: []string{}, ProbeConcurrency: 1, KeepConnections: true, WriteQPS: 0.5, ManageEntries: true,
 	BrakeThreshold: 0.5, DisableBrake: true, AgentGrace: time.Second, MonitoringAddr: "",
 	Gateways: server.GatewayOptions{All: true, Status: true, Controllers: []string{}, Features: []string{}, ClusterDomain: "", ScopeToNamespace: true},

@@ -198,7 +198,7 @@ func TestPermissionsFollowTheFeatures(t *testing.T) {
 		values      string
 		has, hasNot []string
 	}{
-		{"{}", []string{"cluster list pods", "home create leases", "cluster patch workloadentries"}, []string{
+		{"{}", []string{"cluster list pods", "cluster list nodes", "home create leases", "cluster patch workloadentries"}, []string{
 			"secrets", "configmaps", "namespaces", "reviews", "routes", "cluster create leases",
 		}},
 		{"manageEntries: false", nil, []string{"create workloadentries", "delete workloadentries", "patch workloadentries;"}},

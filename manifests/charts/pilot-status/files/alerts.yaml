@@ -111,8 +111,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A feature is off for lack of a permission, so failing members may keep their traffic.
-          description: 'pilot-status may not patch {{ $labels.resource }} in {{ $value }} namespaces.'
+          summary: A feature is off for lack of a permission, so failing members may keep their traffic or probes may reach too far.
+          description: 'pilot-status lacks a permission on {{ $labels.resource }} in {{ $value }} namespaces.'
 
       - alert: PilotStatusOverloaded
         expr: pilot_status_holds{reason="ProberOverloaded"} > 0

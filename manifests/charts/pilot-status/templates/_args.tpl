@@ -14,6 +14,9 @@
 {{- range .Values.allowCIDRs }}
 - --allow-cidr={{ . }}
 {{- end }}
+{{- range .Values.allowClusterAddresses }}
+- --allow-cluster-addresses={{ . }}
+{{- end }}
 {{- range .Values.denyCIDRs }}
 - --deny-cidr={{ . }}
 {{- end }}

@@ -17,7 +17,7 @@
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list, watch]
-# The pods of ServiceEntries and of gateways.
+# The pods of ServiceEntries and of gateways, and the addresses that probes may not reach.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
@@ -83,6 +83,12 @@
 
 {{/* What no Role can grant. With namespaces listed, none of it is granted by default. */}}
 {{- define "pilot-status.clusterRules" -}}
+{{- if not .Values.namespaces }}
+# The addresses that probes may not reach.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+{{- end }}
 {{- if or (include "pilot-status.revision" .) .Values.gateways.status }}
 {{ include "pilot-status.revisionRules" . }}
 {{- end }}

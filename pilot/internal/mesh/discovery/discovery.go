@@ -113,7 +113,8 @@ func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, re
 		*g, refresh = group{uid: uid, from: from, set: names.NewSet(known...)}, true
 	}
 	if refresh {
-		if g.lookUpErr = g.set.Refresh(ctx, d.Resolver, from.Query, d.permit); g.lookUpErr != nil {
+		permit := func(ip netip.Addr) error { return d.permit(service.Key.Namespace, ip) }
+		if g.lookUpErr = g.set.Refresh(ctx, d.Resolver, from.Query, permit); g.lookUpErr != nil {
 			g.lookUpErr = fmt.Errorf("%s: %w", from, g.lookUpErr)
 		}
 	}
@@ -129,10 +130,10 @@ func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, re
 	return holdOf(g.lookUpErr)
 }
 
-func (d *discovery) permit(ip netip.Addr) error {
+func (d *discovery) permit(namespace string, ip netip.Addr) error {
 	// An entry at a service's own virtual address would send its traffic in a circle.
 	if netip.PrefixFrom(netip.AddrFrom4([4]byte{240, 240, 0, 0}), 16).Contains(ip) {
 		return errors.New("the answer is a virtual address of the mesh, so a proxy is capturing our DNS queries")
 	}
-	return d.Policy.Permit(ip)
+	return d.Policy.Permit(namespace, ip)
 }

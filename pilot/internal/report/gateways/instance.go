@@ -23,10 +23,16 @@ type instance struct {
 	ports     []unique.Handle[namedPort]
 	// trouble, if not empty, makes a probe needless.
 	trouble string
+	// serves is set where a Gateway's editor cannot have picked just anything: for a pod
+	// that runs a gateway proxy, and for an address that a controller has assigned.
+	serves bool
 }
 
 func instanceOf(p *pod) instance {
-	return instance{namespace: p.Namespace, name: p.Name, uid: p.UID, addresses: p.addresses, ports: p.ports, trouble: p.trouble.Value()}
+	return instance{
+		namespace: p.Namespace, name: p.Name, uid: p.UID, addresses: p.addresses, ports: p.ports, trouble: p.trouble.Value(),
+		serves: slices.Contains(p.labels, routerLabel()),
+	}
 }
 
 func instanceAt(namespace, address string) instance {

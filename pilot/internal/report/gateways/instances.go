@@ -75,7 +75,9 @@ func instancesByAddress(gateway *gatewayv1.Gateway, controller string) instanceL
 	}
 	for _, address := range addresses {
 		if isDialable(address.Type, address.Value) {
-			found.instances = append(found.instances, instanceAt(gateway.Namespace, address.Value))
+			one := instanceAt(gateway.Namespace, address.Value)
+			one.serves = len(gateway.Spec.Addresses) == 0
+			found.instances = append(found.instances, one)
 		}
 	}
 	return found

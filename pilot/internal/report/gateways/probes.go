@@ -46,6 +46,7 @@ func targetOf(namespace string, r *instance, address string, spec *probe.Spec) (
 	for _, port := range r.ports {
 		at.Ports[port.Value().name] = uint32(port.Value().number)
 	}
+	at.Own = r.serves || r.uid != "" && r.namespace == namespace || asksOnlyReadiness(spec, at)
 	check, err := spec.Bind(at)
 	if err != nil {
 		return nil, err
@@ -58,6 +59,14 @@ func targetOf(namespace string, r *instance, address string, spec *probe.Spec) (
 		Probe:   check,
 		Owner:   api.OwnerProber,
 	}, nil
+}
+
+// asksOnlyReadiness reports whether a probe sends what DefaultProbe does, and expects no more.
+func asksOnlyReadiness(spec *probe.Spec, at probe.Endpoint) bool {
+	usual, _ := parseProbe(DefaultProbe)
+	want, errUsual := usual.Bind(at)
+	got, err := spec.Bind(at)
+	return errUsual == nil && err == nil && got.String() == want.String() && got.Fingerprint() == want.Fingerprint()
 }
 
 // acquire adds a user to a target, and returns the decision about it so far. A target

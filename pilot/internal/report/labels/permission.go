@@ -34,6 +34,9 @@ type Reviews interface {
 // writes a service's roll-up knows of refusals that its peers meet. It is also the collector
 // of the permissions that features lack.
 type Permission struct {
+	// Unreadable, if set, returns further resources to count as missing, because they cannot be listed.
+	Unreadable func() []string
+
 	manage   bool
 	reviews  Reviews
 	log      *slog.Logger
@@ -68,7 +71,7 @@ func NewPermission(manage bool, reviews Reviews, log *slog.Logger) *Permission {
 		manage:  manage,
 		reviews: reviews,
 		log:     log,
-		missing: prometheus.NewDesc("pilot_status_permission_missing", "Namespaces in which a feature is off because it may not patch this resource.",
+		missing: prometheus.NewDesc("pilot_status_permission_missing", "Namespaces in which a feature is off because it may not patch or list this resource.",
 			[]string{"resource"}, nil),
 		wake:    wake.NewSignal(),
 		answers: map[access]*answer{},
@@ -193,6 +196,11 @@ func (p *Permission) Collect(out chan<- prometheus.Metric) {
 	for a, last := range p.answers {
 		if last.isMissed() {
 			namespaces[a.resource()]++
+		}
+	}
+	if p.Unreadable != nil {
+		for _, resource := range p.Unreadable() {
+			namespaces[resource]++
 		}
 	}
 	for resource, count := range namespaces {
