@@ -30,6 +30,20 @@ tests:
               summary: No replica of pilot-status is running, so health is frozen.
               description: istiod keeps routing by the last stored values. Dead entries stay in, and recovered ones stay out.
 
+  - name: one service is enforced within minutes, and another has a member that never passes
+    interval: 1m
+    input_series:
+      - {series: 'pilot_status_service_awaiting_enforcement{namespace="shop",kind="ServiceEntry",name="web"}', values: 9 9 0x8}
+      - {series: 'pilot_status_service_awaiting_enforcement{namespace="shop",kind="ServiceEntry",name="pay"}', values: 1x10}
+    alert_rule_test:
+      - alertname: PilotStatusMembersNotEnforced
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, kind: ServiceEntry, name: pay}
+            exp_annotations:
+              summary: Members of an opted-in service get traffic whatever their health, as a rule because they have never passed.
+              description: 1 of ServiceEntry shop/pay. Its condition names them.
+
   - name: a feature lacks a permission
     interval: 1m
     input_series:

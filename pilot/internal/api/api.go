@@ -54,6 +54,8 @@ const (
 	// PrefixedHealthy stands in for Healthy on kinds whose rules ask for a prefix.
 	PrefixedHealthy = "pilot-status/Healthy"
 	Held            = "pilot-status/Held"
+	// Enforcing is on a service that wants its members enforced. Its time tells new members from older ones.
+	Enforcing = "pilot-status/Enforcing"
 )
 
 // Checked reports whether an object has opted in, with any value.

@@ -80,5 +80,8 @@ func (s Stored) Withdrawal(kind Kind) (status.Conditions, bool) {
 	if s.Hold.Active() {
 		remove = append(remove, Held)
 	}
+	if !s.EnforcingSince.IsZero() {
+		remove = append(remove, Enforcing)
+	}
 	return status.Conditions{Remove: remove}, len(remove) > 0
 }

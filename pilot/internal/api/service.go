@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -41,6 +42,8 @@ type Service struct {
 	// Headless is set for a Kubernetes Service that has no cluster IP.
 	Headless bool
 	Stored   Stored
+	// EnforcingSince is when it began to want its members enforced, or zero if it does not.
+	EnforcingSince time.Time
 }
 
 // Discovers reports whether the service is a group that asks for discovery.
@@ -50,7 +53,15 @@ func (s *Service) Discovers() bool {
 }
 
 // Checked reports whether the service opts its members in.
-func (s *Service) Checked() bool { return Checked(s.Object) || s.Discovers() }
+func (s *Service) Checked() bool { return Checked(s.Object) || s.Discovers() || s.OptInInDoubt() }
+
+// OptInInDoubt reports whether a typo leaves open if the service wants its members enforced.
+func (s *Service) OptInInDoubt() bool {
+	if value, set := s.Object.GetAnnotations()[OptIn]; set {
+		return !isOptInValue(value)
+	}
+	return Misspells(s.Object, OptIn) || s.Key.Kind == KindGroup && Misspells(s.Object, Discover)
+}
 
 // Enforces reports whether the service wants its members enforced. A group that
 // discovers does, unless its OptIn says otherwise.

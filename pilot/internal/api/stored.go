@@ -18,6 +18,8 @@ type Stored struct {
 	Since      time.Time
 	Generation int64
 	Hold       Hold
+	// EnforcingSince is the time of a service's condition Enforcing.
+	EnforcingSince time.Time
 }
 
 // Ours reports whether the health condition bears the marks of pilot-status: one of
@@ -40,6 +42,7 @@ func ReadIstio(conditions []*istiometa.IstioCondition) Stored {
 	if c := firstOfType(conditions, Held); c != nil {
 		stored.Hold = Hold{health.Reason(c.GetReason()), c.GetMessage()}
 	}
+	stored.EnforcingSince = timeOf(firstOfType(conditions, Enforcing).GetLastTransitionTime())
 	return stored
 }
 
@@ -52,6 +55,9 @@ func ReadGateway(conditions []metav1.Condition) Stored {
 	}
 	if c := meta.FindStatusCondition(conditions, Held); c != nil {
 		stored.Hold = Hold{health.Reason(c.Reason), c.Message}
+	}
+	if c := meta.FindStatusCondition(conditions, Enforcing); c != nil {
+		stored.EnforcingSince = c.LastTransitionTime.Time
 	}
 	return stored
 }

@@ -51,7 +51,11 @@ type Target struct {
 	OptedInBy Key
 	// Enforce is set when that service wants the entry enforced.
 	Enforce bool
-	Owner   Owner
+	// FailureEnforces is set when it need not have passed for that.
+	FailureEnforces bool
+	// OptInInDoubt is set when a typo may hide such a service. An enforced entry then stays so.
+	OptInInDoubt bool
+	Owner        Owner
 	// Placement says which replica looks after the target.
 	Placement Placement
 

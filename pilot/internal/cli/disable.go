@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
@@ -40,10 +42,12 @@ or another controller are left alone.`,
 		if err := flags.confirm(cmd, steer.Restarts(flags.options.Around, listing.Objects, optIn.Disable)); err != nil {
 			return err
 		}
-		if err := flags.run(cmd, listing, steer.PuttingBack(optIn.Disable)); err != nil || flags.options.DryRun {
+		err = flags.run(cmd, listing, steer.PuttingBack(optIn.Disable))
+		if flags.options.DryRun {
 			return err
 		}
-		if err := flags.runOnMembers(cmd, listing, steer.PuttingBack(optIn.DisableMember)); err != nil {
+		// One service that cannot be changed must not keep the members of the others out.
+		if err := errors.Join(err, flags.runOnMembers(cmd, listing, steer.PuttingBack(optIn.DisableMember))); err != nil {
 			return err
 		}
 		if optIn.Sweeping && !optIn.ObserveOnly && listing.Selection.Kind != fleet.Gateways {

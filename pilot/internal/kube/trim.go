@@ -5,16 +5,18 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
 // lastApplied is kubectl's copy of the manifest, which no cache keeps.
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
-// isRead reports whether an annotation is ours or Istio's. Caches keep no other, since each can be
+// isRead reports whether an annotation is ours, Istio's or a near miss. Caches keep no other, since each can be
 // 256 KiB long, on objects that we do not even check.
 func isRead(annotation string) bool {
 	domain, _, _ := strings.Cut(annotation, "/")
-	return domain == "pilot-status" || domain == "istio.io" || strings.HasSuffix(domain, ".istio.io")
+	return domain == "pilot-status" || domain == "istio.io" || strings.HasSuffix(domain, ".istio.io") || api.MeantKey(annotation) != ""
 }
 
 // SameAnnotations reports whether two copies of an object agree on the annotations that are read.

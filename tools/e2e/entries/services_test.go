@@ -95,7 +95,7 @@ func TestOneAnnotationOptsAServiceInAndOut(t *testing.T) {
 	service.Annotate(optIn, "true")
 	waitMetadata(up, enforcedBy, "Service/pay")
 	waitMetadata(own, optIn, "True")
-	waitSays(service, harness.GatewayHealthy, "not enforced, for want of a pass: dead")
+	waitSays(service, harness.GatewayHealthy, "not enforced, so still in rotation: dead")
 	waitSays(up, harness.Healthy, "TCP connect to "+apps[0].Addr)
 	waitMetadata(dead, optIn, "")
 	server.WaitMetric(1, "pilot_status_service_members", "kind=Service", "name=pay", "state=unenforced")

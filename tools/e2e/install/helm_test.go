@@ -1,7 +1,6 @@
 package install_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -129,7 +128,7 @@ func (r *release) waitMetric(t *testing.T, want float64, name string, labels ...
 			got += replica.Metric(name, labels...)
 		}
 		if got != want {
-			return errors.New(fmt.Sprint(name, labels, " is ", got, ", want ", want))
+			return fmt.Errorf("%s%v is %v, want %v", name, labels, got, want)
 		}
 		return nil
 	})

@@ -39,10 +39,26 @@ type shop struct {
 // open gives a new namespace the README's ServiceEntry and so many members, and waits until they are enforced.
 func (s shop) open(t *testing.T, members int, edits ...string) *shop {
 	t.Helper()
-	s.Env, s.apps = s.For(t).Sibling(), nil
+	s.stock(t, members)
+	s.optIn(t, edits...)
+	for i := range members {
+		s.waitMetadata(i, optIn, "True")
+	}
+	return &s
+}
+
+// stock moves the shop to a new namespace with so many members.
+func (s *shop) stock(t *testing.T, members int) {
+	t.Helper()
+	s.Env = s.For(t).Sibling()
 	for range members {
 		s.addMember(s.newApp())
 	}
+}
+
+// optIn applies the README's ServiceEntry, with each pair of edits replaced.
+func (s *shop) optIn(t *testing.T, edits ...string) {
+	t.Helper()
 	example := regexp.MustCompile("(?s)```yaml\n(apiVersion: [^\n]*\nkind: ServiceEntry\n.*?)```").FindStringSubmatch(readFile(t, "README.md"))
 	if example == nil {
 		t.Fatal("the README has no ServiceEntry")
@@ -51,10 +67,6 @@ func (s shop) open(t *testing.T, members int, edits ...string) *shop {
 	text := strings.NewReplacer(edits...).Replace(example[1])
 	s.manifest = harness.WriteFile(t, "pay.yaml", strings.ReplaceAll(text, "8080", port))
 	s.Kubectl("apply", "-f", s.manifest)
-	for i := range members {
-		s.waitMetadata(i, optIn, "True")
-	}
-	return &s
 }
 
 // quickly are the edits of the README's example that have it probed every second.
@@ -148,6 +160,9 @@ func TestTheReadmeFromInstallToUninstallOnTheDefaultChart(t *testing.T) {
 		for name, step := range map[string]func(*testing.T, shop){
 			"the README's example": aKilledMemberLosesItsTraffic,
 			"a fight over a label": aContestedLabelIsRepairedWithBackoff,
+			"re-creating objects":  recreatingChangesNothingAndANewDeadMemberGoesOut,
+			"typos":                aTypoLetsNothingBackIn,
+			"a typo in discovery":  aTypoDeletesNothing,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -233,5 +248,5 @@ func uninstallLeavesOnlyDrainsOutAndAReinstallResumes(t *testing.T, mesh shop) {
 
 	r.mustHelm("install", harness.Chart(t))
 	r.start(t)
-	s.member(deadWithOwnOptIn).WaitUnhealthy("ConnectionRefused")
+	s.waitRotation(passing)
 }

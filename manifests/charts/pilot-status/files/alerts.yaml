@@ -106,6 +106,14 @@ groups:
           summary: Targets are not being probed, because of their configuration.
           description: '{{ $value }} targets are held with {{ $labels.reason }}.'
 
+      - alert: PilotStatusMembersNotEnforced
+        expr: max by (namespace, kind, name) (pilot_status_service_awaiting_enforcement) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Members of an opted-in service get traffic whatever their health, as a rule because they have never passed.
+          description: '{{ $value }} of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}. Its condition names them.'
+
       - alert: PilotStatusPermissionMissing
         expr: max by (resource) (max_over_time(pilot_status_permission_missing[2m])) > 0
         for: 5m

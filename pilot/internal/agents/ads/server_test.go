@@ -197,7 +197,7 @@ func TestAConnectionThatDoesNothingIsDropped(t *testing.T) {
 				must(t, err)
 				opened := time.Now()
 				_, _ = io.Copy(io.Discard, conn) // However it ends, it has been dropped.
-				const goodbye = 6 * time.Second // gRPC gives a peer this long to take its GOAWAY.
+				const goodbye = 6 * time.Second  // gRPC gives a peer this long to take its GOAWAY.
 				if lasted := time.Since(opened); lasted > openingTimeout+goodbye {
 					t.Errorf("the connection lasted %v", lasted)
 				}

@@ -3,7 +3,6 @@ package lint
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -57,9 +56,12 @@ func resembles(name string) bool {
 func (l *linter) checkAnnotations(o *object, kind string, at path, given map[string]string) {
 	known := annotations()
 	for _, name := range slices.Sorted(maps.Keys(given)) {
+		typo := api.CheckSpelling(name, given[name], slices.Contains([]string{kindGroup, kindServiceEntry, kindService}, kind))
 		switch i := slices.IndexFunc(known, func(a annotation) bool { return a.name == name }); {
 		case i < 0 && slices.Contains(labelNames(), name):
 			l.note(Error, o, at.to(name), "it is a label, and has no effect as an annotation")
+		case typo != nil:
+			l.note(Error, o, at.to(name), "%v", typo)
 		case i < 0 && resembles(name):
 			l.note(Error, o, at.to(name), "unknown annotation; the known ones are %s", annotationNames())
 		case i < 0:
@@ -88,8 +90,8 @@ func (l *linter) checkAnnotation(o *object, kind string, at path, given map[stri
 	var err error
 	switch name {
 	case api.OptIn:
-		if enforced, _ := strconv.ParseBool(value); !enforced && kind != kindGateway && slices.Contains([]string{"true", "yes", "y", "on", "enabled"}, word) {
-			l.note(Warning, o, at, `%q does not count as true, so the %s is observe-only: write "true"`, value, noun(kind))
+		if typo := api.CheckSpelling(name, value, true); typo != nil && kind == kindEntry {
+			l.note(Warning, o, at, "the entry is observe-only: %v", typo)
 		}
 	case api.Probe, api.StartupProbe:
 		if name == api.StartupProbe || word != api.ProbeAgent && word != api.ProbeNone {
@@ -117,11 +119,4 @@ func (l *linter) checkAnnotation(o *object, kind string, at path, given map[stri
 	if err != nil {
 		l.note(Error, o, at, "%v", err)
 	}
-}
-
-func noun(kind string) string {
-	if kind == kindEntry {
-		return "entry"
-	}
-	return "service"
 }

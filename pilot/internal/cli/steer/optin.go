@@ -9,7 +9,7 @@ import (
 
 // Values of api.OptIn. istiod takes anything but a true value as off.
 const (
-	Observe = "observe"
+	Observe = api.Observe
 	Enforce = "true"
 )
 
@@ -92,13 +92,17 @@ func (p OptIn) EnableMember(around *fleet.Surroundings, _, now *fleet.Object) Mo
 	case api.Checked(now):
 		return say(Failed, "stays observe-only, since its own %s wins: remove that, or enable the entry by name", api.OptIn)
 	}
+	forService := changes{api.OptIn: new(api.EnforcedValue), api.EnforcedBy: new(api.EnforcedByValue(target.OptedInBy))}
+	if target.Enforce && target.Drain != "" && !p.ObserveOnly {
+		return annotate(forService, "")
+	}
 	if move, refused := (OptIn{Sweeping: true, ObserveOnly: p.ObserveOnly}).refusal(around, now, target); refused {
 		return move
 	}
 	if p.ObserveOnly || !target.Enforce {
 		return say(Done, "is %s", now.Mode())
 	}
-	return enforce(around, now, changes{api.OptIn: new(api.EnforcedValue), api.EnforcedBy: new(api.EnforcedByValue(target.OptedInBy))})
+	return enforce(around, now, forService)
 }
 
 // refusal returns the last move for an entry that cannot be enabled.
@@ -172,6 +176,8 @@ func (p OptIn) Disable(around *fleet.Surroundings, start, now *fleet.Object) Mov
 		return say(Done, "is already unchecked")
 	case !now.Checked():
 		return say(Done, "is unchecked%s", returning(start))
+	case !api.Checked(now) && (api.Misspells(now, api.OptIn) || api.Misspells(now, api.Discover)):
+		return say(Failed, "is left as it is: %v", api.Typo(now, now.IsService()))
 	case now.IsEntry():
 		return p.disableEntry(around, start, now)
 	case !p.ObserveOnly && !discovers:

@@ -65,7 +65,7 @@ func releaseHealth(o *fleet.Object) (fleet.Edit, bool) {
 	case o.IsEntry() && api.EnforcedForService(o):
 		// EnforcedBy stays, and tells a later install that the entry has been enforced before.
 		return fleet.Edit{Annotations: changes{api.OptIn: nil}}, true
-	case o.OutOfRotation():
+	case o.IsEntry() && api.Enforced(o) && o.Stored.Health.Status != health.Healthy:
 		// The opt-in is the user's, so only a True lets the entry in.
 		return fleet.Edit{RemoveConditions: []string{api.Healthy, api.Held}, AddCondition: map[string]any{
 			"type":               api.Healthy,

@@ -92,6 +92,9 @@ func (d *discovery) follow(ctx context.Context, followed *topology.Followed) {
 
 func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, refresh bool) api.Hold {
 	uid := service.Object.GetUID()
+	if typo := api.Typo(service.Object, true); typo != nil {
+		return holdOf(typo)
+	}
 	if cause := d.CannotPatch(service.Key.Namespace); cause != "" {
 		return api.Hold{Reason: api.NotManaged, Message: api.Discover + " keeps no entries: " + cause}
 	}

@@ -61,7 +61,14 @@ func (s *subject) target() *api.Target {
 	t.Checked, t.OptedInBy, t.Enforce = s.optIn()
 	// Where another writes the health, we cannot vouch that it will go on.
 	t.Enforce = t.Enforce && (t.Owner == api.OwnerProber || t.Owner == api.OwnerAgent)
-	if t.Owner == api.OwnerProber {
+	t.FailureEnforces = t.Enforce && s.failureEnforces()
+	t.OptInInDoubt = s.optInInDoubt()
+	switch typo := s.typo(); {
+	case t.Owner != api.OwnerProber && t.Owner != api.OwnerAgent:
+	case typo != nil:
+		// Going on without the setting could let a failing or a drained member back in.
+		t.Problem = invalid(typo)
+	case t.Owner == api.OwnerProber:
 		if err == nil {
 			err = s.bindProbes(t, given)
 		}
@@ -173,27 +180,6 @@ func (s *subject) annotation(name string) written {
 		}
 	}
 	return written{}
-}
-
-// optIn reports whether the entry is checked, by which service if not by itself, and whether
-// that service asks for enforcement. The entry's own value wins, and then a true one.
-func (s *subject) optIn() (checked bool, by api.Key, enforce bool) {
-	if api.Checked(s.entry) && !api.EnforcedForService(s.entry) {
-		return true, by, false
-	}
-	if !api.TakesOptIn(s.entry) {
-		return false, by, false
-	}
-	for _, service := range s.all() {
-		switch {
-		case service.Enforces():
-			return true, service.Key, true
-		case service.Checked() && !checked:
-			checked, by = true, service.Key
-		}
-	}
-	// istiod routes by the entry's health until our annotation is gone.
-	return checked || api.Checked(s.entry), by, false
 }
 
 func (s *subject) owner(probe string) api.Owner {

@@ -28,7 +28,7 @@ func takesAnyPrimary(s *mesh.Service) bool {
 // sameService reports whether two versions of a service give their members the same Targets.
 // A Kubernetes Service has no generation.
 func sameService(a, b *mesh.Service) bool {
-	if a == nil || b == nil || !sameIntent(a.Object, b.Object) {
+	if a == nil || b == nil || !sameIntent(a.Object, b.Object) || !a.EnforcingSince.Equal(b.EnforcingSince) {
 		return false
 	}
 	sameSelector := (a.Selector == nil) == (b.Selector == nil) && maps.Equal(a.Selector, b.Selector) && a.Role == b.Role

@@ -69,6 +69,8 @@ type member struct {
 	target     *api.Target
 	counted    counted
 	wasServing bool
+	// lostEnforcement is set once our annotations have gone from an entry, as kubectl replace makes them.
+	lostEnforcement bool
 	// stale is set while a change has not reached its Target.
 	stale bool
 }
@@ -182,6 +184,9 @@ func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 	statusOnly := old != nil && sameIntent(old, current) && maps.Equal(old.Labels, current.Labels) && mesh.NamedGroup(old) == mesh.NamedGroup(current)
 	stored := api.ReadIstio(current.Status.GetConditions())
 	m.wasServing = api.Enforced(current) && stored.Health.Status == health.Undecided && (m.wasServing || old != nil && !api.Enforced(old))
+	if old != nil && api.EnforcedForService(old) && !api.Checked(current) {
+		m.lostEnforcement = true
+	}
 	switch {
 	case !t.readyLocked():
 	case statusOnly && m.target != nil && !m.stale:
@@ -200,6 +205,7 @@ func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 func (t *Tracker) serviceChanged(current *mesh.Service) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	current.EnforcingSince = enforcingSince(t.mesh.Service(current.Key), current)
 	t.replaceLocked(current.Key, current)
 }
 
@@ -256,7 +262,9 @@ func (t *Tracker) updateLocked(m *member) {
 	s := t.mesh.subject(m.entry)
 	ours := t.options.Ours(m.entry)
 	now := counted{services: keysOf(s.routes), locality: mesh.Locality(m.entry)}
-	if checked, _, _ := s.optIn(); !ours || !checked {
+	checked, _, enforce := s.optIn()
+	m.lostEnforcement = m.lostEnforcement && enforce
+	if !ours || !checked {
 		standing := mesh.StandingOf(m.entry, checked)
 		now.vouched = standing.State == mesh.Passing
 		if standing.InRotation {
@@ -273,6 +281,7 @@ func (t *Tracker) updateLocked(m *member) {
 	target := s.target()
 	t.chargeLocked(target.Key.Namespace)
 	target.WasServing = m.wasServing
+	target.FailureEnforces = target.FailureEnforces || m.lostEnforcement
 	// The monitor goes on with the check that it has, so keep no second copy.
 	if m.target != nil && m.target.Probe.Equal(target.Probe) {
 		target.Probe = m.target.Probe

@@ -79,11 +79,13 @@ func enforcement(t *api.Target) *status.Value {
 	switch {
 	case t.Enforce && ours && by != *wanted[api.EnforcedBy]:
 		return &status.Value{Annotations: wanted}
-	case t.Enforce && ours:
+	case ours && (t.Enforce || t.OptInInDoubt):
 		return nil
-	// istiod reads anything but a stored True as unhealthy, so this order has no gap.
-	case t.Enforce && passed(t.Stored) && t.HasPassed() && t.Stored.Generation == t.Generation:
-		return &status.Value{Annotations: wanted, After: &status.Condition{Type: api.Healthy, Status: health.Healthy.String()}}
+	// istiod reads anything but a stored True as unhealthy, so the health comes first.
+	case t.Enforce && isDue(t):
+		return &status.Value{Annotations: wanted, After: &status.Condition{Type: api.Healthy, Status: t.Stored.Health.Status.String()}}
+	case t.Enforce:
+		return nil // A mark that is left says that the entry was enforced before.
 	case ours:
 		return &status.Value{Annotations: map[string]*string{api.OptIn: nil, api.EnforcedBy: nil}}
 	case marked:
@@ -113,8 +115,18 @@ func routability(t *api.Target) *status.Value {
 	}
 }
 
-// passed reports whether the stored health is a pass of ours that nothing holds.
-func passed(stored api.Stored) bool {
-	reason := stored.Health.Reason
-	return stored.Health.Status == health.Healthy && !stored.Hold.Active() && (reason == health.ProbeSucceeded || reason == health.AgentReported)
+// isDue reports whether what is stored on a member lets istiod act on it from now on: a drain,
+// a pass of its present probe or, if that is enough for it, a failure that the rule has let through.
+func isDue(t *api.Target) bool {
+	reason := t.Stored.Health.Reason
+	switch {
+	case t.Stored.Health.Status == health.Unhealthy && reason == health.Drained:
+		return t.Drain != ""
+	case t.Problem.Active(), t.Stored.Hold.Active(), t.Stored.Generation != t.Generation:
+		return false
+	case t.Stored.Health.Status == health.Unhealthy:
+		return t.FailureEnforces && (reason.IsFailure() || reason == health.AgentLost || reason == health.AgentReported)
+	default:
+		return (reason == health.ProbeSucceeded || reason == health.AgentReported) && t.HasPassed()
+	}
 }

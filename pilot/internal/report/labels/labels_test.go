@@ -2,6 +2,7 @@ package labels
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,7 +47,7 @@ func passing(t *testing.T) *api.Target {
 	}
 }
 
-func TestAMemberIsEnforcedOnlyByAStoredPassOfItsProbe(t *testing.T) {
+func TestAnOlderMemberIsEnforcedByAStoredPassOfItsProbe(t *testing.T) {
 	const enforce = `{"pilot-status/enforced-by":"Service/pay","proxy.istio.io/health-checks-enabled":"True"} after True`
 	if got := describe(enforcement(passing(t))); got != enforce {
 		t.Errorf("got %s, want %s", got, enforce)
@@ -63,6 +64,32 @@ func TestAMemberIsEnforcedOnlyByAStoredPassOfItsProbe(t *testing.T) {
 		target := passing(t)
 		if spoil(target); enforcement(target) != nil {
 			t.Errorf("%s: got %s", name, describe(enforcement(target)))
+		}
+	}
+}
+
+func TestADrainEnforcesAnyMemberAndAFailureOnlyANewOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		reason, hold             health.Reason
+		isNew, drained, enforced bool
+	}{
+		"a new member fails":           {reason: health.Timeout, isNew: true, enforced: true},
+		"a new member's agent is lost": {reason: health.AgentLost, isNew: true, enforced: true},
+		"the rule holds a new member":  {reason: health.MassFailure, hold: health.MassFailure, isNew: true},
+		"an old failure under a hold":  {reason: health.Timeout, hold: health.Unproven, isNew: true},
+		"an older member fails":        {reason: health.Timeout},
+		"an older member is drained":   {reason: health.Drained, drained: true, enforced: true},
+		"a drain has ended":            {reason: health.Drained, isNew: true},
+	} {
+		target := passing(t)
+		target.Stored.Health = health.Verdict{Status: health.Unhealthy, Reason: c.reason}
+		target.Stored.Hold.Reason = c.hold
+		target.FailureEnforces = c.isNew
+		if c.drained {
+			target.Drain = "drained"
+		}
+		if got := describe(enforcement(target)); strings.HasSuffix(got, `"True"} after False`) != c.enforced {
+			t.Errorf("%s: got %q", name, got)
 		}
 	}
 }

@@ -52,13 +52,15 @@ func (r *Reporter) Metrics() prometheus.Collector {
 		members:   perService("pilot_status_service_members", "Checked members", "state"),
 		endpoints: perService("pilot_status_service_endpoints", "Entries and ready pods", "state"),
 		holds:     perService("pilot_status_service_holds", "Held members", "reason"),
-		omitted:   prometheus.NewDesc("pilot_status_services_omitted", "Services that have no series, because there are too many.", nil, nil),
+		waiting: prometheus.NewDesc("pilot_status_service_awaiting_enforcement",
+			"Members that their service wants enforced, and that get traffic whatever their health.", []string{"namespace", "kind", "name"}, nil),
+		omitted: prometheus.NewDesc("pilot_status_services_omitted", "Services that have no series, because there are too many.", nil, nil),
 	}
 }
 
 type metrics struct {
-	reporter                           *Reporter
-	members, endpoints, holds, omitted *prometheus.Desc
+	reporter                                    *Reporter
+	members, endpoints, holds, waiting, omitted *prometheus.Desc
 }
 
 // counts are the values of one service's series.
@@ -67,12 +69,13 @@ type counts struct {
 	states              map[string]int
 	holds               map[health.Reason]int
 	passing, inRotation int
+	waiting             int
 }
 
 // rank is lowest for the services that alerts are about, which the cap must not drop.
 func (c counts) rank() int {
 	switch {
-	case c.passing == 0 || c.states[held] > 0:
+	case c.passing == 0 || c.states[held] > 0 || c.waiting > 0:
 		return 0
 	case len(c.states) > 1:
 		return 1
@@ -85,6 +88,7 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	out <- m.members
 	out <- m.endpoints
 	out <- m.holds
+	out <- m.waiting
 	out <- m.omitted
 }
 
@@ -104,6 +108,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		}
 		send(m.endpoints, "passing", c.passing)
 		send(m.endpoints, "in_rotation", c.inRotation)
+		out <- prometheus.MustNewConstMetric(m.waiting, prometheus.GaugeValue, float64(c.waiting), c.key.Namespace, string(c.key.Kind), c.key.Name)
 		for reason, n := range c.holds {
 			send(m.holds, string(reason), n)
 		}
@@ -126,7 +131,11 @@ func (r *Reporter) counts() []counts {
 		// A ServiceEntry with no endpoint to count may have hosts that cannot be probed.
 		emptied := !s.Inline() && (s.Checked() || s.Stored.Ours()) && unchecked == 0
 		if tally.Members() > 0 || emptied {
-			all = append(all, countsOf(key, tally, unchecked))
+			c := countsOf(key, tally, unchecked)
+			if s.Enforces() {
+				c.waiting = len(s.waiting)
+			}
+			all = append(all, c)
 		}
 	}
 	return all

@@ -33,9 +33,29 @@ func (r *Reporter) conditionsLocked(s *service) (status.Conditions, bool) {
 	default:
 		return s.Stored.Withdrawal(s.Key.Kind)
 	}
+	if typo := api.Typo(s.Object, true); typo != nil {
+		d.Hold = api.Hold{Reason: health.InvalidProbe, Message: typo.Error()}
+	}
 	d.Generation = s.Object.GetGeneration()
 	d.Health.Message, d.Hold.Message = api.Clean(d.Health.Message), api.Clean(d.Hold.Message)
-	return d.Conditions(s.Key.Kind, d.Generation), d != api.Decision{Generation: d.Generation}
+	return s.withOptInTime(d.Conditions(s.Key.Kind, d.Generation)), d != api.Decision{Generation: d.Generation}
+}
+
+// withOptInTime adds the record of when the service began to enforce, which outlasts a restart.
+func (s *service) withOptInTime(conditions status.Conditions) status.Conditions {
+	if s.EnforcingSince.IsZero() || s.Inline() {
+		conditions.Remove = append(conditions.Remove, api.Enforcing)
+		return conditions
+	}
+	conditions.Default = append(conditions.Default, status.Condition{
+		Type:               api.Enforcing,
+		Status:             "True",
+		Reason:             "OptedIn",
+		Message:            "a member that is created after this time is enforced even if it never passes",
+		ObservedGeneration: s.Object.GetGeneration(),
+		LastTransitionTime: s.EnforcingSince,
+	})
+	return conditions
 }
 
 // ofMembers returns the zero Decision while there is nothing to say yet.
@@ -66,7 +86,7 @@ func (r *Reporter) ofMembers(s *service) (d api.Decision) {
 		}
 	}
 	if len(notPassed) > 0 && s.Enforces() {
-		d.Health.Message += "; in rotation and not enforced, for want of a pass: " + list(notPassed)
+		d.Health.Message += "; not enforced, so still in rotation: " + list(notPassed)
 	}
 	d.Hold = cmp.Or(s.problem, r.notManaged(s), s.tally.Hold())
 	return d

@@ -206,7 +206,12 @@ func TestSeriesAreCappedAndThoseInTroubleKept(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	members, omitted := families[2].GetMetric(), families[3].GetMetric()[0].GetGauge().GetValue()
+	byName := map[string]int{}
+	for i, family := range families {
+		byName[family.GetName()] = i
+	}
+	members := families[byName["pilot_status_service_members"]].GetMetric()
+	omitted := families[byName["pilot_status_services_omitted"]].GetMetric()[0].GetGauge().GetValue()
 	if last := members[len(members)-1].GetLabel()[1].GetValue(); len(members) != 6*maxExported || omitted != 8 || last != "z" {
 		t.Errorf("%d series up to %s, and %v services omitted", len(members), last, omitted)
 	}
