@@ -19,6 +19,10 @@ import (
 // quietFor is long enough to tell one prober from two, at one probe a second.
 const quietFor = 4 * time.Second
 
+// surveyHits is the most that a member of a pair that fails open is tried as a witness in that time: by all
+// replicas, for the replica of each member, which asks every five seconds.
+const surveyHits = 2 * replicaCount
+
 // headroom is how much more of each a replica may use than any did before the faults. It
 // covers agents that have all moved to one replica, probes in flight, and the 128
 // idle sockets that a burst of probes can leave for reuse.
@@ -54,7 +58,7 @@ func (w *world) checkStored(ctx context.Context) (found []Violation) {
 	healthy, members := 0, 0
 	for _, s := range w.truth.subjects {
 		now := w.truth.of(s)
-		found = append(found, compare(s, now, objects[s.name])...)
+		found = append(found, compare(s, now, w.truth.failsOpen(s), objects[s.name])...)
 		if s.kind == probedEntry && s.service == "" {
 			if members++; !now.failing {
 				healthy++
@@ -68,7 +72,7 @@ func (w *world) checkStored(ctx context.Context) (found []Violation) {
 	return found
 }
 
-func compare(s *subject, now state, object *unstructured.Unstructured) []Violation {
+func compare(s *subject, now state, failsOpen bool, object *unstructured.Unstructured) []Violation {
 	switch {
 	case object == nil && now.gone:
 		return nil
@@ -76,6 +80,13 @@ func compare(s *subject, now state, object *unstructured.Unstructured) []Violati
 		return []Violation{violation(Truth, "%s does not exist", s.name)}
 	case now.gone:
 		return []Violation{violation(NoLeak, "%s outlives its agent", s.name)}
+	}
+	// Of members that all fail, those that were in stay in, and those that were out stay out.
+	if failsOpen && healthOf(s, object)["status"] == "True" {
+		if find(statusOf(object), "conditions", "type", harness.Held) == nil {
+			return []Violation{violation(Truth, "%s fails, and is in without a hold", s.name)}
+		}
+		return nil
 	}
 	want := map[bool]string{false: "True", true: "False"}[now.failing]
 	if got := healthOf(s, object); got["status"] != want || got["observedGeneration"] != object.GetGeneration() {
@@ -192,9 +203,12 @@ func (w *world) checkQuiet(ctx context.Context) (found []Violation) {
 			}
 		}
 	}
-	most := int(time.Since(start)/time.Second) + 2
+	seconds := int(time.Since(start) / time.Second)
 	for _, s := range w.truth.subjects {
-		now := w.truth.of(s)
+		now, most := w.truth.of(s), seconds+2
+		if w.truth.failsOpen(s) {
+			most += surveyHits
+		}
 		if got := hits[s.path(now.life)]; s.kind != route && !now.gone && (got == 0 || got > most) {
 			found = append(found, violation(Quiet, "%s was probed %d times in %v, want once a second", s.name, got, quietFor))
 		}

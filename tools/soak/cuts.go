@@ -27,8 +27,7 @@ func (w *world) cut(ctx context.Context, step Step, last func(where string)) (er
 		replicas int
 	)
 	if step.Fault == CutService {
-		// A refusal is believed unless a peer disputes it, and other faults may have silenced every peer.
-		filter, replicas = []network.Filter{network.NoRoute, network.NoRoute, network.Drop}[choose(3)], 1+choose(replicaCount)
+		filter, replicas = []network.Filter{network.NoRoute, network.Reject, network.Drop}[choose(3)], 1+choose(replicaCount)
 		ranges = append(ranges, netip.PrefixFrom(members[choose(len(members))].address, 24).Masked())
 	} else {
 		filter, replicas = []network.Filter{network.NoRoute, network.Reject}[choose(2)], 1+choose(replicaCount-1)

@@ -57,6 +57,21 @@ func (t *truth) set(s *subject, now state) {
 	}
 }
 
+// failsOpen reports whether a subject is one of several members of a service, all of which fail.
+func (t *truth) failsOpen(s *subject) bool {
+	members := 0
+	for _, other := range t.subjects {
+		if s.service == "" || other.service != s.service {
+			continue
+		}
+		if !t.of(other).failing {
+			return false
+		}
+		members++
+	}
+	return members > 1
+}
+
 func (t *truth) everFailed(s *subject, life int) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -53,7 +53,7 @@ func TestPartialCutsAndOtherTenantsTroubleTakeOutOnlyWhatIsDead(t *testing.T) {
 		}
 		waitRecovery()
 
-		t.Log("one namespace is cut off, and the other's only entry answers from a locality of its own")
+		t.Log("one namespace is cut off, and the other's only entry answers")
 		heal := p.cut(network.Drop, pay.addresses(), p.replicas...)
 		p.wantAllHeld(pay.members)
 
