@@ -114,6 +114,14 @@ groups:
           summary: Members of an opted-in service get traffic whatever their health, as a rule because they have never passed.
           description: '{{ $value }} of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}. Its condition names them.'
 
+      - alert: PilotStatusRoleWithheld
+        expr: sum by (namespace, reason) (pilot_status_roles_withheld{reason!~"SpareWriter|NoRoleClaimed"}) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A database server is up, and does not get the traffic of the role that it claims.
+          description: '{{ $value }} entries in {{ $labels.namespace }} have {{ $labels.reason }}. Run "pilot-status get --unhealthy" there.'
+
       - alert: PilotStatusPermissionMissing
         expr: max by (resource) (max_over_time(pilot_status_permission_missing[2m])) > 0
         for: 5m

@@ -44,6 +44,20 @@ tests:
               summary: Members of an opted-in service get traffic whatever their health, as a rule because they have never passed.
               description: 1 of ServiceEntry shop/pay. Its condition names them.
 
+  - name: two servers claim a role
+    interval: 1m
+    input_series:
+      - {series: 'pilot_status_roles_withheld{instance="a",namespace="shop",reason="RoleConflict"}', values: 1x10}
+      - {series: 'pilot_status_roles_withheld{instance="a",namespace="galera",reason="SpareWriter"}', values: 2x10}
+    alert_rule_test:
+      - alertname: PilotStatusRoleWithheld
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, reason: RoleConflict}
+            exp_annotations:
+              summary: A database server is up, and does not get the traffic of the role that it claims.
+              description: 1 entries in shop have RoleConflict. Run "pilot-status get --unhealthy" there.
+
   - name: a feature lacks a permission
     interval: 1m
     input_series:

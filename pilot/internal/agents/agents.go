@@ -157,14 +157,14 @@ func evidenceOf(report health.Verdict) api.Evidence {
 }
 
 // Try passes if the target's agent is connected here, and says that all is well.
-func (s *Source) Try(t *api.Target, done func(health.Outcome)) {
+func (s *Source) Try(t *api.Target, done func(health.Result)) {
 	s.mu.Lock()
 	present, connected := s.agentLocked(t.Key, t.UID)
 	s.mu.Unlock()
 	if connected && present.report.Status == health.Healthy {
-		done(health.Passed)
+		done(health.Result{Outcome: health.Passed})
 	} else {
-		done(health.Failed)
+		done(health.Result{Outcome: health.Failed})
 	}
 }
 

@@ -19,6 +19,8 @@ type Decision struct {
 	// if it is erased, but never written over another value.
 	Inherited bool
 	Hold      Hold
+	// Role is nil unless the probe asks for a role, and an attempt has been made.
+	Role *Sighting
 }
 
 // CameBack reports whether the health is True only because the target's service fails open.

@@ -13,6 +13,8 @@ type Evidence struct {
 	// Pass is set if the latest result passed, and Failure if it failed.
 	Pass    health.Verdict
 	Failure Failure
+	// Claim is what the target said of its role in Pass.
+	Claim health.Claim
 	// Trouble is why the source can give no verdict.
 	Trouble Hold
 	// Final is set when no more will come, so that the evidence counts only until it is stored.

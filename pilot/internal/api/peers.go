@@ -1,5 +1,7 @@
 package api
 
+import "github.com/pilot-status/pilot-status/pkg/health"
+
 // Notice is what a replica tells its peers through its Lease. Its JSON is a protocol:
 // during an upgrade, two releases must agree on it.
 type Notice struct {
@@ -24,4 +26,30 @@ type Answers struct {
 	Passed    []uint64 `json:"passed,omitempty"`
 	Failed    []uint64 `json:"failed,omitempty"`
 	Abstained []uint64 `json:"abstained,omitempty"`
+	// Claims has the places in Passed of the targets that made each claim. Places are shorter than ids.
+	Claims map[health.Claim][]int `json:"claims,omitempty"`
+}
+
+// AddPass adds a request whose target passed, with its claim if it made one.
+func (a *Answers) AddPass(id uint64, claim health.Claim) {
+	if claim != "" {
+		if a.Claims == nil {
+			a.Claims = map[health.Claim][]int{}
+		}
+		a.Claims[claim] = append(a.Claims[claim], len(a.Passed))
+	}
+	a.Passed = append(a.Passed, id)
+}
+
+// ClaimsByID returns the claims of the requests in Passed.
+func (a *Answers) ClaimsByID() map[uint64]health.Claim {
+	claims := map[uint64]health.Claim{}
+	for claim, places := range a.Claims {
+		for _, place := range places {
+			if place >= 0 && place < len(a.Passed) {
+				claims[a.Passed[place]] = claim
+			}
+		}
+	}
+	return claims
 }

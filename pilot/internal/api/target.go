@@ -80,6 +80,8 @@ type Target struct {
 	// RoleServices are the Services that have one primary each: those that select by role or, if
 	// none does, all.
 	RoleServices []Key
+	// RoleRecord is what the annotation RoleServices should be, if the probe asks for a role.
+	RoleRecord string
 	Zone         Zone
 	// Drain is the message of a drain, and empty without one.
 	Drain string

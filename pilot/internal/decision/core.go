@@ -27,7 +27,7 @@ type Source interface {
 	// Retry asks for another attempt on a started target, now.
 	Retry(api.Key)
 	// Try tries any target once, started or not. It may call done from any goroutine.
-	Try(t *api.Target, done func(health.Outcome))
+	Try(t *api.Target, done func(health.Result))
 	// Cancel ends what Try has begun on a target, with the outcome Void.
 	Cancel(api.Key)
 	// Describe adds what the source knows of a target. Any goroutine may call it.

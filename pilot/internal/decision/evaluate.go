@@ -34,6 +34,7 @@ func (c *Core) evaluate(t *tracked, retargeted bool) {
 	in.Flapping = t.own.penalty.Flapping()
 
 	next := decide.Next(in)
+	next.Role = t.sight(in)
 	c.count(t, next, in.Evidence.Fails())
 	if next != in.Last || retargeted {
 		c.publish(t, in.Last, next, in.Now)

@@ -126,17 +126,17 @@ func (c *Core) tryWitness(key api.Key, byPeers bool, done func(passed bool)) {
 	case byPeers && t.Owner == api.OwnerProber, t.Owner == api.OwnerAgent && t.own == nil:
 		c.peers.Ask(t.Target, func(opinion peers.Opinion) { c.inbox.add(func() { done(opinion.ReachedBy != "") }) })
 	default:
-		c.tryHere(t.Target, func(outcome health.Outcome) { done(outcome == health.Passed) })
+		c.tryHere(t.Target, func(result health.Result) { done(result.Outcome == health.Passed) })
 	}
 }
 
 // tryHere has a target's source try it once, and calls done on the core's goroutine.
-func (c *Core) tryHere(target *api.Target, done func(health.Outcome)) {
-	later := func(outcome health.Outcome) { c.inbox.add(func() { done(outcome) }) }
+func (c *Core) tryHere(target *api.Target, done func(health.Result)) {
+	later := func(result health.Result) { c.inbox.add(func() { done(result) }) }
 	if source := c.options.Sources[target.Owner]; source != nil {
 		source.Try(target, later)
 	} else {
-		later(health.Void)
+		later(health.Result{Outcome: health.Void})
 	}
 }
 

@@ -42,6 +42,8 @@ type own struct {
 	inquiry  *inquiry
 	penalty  health.Penalty
 	overload overload
+	// roleWantedAt is when a new Sighting was last asked for.
+	roleWantedAt time.Time
 }
 
 // proven reports whether the target's probe, if it has one, has passed on it.

@@ -47,12 +47,18 @@ func (s *Server) wireCore() error {
 			// Only the istiod that we are linked into hands us reports on its entries.
 			api.OwnerIstiod: s.agents,
 		},
-		Guards:     guards.All(),
-		Brake:      health.Brake{Threshold: o.BrakeThreshold},
-		Endpoints:  func(service api.Key, locality string) api.Endpoints { return s.tracker.Endpoints(service, locality) },
-		Log:        s.log,
-		Decided:    func(t *api.Target, d *api.Decision) { s.consumers[t.Key.Kind].Decided(t, d) },
-		Released:   func(key api.Key) { s.consumers[key.Kind].Released(key) },
+		Guards:    guards.All(),
+		Brake:     health.Brake{Threshold: o.BrakeThreshold},
+		Endpoints: func(service api.Key, locality string) api.Endpoints { return s.tracker.Endpoints(service, locality) },
+		Log:       s.log,
+		Decided: func(t *api.Target, d *api.Decision) {
+			s.consumers[t.Key.Kind].Decided(t, d)
+			s.roles.Decided(t, d)
+		},
+		Released: func(key api.Key) {
+			s.consumers[key.Kind].Released(key)
+			s.roles.Released(key)
+		},
 		Transition: s.transition,
 		Post:       s.share.Post,
 		CutOff:     func(cutOff bool) { s.share.SetBlind(shard.CutOff, cutOff) },
@@ -92,7 +98,6 @@ func (s *Server) wireProbes(changed func(api.Key)) (*probes.Source, error) {
 	})
 	source = probes.New(probes.Options{
 		Scheduler: scheduler, Vet: prober.Vet, Changed: changed,
-		Role: func(key api.Key, result health.Result, verdict health.Status) { s.roles.Result(key, result, verdict) },
 	})
 	// The guards count targets, so no probe runs before all are known.
 	s.runLoaded("probes", scheduler.Run)

@@ -16,7 +16,7 @@ func (s *Server) wireRoles(permission *labels.Permission) error {
 		Labels:      writes.NewProducer(),
 		Conditions:  writes.NewProducer(),
 		CannotPatch: permission.CannotPatch,
-		Retry:       s.probes.Retry,
+		Recheck:     s.core.RecheckRole,
 		Log:         s.log,
 	})
 	entries.OnChange(s.roles.Stored)

@@ -68,11 +68,11 @@ func (s *Server) wireWorkloads() error {
 			s.core.Delete(key)
 			rollUps.Delete(key)
 		},
-		NotChecked: func(entry *istiov1.WorkloadEntry, services []api.Key) {
+		NotChecked: func(entry *istiov1.WorkloadEntry, services, roleServices []api.Key) {
 			for _, sink := range sinks {
 				sink.NotChecked(entry)
 			}
-			s.roles.NotChecked(entry, services)
+			s.roles.NotChecked(entry, roleServices)
 			rollUps.Touch(services...)
 		},
 		PodsChanged: func(service api.Key) { rollUps.Touch(service) },

@@ -7,7 +7,7 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// mostAnswers bounds the answers in a Notice, at 17 bytes each. A request past it is taken up
+// mostAnswers bounds the answers in a Notice, at 17 bytes each and 5 for a claim. A request past it is taken up
 // when there is room, unless its time is up by then.
 const mostAnswers = 4096
 
@@ -20,6 +20,7 @@ type answer struct {
 // attempt serves all the new requests in one Notice that are for the same subject.
 type attempt struct {
 	outcome health.Outcome
+	claim   health.Claim
 	ready   bool
 }
 
@@ -52,11 +53,15 @@ func (s *Source) answer(p *peer, requests []api.Request) {
 
 func (s *Source) try(of subject) *attempt {
 	a := &attempt{}
-	done := func(outcome health.Outcome) { a.outcome, a.ready, s.changed, s.urgent = outcome, true, true, true }
+	done := func(result health.Result) {
+		*a = attempt{outcome: result.Outcome, claim: result.Claim, ready: true}
+		s.changed = true
+		s.urgent = true
+	}
 	if t := s.options.Lookup(keyOf(of.object)); t != nil && probeHash(t) == of.probe {
 		s.options.Try(t, done)
 	} else {
-		done(health.Void)
+		done(health.Result{Outcome: health.Void})
 	}
 	return a
 }
@@ -69,7 +74,7 @@ func (s *Source) allAnswers() map[string]api.Answers {
 			switch {
 			case !a.ready:
 			case a.outcome == health.Passed:
-				answers.Passed = append(answers.Passed, a.id)
+				answers.AddPass(a.id, a.claim)
 			case a.outcome == health.Failed:
 				answers.Failed = append(answers.Failed, a.id)
 			default:

@@ -157,24 +157,27 @@ func (s *Source) stored(stored []api.Request, now time.Time) {
 }
 
 func (s *Source) answered(replica string, answers api.Answers, now time.Time) {
+	claims := answers.ClaimsByID()
 	for outcome, ids := range [...][]uint64{health.Passed: answers.Passed, health.Failed: answers.Failed, health.Void: answers.Abstained} {
 		for _, id := range ids {
 			if r := s.byID(id); r != nil {
-				r.hear(replica, health.Outcome(outcome))
+				r.hear(replica, health.Outcome(outcome), claims[id])
 				s.closeAt = now
 			}
 		}
 	}
 }
 
-func (r *request) hear(replica string, outcome health.Outcome) {
+func (r *request) hear(replica string, outcome health.Outcome, claim health.Claim) {
 	i := slices.Index(r.awaited, replica)
 	if i < 0 {
 		return
 	}
 	switch r.awaited = slices.Delete(r.awaited, i, i+1); outcome {
 	case health.Passed:
-		r.opinion.ReachedBy, r.awaited = replica, nil
+		r.opinion.ReachedBy = replica
+		r.opinion.Claim = claim
+		r.awaited = nil
 	case health.Void, health.Barred:
 		r.opinion.Abstained = true
 	case health.Failed:

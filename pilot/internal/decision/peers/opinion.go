@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // Opinion is what peers made of one request. The zero Opinion is none.
@@ -11,6 +13,8 @@ type Opinion struct {
 	Asked, Ended time.Time
 	// ReachedBy is a peer for which the target passed, if there is one.
 	ReachedBy string
+	// Claim is what the target told that peer of its role.
+	Claim health.Claim
 	// Abstained is set when a peer could not try the target, or did not answer in time.
 	Abstained bool
 	// FailedFor has the peers for which the target failed.

@@ -30,7 +30,7 @@ type Options struct {
 	// Lookup returns a target, whichever replica looks after it, or nil.
 	Lookup func(api.Key) *api.Target
 	// Try tries a target once. It calls done later, on the goroutine that calls everything else.
-	Try func(t *api.Target, done func(health.Outcome))
+	Try func(t *api.Target, done func(health.Result))
 }
 
 // Source exchanges Notices with the other replicas.
@@ -86,7 +86,7 @@ func (s *Source) Left(replica string, now time.Time) {
 		s.answer(s.peers[i], nil)
 		s.peers = slices.Delete(s.peers, i, i+1)
 		for _, r := range s.open {
-			r.hear(replica, health.Void)
+			r.hear(replica, health.Void, "")
 		}
 		s.closeAt = now
 	}

@@ -27,9 +27,9 @@ func newReplica(id string) *replica {
 		Self:   id,
 		Post:   func(notice api.Notice, _ bool) { r.notice = notice },
 		Lookup: func(key api.Key) *api.Target { return r.targets[key] },
-		Try: func(_ *api.Target, done func(health.Outcome)) {
+		Try: func(_ *api.Target, done func(health.Result)) {
 			r.tried++
-			done(health.Passed)
+			done(health.Result{Outcome: health.Passed})
 		},
 	})
 	return r

@@ -28,9 +28,6 @@ type Options struct {
 	Vet func(*probe.Check) (health.Result, bool)
 	// Changed says that a target's evidence has changed. No lock is held, and it must not block.
 	Changed func(api.Key)
-	// Role takes every result of a probe that asks for a role, with the verdict after it, before
-	// Changed is called. No lock is held, and it must not block.
-	Role func(api.Key, health.Result, health.Status)
 }
 
 // Source probes targets. Report and Describe may be called from any goroutine, and the other
@@ -51,6 +48,7 @@ type Job struct {
 	// witness is set for a single attempt, which has none of the other fields.
 	witness *witness
 
+	// hasRole makes every pass news, since its time can settle a conflict.
 	hasRole bool
 	// mark ends the message of a pass. See api.Target.Mark.
 	mark     string

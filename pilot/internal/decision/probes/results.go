@@ -15,7 +15,7 @@ const overloadedAfter = 10 * time.Second
 func (s *Source) Report(report monitor.Report[*Job]) {
 	job := report.Key
 	if job.witness != nil {
-		s.witnessed(job, report.Result.Outcome)
+		s.witnessed(job, report.Result)
 		return
 	}
 	s.mu.Lock()
@@ -27,9 +27,6 @@ func (s *Source) Report(report monitor.Report[*Job]) {
 	job.namespace.count(job, report.Result)
 	changed := job.take(report.Result, report.Undamped)
 	s.mu.Unlock()
-	if job.hasRole {
-		s.options.Role(job.key, report.Result, report.Undamped.Status)
-	}
 	if changed {
 		s.options.Changed(job.key)
 	}
@@ -41,9 +38,9 @@ func (j *Job) take(result health.Result, verdict health.Verdict) (changed bool) 
 	switch result.Outcome {
 	case health.Passed:
 		pass := health.Verdict{Status: health.Healthy, Reason: result.Reason, Message: result.Message, ProbedAt: result.Start}
-		j.evidence = api.Evidence{Verdict: verdict, Pass: pass}
+		j.evidence = api.Evidence{Verdict: verdict, Pass: pass, Claim: result.Claim}
 		j.voidSince = time.Time{}
-		return !pass.Same(last.Pass) || !verdict.Same(last.Verdict) || last.Trouble.Active()
+		return j.hasRole || !pass.Same(last.Pass) || !verdict.Same(last.Verdict) || last.Trouble.Active()
 	case health.Failed:
 		j.evidence = api.Evidence{Verdict: verdict, Failure: extend(last.Failure, result)}
 		j.voidSince = time.Time{}

@@ -12,21 +12,21 @@ const mostWaiting = 64
 
 // witness is a single attempt on any target, this replica's or not.
 type witness struct {
-	// callers get the outcome. later came after the attempt was asked for, and share the
+	// callers get the result. later came after the attempt was asked for, and share the
 	// next one, which is on target.
-	callers, later []func(health.Outcome)
+	callers, later []func(health.Result)
 	target         *api.Target
 }
 
-// Try probes a target once, in an attempt that starts after the call, and hands the outcome
+// Try probes a target once, in an attempt that starts after the call, and hands the result
 // to done. However many ask, a target has one such attempt at a time.
-func (s *Source) Try(t *api.Target, done func(health.Outcome)) {
+func (s *Source) Try(t *api.Target, done func(health.Result)) {
 	s.mu.Lock()
 	running := s.witnesses[t.Key]
 	switch {
 	case t.Probe == nil, running != nil && len(running.witness.later) == mostWaiting:
 		s.mu.Unlock()
-		done(health.Void)
+		done(health.Result{Outcome: health.Void})
 	case running != nil:
 		running.witness.later = append(running.witness.later, done)
 		running.witness.target = t
@@ -49,11 +49,11 @@ func (s *Source) Cancel(key api.Key) {
 	}
 	s.options.Scheduler.Delete(job)
 	for _, done := range slices.Concat(job.witness.callers, job.witness.later) {
-		done(health.Void)
+		done(health.Result{Outcome: health.Void})
 	}
 }
 
-func (s *Source) newWitnessLocked(t *api.Target, callers ...func(health.Outcome)) *Job {
+func (s *Source) newWitnessLocked(t *api.Target, callers ...func(health.Result)) *Job {
 	job := &Job{key: t.Key, witness: &witness{callers: callers}}
 	s.witnesses[t.Key] = job
 	return job
@@ -65,7 +65,7 @@ func (s *Source) scheduleWitness(job *Job, t *api.Target) {
 	s.options.Scheduler.Put(job, once)
 }
 
-func (s *Source) witnessed(job *Job, outcome health.Outcome) {
+func (s *Source) witnessed(job *Job, result health.Result) {
 	var next *Job
 	s.mu.Lock()
 	if s.witnesses[job.key] != job { // It was cancelled.
@@ -82,6 +82,6 @@ func (s *Source) witnessed(job *Job, outcome health.Outcome) {
 		s.scheduleWitness(next, w.target)
 	}
 	for _, done := range w.callers {
-		done(outcome)
+		done(result)
 	}
 }

@@ -70,6 +70,7 @@ func (m *Mesh) subject(entry *istiov1.WorkloadEntry) *subject {
 	routes := of.Routes()
 	return &subject{
 		entry:         entry,
+		mesh:          m,
 		specs:         m.specs,
 		serviceFloors: m.floors[entry.Namespace] > 0,
 		onePrimary:    m.anyPrimary[entry.Namespace] > 0,

@@ -15,6 +15,7 @@ import (
 // subject is an entry with its services.
 type subject struct {
 	entry *istiov1.WorkloadEntry
+	mesh  *Mesh
 	specs *specs
 	// serviceFloors is set when any ServiceEntry or Service of the namespace has a floor.
 	serviceFloors bool
@@ -79,7 +80,10 @@ func (s *subject) target() *api.Target {
 	}
 	t.Routes, t.Protected = s.routeKeys()
 	t.Serves = s.servedKeys()
-	t.RoleServices = s.roleKeys(t.Services)
+	t.RoleServices = s.roleServices()
+	if t.Probe.HasRole() {
+		t.RoleRecord = s.roleRecord()
+	}
 	t.Placement = s.placement(t)
 	return t
 }
@@ -138,26 +142,6 @@ func (s *subject) servedKeys() []api.Key {
 		if service.Drops(s.entry) == "" && service.HasRole(s.entry) {
 			keys = append(keys, service.Key)
 		}
-	}
-	return keys
-}
-
-// roleKeys prefers the services that select by role, since one group may hold the servers of
-// several databases.
-func (s *subject) roleKeys(all []api.Key) []api.Key {
-	var keys []api.Key
-	ofNamespace := s.onePrimary
-	for _, service := range s.services {
-		if service.Role != "" && service.Selector[api.RoleLabel] == "" {
-			// Only a service of its own for the primary takes a server out of the namespace's competition.
-			keys, ofNamespace = append(keys, service.Key), ofNamespace && service.Role != string(health.Primary)
-		}
-	}
-	if ofNamespace {
-		keys = append(keys, api.Key{Namespace: s.entry.Namespace})
-	}
-	if keys == nil {
-		return all
 	}
 	return keys
 }

@@ -27,8 +27,8 @@ type Options struct {
 	Put    func(*api.Target)
 	Delete func(api.Key)
 	// NotChecked is given each version of an entry of this revision that has no Target,
-	// with its services.
-	NotChecked func(*istiov1.WorkloadEntry, []api.Key)
+	// with what would be the Target's Services and RoleServices.
+	NotChecked func(entry *istiov1.WorkloadEntry, services, roleServices []api.Key)
 	// Drain, if it is set, is given each version of an entry of this revision, checked or not, with
 	// the drain in force on it and Target.DrainsByHealth. It is called again when that drain ends.
 	Drain func(entry *istiov1.WorkloadEntry, order *api.DrainOrder, byHealth bool)
@@ -273,7 +273,7 @@ func (t *Tracker) updateLocked(m *member) {
 		t.counts.move(m, now)
 		t.deleteLocked(m)
 		if ours {
-			t.options.NotChecked(m.entry, keysOf(s.all()))
+			t.options.NotChecked(m.entry, keysOf(s.all()), s.roleServices())
 			t.followDrainLocked(m, s.drain(time.Now()), false)
 		}
 		return

@@ -48,7 +48,7 @@ func newFleet(t *testing.T) *fleet {
 			defer f.record.Unlock()
 			delete(f.targets, key.Name)
 		},
-		NotChecked:  func(*istiov1.WorkloadEntry, []api.Key) {},
+		NotChecked:  func(*istiov1.WorkloadEntry, []api.Key, []api.Key) {},
 		Service:     func(api.Key, *api.Service) {},
 		PodsChanged: func(api.Key) {},
 	}, nil)

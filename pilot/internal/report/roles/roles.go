@@ -1,15 +1,15 @@
 // Package roles keeps the label pilot-status/role on entries whose probes ask for a role.
 //
-// It guarantees that it never labels a primary while another member of the same service
-// is stored as one, and that an entry which is stored as unhealthy loses its role. Roles
-// follow single results, so no threshold, floor or brake delays a switchover. A label
-// stays as it is while nothing is known, so a restart or a handover writes nothing.
+// It guarantees that it never labels a primary while another member of the same service is
+// stored as one, that it never labels one which has been replaced, and that an entry which is
+// stored as unhealthy loses its role. Roles follow the core's sightings, which wait for peers but
+// for no threshold, floor or brake. A label stays as it is while nothing is known, so a restart
+// or a handover writes nothing, and an entry that a hold keeps in gains no role.
 package roles
 
 import (
+	"cmp"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -29,9 +29,9 @@ type Options struct {
 	Labels, Conditions status.Writer
 	// CannotPatch says why the entries of a namespace may not be labelled, or returns "".
 	CannotPatch func(namespace string) string
-	// Retry has an entry probed now. It must not block.
-	Retry func(api.Key)
-	Log   *slog.Logger
+	// Recheck has an entry probed now, and its sighting renewed. It must not block.
+	Recheck func(api.Key)
+	Log     *slog.Logger
 }
 
 // Keeper produces the role labels, and the condition that says why one is withheld. Its
@@ -40,24 +40,20 @@ type Keeper struct {
 	options  Options
 	withheld *prometheus.GaugeVec
 
-	mu         sync.Mutex
-	namespaces map[string]map[string]*member
-}
-
-// member is an entry whose probe asks for a role, or that carries the primary's label.
-type member struct {
-	target    *api.Target
-	claim     claim
-	promotion *promotion
-	problem   problem
+	mu       sync.Mutex
+	servers  map[api.Key]*server
+	services map[api.Key]*service
+	// queue has the servers to plan for. It is empty whenever mu is free.
+	queue []*server
 }
 
 // New returns a Keeper without entries.
 func New(options Options) *Keeper {
-	return &Keeper{options: options, namespaces: map[string]map[string]*member{}, withheld: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+	withheld := prometheus.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "pilot_status_roles_withheld",
-		Help: "Entries of this replica's that lack the role which their servers claim.",
-	}, []string{"namespace", "reason"})}
+		Help: "Entries of this replica's whose servers are up and have no role.",
+	}, []string{"namespace", "reason"})
+	return &Keeper{options: options, withheld: withheld, servers: map[api.Key]*server{}, services: map[api.Key]*service{}}
 }
 
 // Collector returns the Keeper's metric.
@@ -65,88 +61,119 @@ func (k *Keeper) Collector() prometheus.Collector { return k.withheld }
 
 // Put takes the Target of any checked entry.
 func (k *Keeper) Put(target *api.Target) {
-	key := target.Key
-	entry, exists := k.options.Entry(key.NamespacedName())
-	if !exists || !target.Probe.HasRole() && labelOf(entry) != health.Primary {
-		k.leave(key, entry)
-		return
-	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.namespaces[key.Namespace] == nil {
-		k.namespaces[key.Namespace] = map[string]*member{}
+	k.putLocked(target)
+	k.planLocked()
+}
+
+func (k *Keeper) putLocked(target *api.Target) {
+	entry, exists := k.options.Entry(target.Key.NamespacedName())
+	s := k.servers[target.Key]
+	promoting := s != nil && s.promotion != nil
+	if !exists || !target.Probe.HasRole() && marksOf(entry).label != health.Primary && !promoting {
+		k.leaveLocked(target.Key, entry)
+		return
 	}
-	m := k.namespaces[key.Namespace][key.Name]
-	if m == nil {
-		m = &member{target: target}
-		k.namespaces[key.Namespace][key.Name] = m
+	if s != nil && s.target.UID != target.UID {
+		k.leaveLocked(target.Key, nil)
+		s = nil
 	}
-	last := m.target
-	if m.target = target; last.UID != target.UID {
-		m.promotion = nil
+	if s == nil {
+		s = &server{target: target}
+		k.servers[target.Key] = s
 	}
-	if last.UID != target.UID || !last.Probe.Equal(target.Probe) || target.Drain != "" {
-		m.claim = claim{}
+	sighting := s.sighting
+	if !s.target.Probe.Equal(target.Probe) {
+		sighting = api.Sighting{}
 	}
-	k.reconcileLocked(key.Namespace)
+	if s.target.Generation != target.Generation || s.target.Probe.HasRole() != target.Probe.HasRole() {
+		s.handedOn = nil
+	}
+	s.target = target
+	k.moveLocked(s, target.RoleServices)
+	k.readLocked(s, sighting)
+}
+
+// readLocked brings a server's facts up to date.
+func (k *Keeper) readLocked(s *server, sighting api.Sighting) {
+	t := s.target
+	entry, exists := k.options.Entry(t.Key.NamespacedName())
+	if !exists || entry.UID != t.UID {
+		k.leaveLocked(t.Key, nil)
+		return
+	}
+	now := facts{
+		managed:       t.Probe.HasRole() && k.options.Share.Has(t.Placement),
+		sighting:      sighting,
+		health:        api.ReadIstio(entry.Status.GetConditions()).Health.Status,
+		stored:        marksOf(entry),
+		record:        t.RoleRecord,
+		drained:       t.Drain != "",
+		drainedByName: t.DrainOrder != nil && t.DrainOrder.On == t.Key,
+	}
+	if now == s.facts && s.handedOn != nil {
+		return
+	}
+	if !s.managed {
+		s.problem = inherited(entry)
+	}
+	if s.promotion != nil && (now.stored.label == health.Primary || !k.options.Share.Has(s.promotion.placement)) {
+		s.promotion = nil
+	}
+	s.facts = now
+	s.handedOn = nil
+	k.touchLocked(s)
 }
 
 // Delete forgets an entry, unless it is still there with the primary's label.
 func (k *Keeper) Delete(key api.Key) {
-	entry, _ := k.options.Entry(key.NamespacedName())
 	k.mu.Lock()
-	m := k.namespaces[key.Namespace][key.Name]
-	var services []api.Key
-	if m != nil {
-		services = m.target.RoleServices
-	}
-	k.mu.Unlock()
-	if m != nil && entry != nil {
-		k.NotChecked(entry, services)
+	defer k.mu.Unlock()
+	entry, exists := k.options.Entry(key.NamespacedName())
+	if s := k.servers[key]; s != nil && exists {
+		k.putLocked(unchecked(entry, s.target.RoleServices))
 	} else {
-		k.leave(key, nil)
+		k.leaveLocked(key, nil)
 	}
+	k.planLocked()
 }
 
 // NotChecked takes an entry that is not checked. Its label stays, so it is routed as it was.
 func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry, services []api.Key) {
-	key := api.KeyOf(api.KindEntry, entry)
-	k.Put(&api.Target{Key: key, UID: entry.UID, Placement: api.Placement{Key: key}, RoleServices: services})
+	k.Put(unchecked(entry, services))
 }
 
-// leave forgets an entry, and removes the condition from it if it is given.
-func (k *Keeper) leave(key api.Key, entry *istiov1.WorkloadEntry) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if entry != nil && hasCondition(entry) {
-		k.options.Conditions.Set(key.NamespacedName(), k.conditionValue(entry, api.Placement{Key: key}, problem{}))
+func unchecked(entry *istiov1.WorkloadEntry, services []api.Key) *api.Target {
+	key := api.KeyOf(api.KindEntry, entry)
+	return &api.Target{Key: key, UID: entry.UID, Placement: api.Placement{Key: key}, RoleServices: services}
+}
+
+// leaveLocked forgets an entry, and removes the condition from it if it is given.
+func (k *Keeper) leaveLocked(key api.Key, entry *istiov1.WorkloadEntry) {
+	if entry != nil && api.ReadRoleProblem(entry.Status.GetConditions()).Reason != "" {
+		k.setCondition(unchecked(entry, nil), api.RoleProblem{})
 	} else {
 		k.options.Conditions.Forget(key.NamespacedName())
 	}
-	members := k.namespaces[key.Namespace]
-	if m := members[key.Name]; m != nil {
-		k.noteLocked(m, problem{})
+	if s := k.servers[key]; s != nil {
+		k.showLocked(s, api.RoleProblem{})
 		k.options.Labels.Forget(key.NamespacedName())
-		if delete(members, key.Name); len(members) == 0 {
-			delete(k.namespaces, key.Namespace)
-		}
-		k.reconcileLocked(key.Namespace)
+		k.moveLocked(s, nil)
+		delete(k.servers, key)
 	}
 }
 
 // Stored takes every change of the cache of entries.
 func (k *Keeper) Stored(old, current *istiov1.WorkloadEntry) {
-	if current == nil {
-		k.leave(api.KeyOf(api.KindEntry, old), nil)
-		return
-	}
-	if old == nil || labelOf(old) == labelOf(current) && healthOf(old) == healthOf(current) {
-		return
-	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.namespaces[current.Namespace][current.Name] != nil {
-		k.reconcileLocked(current.Namespace)
+	key := api.KeyOf(api.KindEntry, cmp.Or(current, old))
+	if s := k.servers[key]; s != nil {
+		k.readLocked(s, s.sighting)
+		k.planLocked()
+	} else if current == nil {
+		k.leaveLocked(key, nil)
 	}
 }
 
@@ -154,74 +181,66 @@ func (k *Keeper) Stored(old, current *istiov1.WorkloadEntry) {
 func (k *Keeper) Resync() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for namespace := range k.namespaces {
-		k.reconcileLocked(namespace)
+	for _, s := range k.servers {
+		s.handedOn = nil
+		k.readLocked(s, s.sighting)
 	}
+	k.planLocked()
 }
 
-// Result takes one attempt on an entry, and the verdict after it.
-func (k *Keeper) Result(key api.Key, result health.Result, verdict health.Status) {
-	for _, rival := range k.take(key, result, verdict) {
-		k.options.Retry(rival)
+// Decided takes the core's decision on any target.
+func (k *Keeper) Decided(target *api.Target, decision *api.Decision) {
+	if !target.Probe.HasRole() {
+		return
 	}
-}
-
-// take returns the entries that should be probed at once. A server that begins or ceases
-// to claim the primary's role is half of a switchover, and they may be the other half.
-func (k *Keeper) take(key api.Key, result health.Result, verdict health.Status) (rivals []api.Key) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	members := k.namespaces[key.Namespace]
-	m := members[key.Name]
-	if m == nil || key.Kind != api.KindEntry {
-		return nil
+	s := k.servers[target.Key]
+	if s == nil || s.target.UID != target.UID || !s.target.Probe.Equal(target.Probe) {
+		return
 	}
-	last := m.claim
-	m.claim = last.after(result, verdict)
-	changed := !m.claim.sameAs(last)
-	// Another's claim becomes a conflict with the first attempt that began after it.
-	outlasted := func(other *member) bool {
-		return other != m && other.claim.role == health.Primary && !last.reached.After(other.claim.since)
-	}
-	if changed || !m.claim.failing && m.claim.role != health.Replica && slices.ContainsFunc(slices.Collect(maps.Values(members)), outlasted) {
-		k.reconcileLocked(key.Namespace)
-	}
-	if !changed || last == (claim{}) || (last.role == health.Primary) == (m.claim.role == health.Primary) {
-		return nil
-	}
-	for _, other := range members {
-		if other != m && slices.ContainsFunc(other.target.RoleServices, func(s api.Key) bool { return slices.Contains(m.target.RoleServices, s) }) {
-			rivals = append(rivals, other.target.Key)
+	before := s.sighting
+	sighting := *cmp.Or(decision.Role, &api.Sighting{})
+	s.awaited = s.awaited && sighting == before
+	// A server that begins or ceases to claim writes is half of a switchover, and another is the other half.
+	if before != (api.Sighting{}) && decision.Role != nil && before.Claim.Writes() != sighting.Claim.Writes() {
+		for _, of := range s.services {
+			for _, other := range of.members {
+				if other != s {
+					k.recheckLocked(other)
+				}
+			}
 		}
 	}
-	return rivals
+	k.readLocked(s, sighting)
+	k.planLocked()
 }
 
-func (k *Keeper) reconcileLocked(namespace string) {
-	members := k.namespaces[namespace]
-	servers, entries := make([]*server, 0, len(members)), make(map[string]*istiov1.WorkloadEntry, len(members))
-	for name, m := range members {
-		entry, exists := k.options.Entry(m.target.Key.NamespacedName())
-		if !exists || entry.UID != m.target.UID {
-			continue
-		}
-		s := &server{name: name, services: m.target.RoleServices, health: healthOf(entry), label: labelOf(entry)}
-		if s.managed = m.target.Probe.HasRole() && k.options.Share.Has(m.target.Placement); !s.managed {
-			m.claim, m.promotion = claim{}, nil
-		}
-		if s.label == health.Primary {
-			m.promotion = nil
-		}
-		s.claim, s.promoting = m.claim, m.promotion != nil
-		servers, entries[name] = append(servers, s), entry
+func (k *Keeper) recheckLocked(s *server) {
+	if !s.awaited {
+		s.awaited = true
+		k.options.Recheck(s.target.Key)
 	}
-	outcomes, withdrawn := plan(servers), false
-	for _, s := range servers {
-		m := members[s.name]
-		k.storeLocked(m, entries[s.name], s.managed, outcomes[s.name])
-		withdrawn = withdrawn || s.promoting && m.promotion == nil
+}
+
+// Released drops the sighting of an entry that another replica looks after now.
+func (k *Keeper) Released(key api.Key) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if s := k.servers[key]; s != nil {
+		s.awaited = false
+		k.readLocked(s, api.Sighting{})
+		k.planLocked()
 	}
-	if withdrawn {
-		k.reconcileLocked(namespace) // Nothing stored will change to bring the next promotion about.
+}
+
+// inherited returns the stored problem, if it is one that the plan gives.
+func inherited(entry *istiov1.WorkloadEntry) api.RoleProblem {
+	problem := api.ReadRoleProblem(entry.Status.GetConditions())
+	switch problem.Reason {
+	case api.RoleConflict, api.RoleSuperseded, api.SpareWriter, api.NeverSynced, api.ReplicationStopped, api.NoRoleClaimed:
+		return problem
+	default:
+		return api.RoleProblem{}
 	}
 }

@@ -1,11 +1,9 @@
 package roles
 
 import (
-	"slices"
 	"time"
 
 	"go.uber.org/atomic"
-	istiometa "istio.io/api/meta/v1alpha1"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -14,12 +12,12 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// problem is why an entry lacks the role that its server claims. The zero value is none.
-type problem struct{ reason, message string }
-
 // promotion is a write of the primary's label that is not yet seen stored. Once it has
 // been sent it may land at any time, so it is seen through, and only then undone.
-type promotion struct{ state atomic.Int32 }
+type promotion struct {
+	placement api.Placement
+	state     atomic.Int32
+}
 
 const (
 	wanted = iota
@@ -34,92 +32,123 @@ func (p *promotion) send() bool {
 
 func (p *promotion) withdraw() bool { return p.state.CompareAndSwap(wanted, withdrawn) }
 
-func labelOf(entry *istiov1.WorkloadEntry) health.Role {
-	return health.Role(entry.Labels[api.RoleLabel])
-}
-
-func healthOf(entry *istiov1.WorkloadEntry) health.Status {
-	return api.ReadIstio(entry.Status.GetConditions()).Health.Status
-}
-
-func hasCondition(entry *istiov1.WorkloadEntry) bool {
-	return slices.ContainsFunc(entry.Status.GetConditions(), func(c *istiometa.IstioCondition) bool { return c.GetType() == api.RoleCondition })
-}
-
-func (k *Keeper) storeLocked(m *member, entry *istiov1.WorkloadEntry, managed bool, o outcome) {
-	name, placement := m.target.Key.NamespacedName(), m.target.Placement
-	var p problem
-	switch {
-	case !managed:
-		k.options.Labels.Forget(name)
-	case k.options.CannotPatch(name.Namespace) != "":
-		k.options.Labels.Forget(name)
-		m.promotion = nil
-		p = problem{api.RoleNotManaged, "the label " + api.RoleLabel + " is not kept: " + k.options.CannotPatch(name.Namespace)}
-	default:
-		k.labelLocked(m, entry, o.label)
-		if o.conflict != "" {
-			p = problem{api.RoleConflict, "this server claims to be the primary, but " + o.conflict + " still has that role"}
-		}
+func marksOf(entry *istiov1.WorkloadEntry) marks {
+	return marks{
+		label:    health.Role(entry.Labels[api.RoleLabel]),
+		former:   former(entry.Annotations[api.FormerPrimary]),
+		services: entry.Annotations[api.RoleServices],
 	}
-	k.noteLocked(m, p)
-	// After a handover, a conflict is known again only once both servers have been probed.
-	undecided := p.reason == "" && o.label == "" && healthOf(entry) == health.Healthy && !m.claim.failing
-	if m.target.Probe.HasRole() && (!managed || undecided) {
+}
+
+// storeLocked plans for a server, and hands what has changed to the write queue.
+func (k *Keeper) storeLocked(s *server) {
+	var o outcome
+	if s.managed {
+		o = s.plan()
+	}
+	if o.awaits != nil {
+		k.recheckLocked(o.awaits)
+	}
+	if s.handedOn != nil && *s.handedOn == o {
+		return
+	}
+	s.handedOn = new(o)
+	s.problem = o.problem
+
+	name := s.target.Key.NamespacedName()
+	problem := o.problem
+	switch refusal := k.options.CannotPatch(name.Namespace); {
+	case !s.managed:
+		k.markLocked(s, s.stored)
+	case refusal != "":
+		k.options.Labels.Forget(name)
+		s.promotion = nil
+		problem = api.RoleProblem{Reason: api.RoleNotManaged, Message: "the label " + api.RoleLabel + " is not kept: " + refusal}
+	default:
+		k.markLocked(s, o.marks)
+	}
+	k.showLocked(s, problem)
+	if s.target.Probe.HasRole() && !s.managed {
 		k.options.Conditions.Forget(name)
 	} else {
-		k.options.Conditions.Set(name, k.conditionValue(entry, placement, p))
+		k.setCondition(s.target, problem)
 	}
 }
 
-func (k *Keeper) labelLocked(m *member, entry *istiov1.WorkloadEntry, want health.Role) {
-	name, placement := m.target.Key.NamespacedName(), m.target.Placement
-	switch {
-	case m.promotion != nil && (want == health.Primary || !m.promotion.withdraw()):
+func (k *Keeper) markLocked(s *server, want marks) {
+	if s.promotion != nil && (want.label == health.Primary || !s.promotion.withdraw()) {
 		return
-	case want == labelOf(entry):
+	}
+	name := s.target.Key.NamespacedName()
+	wasPromoting := s.promotion != nil
+	s.promotion = nil
+	if wasPromoting {
+		// A promotion that is withdrawn has made nobody a former primary, so it is planned again.
+		s.handedOn = nil
+	}
+	if wasPromoting || want == s.stored {
 		// A label that is lost comes back through the plan, which knows who has the role by then.
-		m.promotion = nil
 		k.options.Labels.Forget(name)
 		return
 	}
-	var label *string
-	if m.promotion = nil; want != "" {
-		label = new(string(want))
+	placement := s.target.Placement
+	if want.label == health.Primary && s.stored.label != health.Primary {
+		s.promotion = &promotion{placement: placement}
 	}
-	if want == health.Primary {
-		m.promotion = &promotion{}
-	}
-	promotion := m.promotion
-	k.options.Labels.Set(name, status.Value{
-		UID: entry.UID, Labels: map[string]*string{api.RoleLabel: label}, Urgent: true, Pace: 100 * time.Millisecond,
+	promotion := s.promotion
+	value := status.Value{
+		UID:         s.target.UID,
+		Annotations: map[string]*string{api.FormerPrimary: orNil(want.former), api.RoleServices: orNil(want.services)},
+		Urgent:      want.label != s.stored.label || want.former != s.stored.former,
+		Pace:        100 * time.Millisecond,
 		Allowed: func(metav1.Object) bool {
 			return api.MayWrite(k.options.Share, placement) && (promotion == nil || promotion.send())
 		},
+	}
+	// Otherwise a write of the annotations could bring back a primary's label that has been removed.
+	if want.label != s.stored.label {
+		value.Labels = map[string]*string{api.RoleLabel: orNil(want.label)}
+	}
+	k.options.Labels.Set(name, value)
+}
+
+// orNil returns what removes a key in place of an empty value.
+func orNil[T ~string](value T) *string {
+	if value == "" {
+		return nil
+	}
+	return new(string(value))
+}
+
+func (k *Keeper) setCondition(target *api.Target, p api.RoleProblem) {
+	conditions := status.Conditions{Remove: []string{api.RoleCondition}}
+	if p.Reason != "" {
+		conditions = status.Conditions{Set: []status.Condition{{
+			Type: api.RoleCondition, Status: "False", Reason: p.Reason, Message: p.Message, ObservedGeneration: target.Generation,
+		}}}
+	}
+	placement := target.Placement
+	k.options.Conditions.Set(target.Key.NamespacedName(), status.Value{
+		UID:     target.UID,
+		Merger:  conditions,
+		Allowed: func(metav1.Object) bool { return api.MayWrite(k.options.Share, placement) },
 	})
 }
 
-func (k *Keeper) conditionValue(entry *istiov1.WorkloadEntry, placement api.Placement, p problem) status.Value {
-	conditions := status.Conditions{Remove: []string{api.RoleCondition}}
-	if p.reason != "" {
-		conditions = status.Conditions{Set: []status.Condition{{
-			Type: api.RoleCondition, Status: "False", Reason: p.reason, Message: p.message, ObservedGeneration: entry.Generation,
-		}}}
-	}
-	return status.Value{UID: entry.UID, Merger: conditions, Allowed: func(metav1.Object) bool { return api.MayWrite(k.options.Share, placement) }}
-}
-
-// noteLocked keeps the metric and the log in step with a member's problem.
-func (k *Keeper) noteLocked(m *member, p problem) {
-	last, key := m.problem, m.target.Key
-	if m.problem = p; p == last {
+// showLocked keeps the metric and the log in step with a server's problem.
+func (k *Keeper) showLocked(s *server, p api.RoleProblem) {
+	if p == s.shown {
 		return
 	}
-	if last.reason != "" {
-		k.withheld.WithLabelValues(key.Namespace, last.reason).Dec()
+	key := s.target.Key
+	if s.shown.Reason != "" {
+		k.withheld.WithLabelValues(key.Namespace, s.shown.Reason).Dec()
 	}
-	if p.reason != "" {
-		k.withheld.WithLabelValues(key.Namespace, p.reason).Inc()
-		k.options.Log.Warn("a role is withheld", "namespace", key.Namespace, "name", key.Name, "reason", p.reason, "message", p.message)
+	if p.Reason != "" {
+		k.withheld.WithLabelValues(key.Namespace, p.Reason).Inc()
 	}
+	if p.NeedsALook() {
+		k.options.Log.Warn("a role is withheld", "namespace", key.Namespace, "name", key.Name, "reason", p.Reason, "message", p.Message)
+	}
+	s.shown = p
 }
