@@ -152,7 +152,7 @@ func (g *getCommand) print(rows []row) {
 			if g.watch && format == display.YAML {
 				g.out.Linef("---")
 			}
-			g.out.Data(format, r.Unstructured)
+			g.out.Data(format, r.Manifest())
 		default:
 			lines = append(lines, g.cells(r))
 		}
@@ -165,7 +165,7 @@ func asList(rows []row) *unstructured.UnstructuredList {
 	list.SetAPIVersion("v1")
 	list.SetKind("List")
 	for _, r := range rows {
-		list.Items = append(list.Items, *r.Unstructured)
+		list.Items = append(list.Items, *r.Manifest())
 	}
 	return list
 }

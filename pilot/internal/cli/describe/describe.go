@@ -58,7 +58,8 @@ func (d *Describer) Describe(ctx context.Context, o *fleet.Object) {
 	s := explain.Situation{Subject: o.Subject, NamespaceLabels: d.namespaceLabels[o.Key.Namespace], Network: d.Network, Program: d.Program}
 	d.Out.Field("Name", o.Key.Name)
 	d.Out.Field("Namespace", o.Key.Namespace)
-	d.Out.Field("Kind", o.Unstructured.GetKind()+" ("+o.Unstructured.GetAPIVersion()+")")
+	info := o.Key.Kind.Info()
+	d.Out.Field("Kind", info.ObjectKind+" ("+info.Resource.GroupVersion().String()+")")
 	switch {
 	case o.IsEntry():
 		d.entry(o, &s)

@@ -31,7 +31,7 @@ type condition struct {
 }
 
 func conditionsOf(o *fleet.Object) ([]condition, error) {
-	raw, _, _ := unstructured.NestedFieldNoCopy(o.Unstructured.Object, "status", "conditions")
+	raw, _, _ := unstructured.NestedFieldNoCopy(o.Manifest().Object, "status", "conditions")
 	text, err := json.Marshal(raw)
 	var conditions []condition
 	if err == nil {

@@ -2,14 +2,15 @@ package fleet
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
+	"path"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -29,6 +30,7 @@ var ErrNotServed = errors.New("the API server does not serve")
 // Client is one API server.
 type Client struct {
 	Config  *rest.Config
+	rest    rest.Interface
 	dynamic dynamic.Interface
 }
 
@@ -36,47 +38,64 @@ type Client struct {
 func New(config *rest.Config) (*Client, error) {
 	config = apiclient.Unthrottled(config)
 	config.WarningHandler = rest.NoWarnings{}
-	client, err := dynamic.NewForConfig(config)
+	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
 	if err != nil {
 		return nil, fmt.Errorf("load the kubeconfig: %w", err)
 	}
-	return &Client{Config: config, dynamic: client}, nil
+	return &Client{Config: config, rest: client, dynamic: dynamic.New(client)}, nil
 }
 
-// listRaw reads all pages of a list, and returns the version to watch from.
+// listRaw reads all pages of a list, and gives each item's JSON to take. It returns the version to watch from.
 func (c *Client) listRaw(
-	ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions,
-) (items []unstructured.Unstructured, version string, err error) {
+	ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, take func(item []byte) error,
+) (version string, err error) {
+	root := path.Join("/apis", resource.Group, resource.Version)
+	if resource.Group == "" {
+		root = path.Join("/api", resource.Version)
+	}
 	options.Limit = pageSize
 	for {
+		request := c.rest.Get().AbsPath(root).NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource)
 		pageCtx, cancel := context.WithTimeout(ctx, RequestTimeout)
-		page, err := c.dynamic.Resource(resource).Namespace(namespace).List(pageCtx, options)
+		result := request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(pageCtx)
 		cancel()
-		switch {
+		switch err := result.Error(); {
 		case apierrors.IsNotFound(err):
-			return nil, "", fmt.Errorf("%w %s: is its CRD installed?", ErrNotServed, resource.GroupResource())
+			return "", fmt.Errorf("%w %s: is its CRD installed?", ErrNotServed, resource.GroupResource())
 		case err != nil:
-			return nil, "", c.plain(err)
+			return "", c.plain(err)
 		}
-		items = append(items, page.Items...)
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return items, page.GetResourceVersion(), nil
+		var page struct {
+			Metadata metav1.ListMeta
+			Items    []json.RawMessage
+		}
+		body, _ := result.Raw()
+		if err := json.Unmarshal(body, &page); err != nil {
+			return "", fmt.Errorf("read the list of %s: %w", resource.GroupResource(), err)
+		}
+		for _, item := range page.Items {
+			if err := take(item); err != nil {
+				return "", err
+			}
+		}
+		options.Continue = page.Metadata.Continue
+		if options.Continue == "" {
+			return page.Metadata.ResourceVersion, nil
 		}
 	}
 }
 
 func listAs[T any](ctx context.Context, c *Client, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) ([]*T, error) {
-	items, _, err := c.listRaw(ctx, resource, namespace, options)
+	var items []*T
+	_, err := c.listRaw(ctx, resource, namespace, options, func(item []byte) error {
+		typed, err := decode[T](item)
+		items = append(items, typed)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	typed := make([]*T, len(items))
-	for i := range items {
-		if typed[i], err = convert[T](&items[i]); err != nil {
-			return nil, err
-		}
-	}
-	return typed, nil
+	return items, nil
 }
 
 // plain rewords the errors that client-go leaves cryptic.

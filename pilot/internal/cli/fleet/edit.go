@@ -68,7 +68,7 @@ func (c *Client) Apply(ctx context.Context, o *Object, edit Edit, dryRun bool) (
 
 func conditionsWithout(o *Object, unwanted []string) []any {
 	// The object was decoded, so its conditions are a list.
-	conditions, _, _ := unstructured.NestedSlice(o.Unstructured.Object, "status", "conditions")
+	conditions, _, _ := unstructured.NestedSlice(o.Manifest().Object, "status", "conditions")
 	return slices.DeleteFunc(conditions, func(raw any) bool {
 		condition, _ := raw.(map[string]any)
 		conditionType, _ := condition["type"].(string)

@@ -21,7 +21,8 @@ import (
 // Object is one thing that has health, as it was read.
 type Object struct {
 	explain.Subject
-	Unstructured *unstructured.Unstructured
+	// text is the object's JSON.
+	text []byte
 
 	// UndoneByFlux names the annotations that kubectl has set on an object that Flux manages.
 	UndoneByFlux []string
@@ -39,38 +40,57 @@ type Object struct {
 
 // NewObject decodes an object of the given kind.
 func NewObject(kind api.Kind, raw *unstructured.Unstructured) (*Object, error) {
-	o := &Object{Subject: explain.Subject{Object: raw, Key: api.KeyOf(kind, raw)}, Unstructured: raw, UndoneByFlux: undoneByFlux(raw)}
-	o.OptInByCommand = slices.ContainsFunc(raw.GetManagedFields(), func(owner metav1.ManagedFieldsEntry) bool {
-		return owner.Manager == fieldManager && manages(owner, api.OptIn)
-	})
-	raw.SetManagedFields(nil)
+	text, err := raw.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return decodeObject(kind, text)
+}
+
+func decodeObject(kind api.Kind, text []byte) (*Object, error) {
+	o := &Object{text: text}
 	var err error
 	switch kind {
 	case api.KindEntry:
-		o.Entry, err = convert[istiov1.WorkloadEntry](raw)
+		o.Entry, err = decode[istiov1.WorkloadEntry](text)
+		o.Object = o.Entry
 		o.Stored = api.ReadIstio(o.Entry.Status.GetConditions())
 	case api.KindGroup:
-		o.Group, err = convert[istiov1.WorkloadGroup](raw)
+		o.Group, err = decode[istiov1.WorkloadGroup](text)
+		o.Object = o.Group
 		o.Stored = api.ReadIstio(o.Group.Status.GetConditions())
 	case api.KindServiceEntry:
-		o.ServiceEntry, err = convert[istiov1.ServiceEntry](raw)
+		o.ServiceEntry, err = decode[istiov1.ServiceEntry](text)
+		o.Object = o.ServiceEntry
 		o.Stored = api.ReadIstio(o.ServiceEntry.Status.GetConditions())
 	case api.KindService:
-		o.Service, err = convert[corev1.Service](raw)
+		o.Service, err = decode[corev1.Service](text)
+		o.Object = o.Service
 		o.Stored = api.ReadGateway(o.Service.Status.Conditions)
 	case api.KindIstioGateway:
-		o.IstioGateway, err = convert[istiov1.Gateway](raw)
+		o.IstioGateway, err = decode[istiov1.Gateway](text)
+		o.Object = o.IstioGateway
 		o.Stored = api.ReadIstio(o.IstioGateway.Status.GetConditions())
 	case api.KindGateway:
-		o.Gateway, err = convert[gatewayv1.Gateway](raw)
+		o.Gateway, err = decode[gatewayv1.Gateway](text)
+		o.Object = o.Gateway
 		o.Stored = api.ReadGateway(o.Gateway.Status.Conditions)
 	case api.KindGatewayPod, api.KindEndpoint:
-		err = fmt.Errorf("%s is no kind of object", kind)
+		return nil, fmt.Errorf("%s is no kind of object", kind)
 	}
-	return o, err
+	if err != nil {
+		return nil, fmt.Errorf("cannot decode %s %s: %w", kind.Info().ObjectKind, api.NameOf(manifestOf(kind, text)), err)
+	}
+	o.Key = api.KeyOf(kind, o.Object)
+	o.UndoneByFlux = undoneByFlux(o.Object)
+	o.OptInByCommand = slices.ContainsFunc(o.GetManagedFields(), func(owner metav1.ManagedFieldsEntry) bool {
+		return owner.Manager == fieldManager && manages(owner, api.OptIn)
+	})
+	o.SetManagedFields(nil)
+	return o, nil
 }
 
-func undoneByFlux(raw *unstructured.Unstructured) []string {
+func undoneByFlux(raw metav1.Object) []string {
 	if raw.GetLabels()["kustomize.toolkit.fluxcd.io/name"] == "" {
 		return nil
 	}
@@ -114,20 +134,15 @@ func (o *Object) Route() (explain.Route, bool) {
 	}
 }
 
-// convert goes through JSON, because Istio's types decode themselves from nothing else.
-func convert[T any](raw *unstructured.Unstructured) (*T, error) {
+// decode leaves out the parts that do not decode, as the server does.
+func decode[T any](text []byte) (*T, error) {
 	typed := new(T)
-	text, err := raw.MarshalJSON()
-	if err == nil && json.Unmarshal(text, typed) != nil {
-		// This is what the server makes of such an object.
-		text, _ = salvage.Trim(text, func(part []byte) bool { return json.Unmarshal(part, new(T)) == nil })
-		typed = new(T)
-		err = json.Unmarshal(text, typed)
+	if json.Unmarshal(text, typed) == nil {
+		return typed, nil
 	}
-	if err != nil {
-		err = fmt.Errorf("cannot decode %s %s: %w", raw.GetKind(), api.NameOf(raw), err)
-	}
-	return typed, err
+	text, _ = salvage.Trim(text, func(part []byte) bool { return json.Unmarshal(part, new(T)) == nil })
+	typed = new(T)
+	return typed, json.Unmarshal(text, typed)
 }
 
 // String names the object in a sentence, as in "entry shop/pay-1".
