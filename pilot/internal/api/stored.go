@@ -18,6 +18,7 @@ type Stored struct {
 	Since      time.Time
 	Generation int64
 	Hold       Hold
+	HeldSince  time.Time
 	// EnforcingSince is the time of a service's condition Enforcing.
 	EnforcingSince time.Time
 }
@@ -41,6 +42,7 @@ func ReadIstio(conditions []*istiometa.IstioCondition) Stored {
 	}
 	if c := firstOfType(conditions, Held); c != nil {
 		stored.Hold = Hold{health.Reason(c.GetReason()), c.GetMessage()}
+		stored.HeldSince = timeOf(c.GetLastTransitionTime())
 	}
 	stored.EnforcingSince = timeOf(firstOfType(conditions, Enforcing).GetLastTransitionTime())
 	return stored
@@ -55,6 +57,7 @@ func ReadGateway(conditions []metav1.Condition) Stored {
 	}
 	if c := meta.FindStatusCondition(conditions, Held); c != nil {
 		stored.Hold = Hold{health.Reason(c.Reason), c.Message}
+		stored.HeldSince = c.LastTransitionTime.Time
 	}
 	if c := meta.FindStatusCondition(conditions, Enforcing); c != nil {
 		stored.EnforcingSince = c.LastTransitionTime.Time

@@ -10,6 +10,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -38,11 +39,11 @@ func columnsFor(s fleet.Selection, wide, watching bool) []column {
 		columns = append(columns, textColumn("NAMESPACE", func(r row) string { return r.Key.Namespace }))
 	}
 	columns = append(columns, textColumn("NAME", func(r row) string { return r.Key.Name }))
-	message := textColumn("MESSAGE", func(r row) string { return r.Stored.Health.Message })
+	message := textColumn("MESSAGE", func(r row) string { return r.Shown().Message })
 	switch s.Kind {
 	case fleet.Entries:
 		columns = append(columns, textColumn("ADDRESS", func(r row) string { return r.Entry.Spec.GetAddress() }))
-		columns = append(columns, healthColumns(watching)...)
+		columns = append(columns, healthColumns("STATE", display.KeptIn, watching)...)
 		columns = append(columns, textColumn("MODE", func(r row) string { return r.Mode() }))
 		if !wide {
 			return columns
@@ -52,20 +53,20 @@ func columnsFor(s fleet.Selection, wide, watching bool) []column {
 			textColumn("GROUP", func(r row) string { return r.target.Group }),
 			textColumn("LOCALITY", func(r row) string { return r.Entry.Spec.GetLocality() }))
 	case fleet.Groups:
-		columns = append(columns, healthColumns(watching)...)
+		columns = append(columns, healthColumns("HEALTH", "Unhealthy", watching)...)
 		if wide {
 			columns = append(columns, textColumn("MIN-HEALTHY", func(r row) string { return r.GetAnnotations()[api.MinHealthy] }))
 		}
 	case fleet.Services, fleet.ServiceEntries, fleet.KubeServices:
 		columns = append(columns, textColumn("KIND", func(r row) string { return string(r.Key.Kind) }))
-		columns = append(columns, healthColumns(watching)...)
+		columns = append(columns, healthColumns("HEALTH", "Unhealthy", watching)...)
 		columns = append(columns, textColumn("IN-ROTATION", inRotation), textColumn("MODE", func(r row) string { return r.Mode() }))
 		if wide {
 			columns = append(columns, textColumn("MIN-HEALTHY", func(r row) string { return r.GetAnnotations()[api.MinHealthy] }))
 		}
 	case fleet.Gateways:
 		columns = append(columns, textColumn("API", func(r row) string { return gatewayAPI(r.Object) }))
-		columns = append(columns, healthColumns(watching)...)
+		columns = append(columns, healthColumns("HEALTH", "Unhealthy", watching)...)
 		if wide {
 			columns = append(columns,
 				textColumn("CLASS", func(r row) string { return gatewayClass(r.Object) }),
@@ -76,7 +77,7 @@ func columnsFor(s fleet.Selection, wide, watching bool) []column {
 	return append(columns, message)
 }
 
-func healthColumns(watching bool) []column {
+func healthColumns(first, longestOfFirst string, watching bool) []column {
 	// A watch keeps room for the longest values that are likely to come.
 	heading := func(heading, longest string) display.Column {
 		if !watching {
@@ -85,14 +86,14 @@ func healthColumns(watching bool) []column {
 		return display.Column{Heading: heading, Reserve: len(longest)}
 	}
 	return []column{
-		{heading("HEALTH", "Unhealthy"), func(r row) display.Cell {
+		{heading(first, longestOfFirst), func(r row) display.Cell {
 			if r.Gone {
 				return display.Text("Deleted")
 			}
 			return display.Health(r.Subject)
 		}},
 		{heading("REASON", string(health.ConnectionRefused)), func(r row) display.Cell {
-			return display.Text(string(r.Stored.Health.Reason))
+			return display.Text(string(r.Shown().Reason))
 		}},
 		{heading("HELD", string(health.MassFailure)), func(r row) display.Cell {
 			if !r.Stored.Hold.Active() {
@@ -100,22 +101,21 @@ func healthColumns(watching bool) []column {
 			}
 			return display.Cell{Text: string(r.Stored.Hold.Reason), Tone: display.Caution}
 		}},
-		textColumn("SINCE", func(r row) string { return display.Age(r.Stored.Since, r.now) }),
+		textColumn("SINCE", func(r row) string { return display.Age(r.Since(), r.now) }),
 	}
 }
 
 // inRotation counts the members that istiod routes to, whatever the roll-up says.
 func inRotation(r row) string {
-	members, in := r.around.Members(r.Key), 0
-	for _, member := range members {
-		if !member.OutOfRotation() {
-			in++
-		}
-	}
-	if len(members) == 0 {
+	view := r.around.View(r.Key)
+	if view == nil || r.around.Entries == nil {
 		return ""
 	}
-	return fmt.Sprintf("%d/%d", in, len(members))
+	rotation := explain.RotationOf(view)
+	if rotation == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d", rotation.In, rotation.Total)
 }
 
 func ownerOf(r row) string {

@@ -64,6 +64,7 @@ func (d *describeCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	ctx := cmd.Context()
+	v.readPods(cmd, v.Objects)
 	options.Client, options.Around = v.client, v.around
 	options.Network = v.client.NamespaceLabels(ctx, d.leaseNamespace)[networkLabel]
 	options.Members = sync.OnceValues(func() ([]shard.Member, error) {

@@ -35,8 +35,8 @@ func newGet(a *app) *cobra.Command {
 		Long: `List WorkloadEntries, services or gateways with their stored health. A service is a
 ServiceEntry, a WorkloadGroup, or a Kubernetes Service that is checked or selects entries.
 
-An entry whose MODE is "enforced" gets traffic only while it is Healthy. HELD names what
-keeps the health from following probes.`,
+An entry's STATE is Passing, Failing,KeptIn, Out, Drained or Pending. A failing entry is kept in
+by the hold that HELD names, or because its MODE is not "enforced".`,
 		Example: `  # Everything that needs a look, with who decided and why
   pilot-status get -A --unhealthy -o wide
 
@@ -50,13 +50,14 @@ keeps the health from following probes.`,
 	g.selection.bind(cmd)
 	g.output.bind(cmd, display.Wide, display.Name, display.JSON, display.YAML)
 	cmd.Flags().BoolVarP(&g.watch, "watch", "w", false, "after listing, print each change")
-	cmd.Flags().BoolVar(&g.unhealthy, "unhealthy", false, "show only what is unhealthy, degraded, pending or held")
+	cmd.Flags().BoolVar(&g.unhealthy, "unhealthy", false, "show only what is failing, out, drained, degraded, pending or held")
 	cmd.Flags().BoolVar(&g.noHeaders, "no-headers", false, "leave out the table's headings")
 	return cmd
 }
 
 func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 	var err error
+	g.selection.ownStateOnly = !g.watch && g.output.format != display.Wide
 	if g.view, err = g.selection.view(cmd, args); err != nil {
 		return err
 	}
@@ -73,6 +74,7 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 	if s.Kind == fleet.Entries && g.output.format == display.Wide && g.around.Incomplete != nil {
 		g.notes.Linef("warning: OWNER and GROUP may be wrong: %v", g.around.Incomplete)
 	}
+	g.readPods(cmd, g.Objects)
 	rows := g.rows(fleet.Present(g.Objects))
 	if g.output.format.IsData() && !g.watch && (len(s.Names) != 1 || len(rows) != 1) {
 		g.out.Data(g.output.format, asList(rows))
@@ -91,7 +93,13 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 		if notice := update.Notice(); notice != "" {
 			g.notes.Linef("%s", notice)
 		}
-		g.print(g.rows(slices.DeleteFunc(update.Changes, g.isNoise)))
+		changes := slices.DeleteFunc(update.Changes, g.isNoise)
+		var changed []*fleet.Object
+		for _, change := range changes {
+			changed = append(changed, change.Object)
+		}
+		_ = g.around.ReadPods(ctx, changed) // The first listing has warned.
+		g.print(g.rows(changes))
 		return g.out.Err() != nil
 	})
 	return g.out.Err()

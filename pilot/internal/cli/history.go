@@ -33,6 +33,8 @@ type historyRow struct {
 	Reason    health.Reason `json:"reason,omitempty"`
 	Held      health.Reason `json:"held,omitempty"`
 	Message   string        `json:"message,omitempty"`
+	// shown is the reason for the table: that of the failure, while a hold keeps a pass stored.
+	shown health.Reason
 }
 
 func newHistory(a *app) *cobra.Command {
@@ -87,7 +89,7 @@ func (h *historyCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	lines := make([][]display.Cell, len(rows))
 	for i, r := range rows {
-		for _, text := range []string{api.FormatTime(r.Time), r.Namespace, r.Name, r.Healthy, string(r.Reason), string(r.Held), r.Message} {
+		for _, text := range []string{api.FormatTime(r.Time), r.Namespace, r.Name, r.Healthy, string(r.shown), string(r.Held), r.Message} {
 			lines[i] = append(lines[i], display.Text(text))
 		}
 	}
@@ -112,6 +114,7 @@ func (h *historyCommand) rows(objects []*fleet.Object, events []*corev1.Event, n
 			if h.since == 0 || now.Sub(timeOr(s.Start, now)) <= h.since {
 				rows = append(rows, historyRow{
 					s.Start.UTC(), o.Key.Namespace, o.Key.Name, s.Health.Status.String(), s.Health.Reason, s.Hold.Reason, cmp.Or(s.Hold.Message, s.Health.Message),
+					explain.Shown(s.Health, s.Hold).Reason,
 				})
 			}
 		}

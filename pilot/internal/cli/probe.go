@@ -64,9 +64,9 @@ func newProbe(a *app) *cobra.Command {
 		Use:   "probe (ENTRY | URL)",
 		Short: "Try a probe once from this machine, with timings",
 		Long: `Make one attempt from this machine and show where its time went. Nothing is stored. The
-exit code is 0 only for a pass. The reporter may see the network differently.
+exit code is 0 only for a pass. A replica may see the network differently.
 
-An entry is someone else's text, so its probe runs under the reporter's default dial
+An entry is someone else's text, so its probe runs under a replica's default dial
 policy and never runs a command. A URL needs no cluster, and may also name loopback.`,
 		Example: `  pilot-status probe pay-1 -n shop
 
@@ -187,7 +187,7 @@ func (p *probeCommand) fromEntry(cmd *cobra.Command, args []string) (*probe.Chec
 	}
 	around := client.Surroundings(cmd.Context(), entry.Key.Namespace)
 	if around.Incomplete != nil {
-		display.New(cmd.ErrOrStderr()).Linef("warning: the reporter may use another probe: %v", around.Incomplete)
+		display.New(cmd.ErrOrStderr()).Linef("warning: pilot-status may use another probe: %v", around.Incomplete)
 	}
 	// An entry that an agent reports on may still have a probe worth trying from here.
 	maps.DeleteFunc(entry.Entry.Annotations, func(name, _ string) bool {

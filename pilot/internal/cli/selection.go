@@ -23,6 +23,8 @@ type selectionFlags struct {
 	explicit bool
 	// allMayBeNone is set for a command that has reached its goal when --all finds nothing.
 	allMayBeNone bool
+	// ownStateOnly is set when the services around entries are needed only to tell whether those are checked.
+	ownStateOnly bool
 
 	namespace     string
 	allNamespaces bool

@@ -11,7 +11,7 @@ func newServe(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Probe entries and gateways, and store their health",
-		Long: `Run the reporter. It probes every WorkloadEntry and Gateway that carries the annotation
+		Long: `Run a replica. It probes every WorkloadEntry and Gateway that carries the annotation
 proxy.istio.io/health-checks-enabled, and keeps their Healthy conditions right.
 Replicas that are started with the same --revision and --namespaces share the work.`,
 		Example: `  # Probe private addresses only, in two namespaces

@@ -26,6 +26,9 @@ func (f *selectionFlags) view(cmd *cobra.Command, args []string) (view, error) {
 	if s.Kind == fleet.Gateways {
 		return v, nil
 	}
+	if f.ownStateOnly && s.Kind == fleet.Entries && !slices.ContainsFunc(v.Objects, func(o *fleet.Object) bool { return !o.Checked() }) {
+		return v, nil
+	}
 	v.around = client.Surroundings(cmd.Context(), s.Namespace)
 	if s.Kind == fleet.Entries {
 		return v, nil
@@ -37,6 +40,13 @@ func (f *selectionFlags) view(cmd *cobra.Command, args []string) (view, error) {
 		err = f.none(cmd, s)
 	}
 	return v, err
+}
+
+// readPods adds the ready pods of some services to their views.
+func (v view) readPods(cmd *cobra.Command, services []*fleet.Object) {
+	if err := v.around.ReadPods(cmd.Context(), services); err != nil {
+		display.New(cmd.ErrOrStderr()).Linef("warning: ready pods are not counted: %v", err)
+	}
 }
 
 // hides keeps "services" from meaning every Service of a cluster's pods. One that is the

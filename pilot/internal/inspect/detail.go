@@ -25,7 +25,7 @@ func (f *Fleet) detailOf(r *record, assign Assign) Detail {
 	key := r.key
 	detail := Detail{Summary: f.summarize(r, assign), AnsweredBy: f.options.Self, StaleView: f.options.Stale()}
 	for _, change := range r.changes() {
-		detail.Transitions = append(detail.Transitions, transitionOf(change, detail.Owner))
+		detail.Transitions = append(detail.Transitions, r.transitionOf(change, detail.Owner))
 	}
 	if isGateway(key.Kind) {
 		detail.GatewayPods = f.gatewayPods(key)
@@ -36,7 +36,7 @@ func (f *Fleet) detailOf(r *record, assign Assign) Detail {
 	if seen, ok := f.options.Detail(key); ok && detail.Replica == f.options.Self {
 		detail.Last, detail.Samples = attemptOf(seen.Last), attemptsOf(seen.Samples)
 		detail.AgentConnected = seen.AgentConnected
-		detail.Transitions = withDecided(detail.Transitions, seen.Transitions)
+		detail.Transitions = r.withDecided(detail.Transitions, seen.Transitions)
 	}
 	return detail
 }
@@ -49,48 +49,52 @@ func probeOf(target *api.Target) string {
 }
 
 // changes returns the stored values that were seen, of which there is at least the present one.
-func (r *record) changes() api.History {
+func (r *record) changes() []explain.State {
 	if len(r.history) > 0 || r.stored.Health.Status == health.Undecided {
 		return r.history
 	}
-	return api.History{api.NewChange(explain.StoredState(r.key.Kind, r.stored).Start, r.stored.Health, r.stored.Hold, "")}
+	return []explain.State{explain.StoredState(r.key.Kind, r.stored)}
 }
 
 // historyWith returns the history once next is stored. A new message alone is no transition.
-func (r *record) historyWith(next api.Stored, now time.Time) api.History {
-	last := r.stored
-	if last.Health.Status == next.Health.Status && last.Health.Reason == next.Health.Reason && last.Hold.Reason == next.Hold.Reason {
+func (r *record) historyWith(stored api.Stored, now time.Time) []explain.State {
+	next := explain.State{Start: now, Health: stored.Health, Hold: stored.Hold}
+	if next.Same(explain.State{Health: r.stored.Health, Hold: r.stored.Hold}) {
 		return r.history
 	}
-	return r.changes().With(api.NewChange(now, next.Health, next.Hold, ""), maxTransitions)
+	return latest(slices.Concat(r.changes(), []explain.State{next}))
 }
+
+func latest[T any](history []T) []T { return history[max(len(history)-maxTransitions, 0):] }
 
 // withDecided prefers this replica's own decisions for the time that they cover: they
 // have exact times, and include what is not stored yet.
-func withDecided(stored []Transition, decided api.History) []Transition {
+func (r *record) withDecided(stored []Transition, decided api.History) []Transition {
 	if len(decided) == 0 {
 		return stored
 	}
 	merged := slices.DeleteFunc(stored, func(t Transition) bool { return !t.At.Before(decided[0].At()) })
 	for _, d := range decided {
-		t := transitionOf(d, d.By())
+		t := r.transitionOf(explain.State{Start: d.At(), Health: d.Health(), Hold: d.Hold()}, d.By())
 		// A stored time is cut to the second, so the same transition can be in both lists.
 		if n := len(merged) - 1; n >= 0 && merged[n].State == t.State && merged[n].Reason == t.Reason && merged[n].Hold.Reason == t.Hold.Reason {
 			continue
 		}
 		merged = append(merged, t)
 	}
-	return merged[max(len(merged)-maxTransitions, 0):]
+	return latest(merged)
 }
 
-func transitionOf(change api.Change, by api.Owner) Transition {
-	verdict := change.Health()
+func (r *record) transitionOf(state explain.State, by api.Owner) Transition {
+	look := lookOfHealth(r.subject(), state.Health, state.Hold)
 	return Transition{
-		At:      change.At(),
-		State:   stateOf(verdict),
-		Reason:  cleanReason(verdict.Reason),
-		Message: api.Clean(verdict.Message),
-		Hold:    holdOf(change.Hold()),
+		At:      state.Start.UTC(),
+		State:   stateOf(state.Health),
+		Reason:  cleanReason(state.Health.Reason),
+		Message: api.Clean(state.Health.Message),
+		Hold:    holdOf(state.Hold),
+		Failure: failureOf(look, state.Health, state.Hold),
+		Look:    look,
 		By:      by,
 	}
 }

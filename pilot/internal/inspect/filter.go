@@ -17,6 +17,8 @@ const (
 	stateHeld = "held"
 	// stateDegraded selects the services and gateways that are healthy only in part.
 	stateDegraded = "degraded"
+	// stateFailing selects by Summary.Failing.
+	stateFailing = "failing"
 )
 
 // filter is a view's query string. The zero value selects everything, as JSON.
@@ -48,7 +50,7 @@ func parseFilter(query string) (filter, error) {
 		case "kind":
 			f.kind, err = parseKind(value)
 		case "state":
-			f.state, err = oneOf("state", value, StateHealthy, StateUnhealthy, StateDrained, StatePending, stateHeld, stateDegraded)
+			f.state, err = oneOf("state", value, StateHealthy, StateUnhealthy, StateDrained, StatePending, stateHeld, stateDegraded, stateFailing)
 		case "format":
 			value, err = oneOf("format", value, "json", "table")
 			f.table = value == "table"
@@ -90,8 +92,20 @@ func oneOf[T ~string](what, text string, choices ...T) (T, error) {
 }
 
 func (f filter) selects(s *Summary) bool {
-	return (f.kind == "" || f.kind == s.Kind) && f.selectsName(s.Namespace, s.Name) &&
-		(f.state == "" || f.state == s.State || f.state == stateHeld && s.Hold.Reason != "" || f.state == stateDegraded && s.Reason == health.Degraded)
+	return (f.kind == "" || f.kind == s.Kind) && f.selectsName(s.Namespace, s.Name) && f.selectsState(s)
+}
+
+func (f filter) selectsState(s *Summary) bool {
+	switch f.state {
+	case stateHeld:
+		return s.Hold.Reason != ""
+	case stateDegraded:
+		return s.Reason == health.Degraded
+	case stateFailing:
+		return s.Failing || s.Look == LookDown
+	default:
+		return f.state == "" || f.state == s.State
+	}
 }
 
 func (f filter) selectsName(namespace, name string) bool {

@@ -2,15 +2,16 @@ package inspect
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -32,8 +33,8 @@ type Options struct {
 	Detail func(api.Key) (api.Detail, bool)
 	// GatewayPods lists the pods or addresses behind a gateway.
 	GatewayPods func(api.Key) []api.GatewayPod
-	// Members lists a service's entries, checked or not.
-	Members func(api.Key) []*istiov1.WorkloadEntry
+	// Pods returns a service's ready pods.
+	Pods func(api.Key) (ready mesh.Pods, known bool)
 	// Split returns the live replicas, and how they share the work at this moment.
 	Split func() ([]Member, Assign)
 	Queue func() status.Stats
@@ -49,27 +50,20 @@ type Assign func(api.Placement) string
 // Fleet is every object that has health, as it is stored.
 type Fleet struct {
 	options Options
-	// sources are set by Follow.
-	sources map[api.Kind]source
 
 	// mu is never held while a function of options runs, as those take other locks.
-	mu       sync.RWMutex
-	objects  api.Table[kept]
+	mu sync.RWMutex
+	// objects are those that have opted in or store our conditions. mesh has every entry and service.
+	objects  map[api.Key]kept
+	mesh     *mesh.Mesh
 	watchers map[*watcher]struct{}
-}
-
-// source reads the objects of one kind.
-type source struct {
-	// get finds an object, whether or not it has health.
-	get  func(types.NamespacedName) (metav1.Object, bool)
-	read func(metav1.Object) (stored api.Stored, address string)
 }
 
 // kept is what a Fleet holds of an object.
 type kept struct {
 	object metav1.Object
 	// history is empty until the first change, so that a settled fleet pays nothing.
-	history api.History
+	history []explain.State
 }
 
 // record is one version of an object, with what has been read from it.
@@ -78,42 +72,53 @@ type record struct {
 	key     api.Key
 	address string
 	stored  api.Stored
+	// view is set for a service.
+	view *mesh.View
 }
 
 // NewFleet returns an empty Fleet. Follow fills it.
 func NewFleet(options Options) *Fleet {
-	return &Fleet{options: options, sources: map[api.Kind]source{}, watchers: map[*watcher]struct{}{}}
+	return &Fleet{options: options, objects: map[api.Key]kept{}, mesh: mesh.New(nil, nil, nil), watchers: map[*watcher]struct{}{}}
 }
 
-func (f *Fleet) read(key api.Key, k kept) *record {
+func read(key api.Key, k kept) *record {
 	r := &record{kept: k, key: key}
-	r.stored, r.address = f.sources[key.Kind].read(k.object)
+	r.stored, r.address = conditionsOf(k.object)
 	return r
+}
+
+// Whatever is shown is checked, with an annotation of its own or without.
+func (r *record) subject() explain.Subject {
+	return explain.Subject{Object: r.object, Key: r.key, Stored: r.stored, Covered: true}
 }
 
 // put takes in the present version of an object. previous is the version that it replaces, which
 // was not kept if it had no health, and is nil for an object that is seen for the first time.
 func (f *Fleet) put(key api.Key, previous, present metav1.Object) {
-	next := f.read(key, kept{object: present})
+	next := read(key, kept{object: present})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.touchLocked(key, previous, present)
+	putInMesh(f.mesh, present)
 	if !f.hasHealth(next) {
-		f.remove(key)
+		delete(f.objects, key)
 		return
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	if previous != nil {
-		next.history = f.read(key, kept{previous, f.objects.Get(key).history}).historyWith(next.stored, time.Now())
+		next.history = read(key, kept{previous, f.objects[key].history}).historyWith(next.stored, time.Now())
 	}
-	f.objects.Put(key, next.kept)
-	f.touchLocked(key)
+	f.objects[key] = next.kept
 }
 
-func (f *Fleet) remove(key api.Key) {
+func (f *Fleet) remove(key api.Key, last metav1.Object) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.objects.Get(key).object != nil {
-		f.objects.Delete(key)
-		f.touchLocked(key)
+	f.touchLocked(key, last)
+	delete(f.objects, key)
+	if key.Kind == api.KindEntry {
+		f.mesh.RemoveEntry(key.NamespacedName())
+	} else {
+		f.mesh.Remove(key)
 	}
 }
 
@@ -144,27 +149,49 @@ func (f *Fleet) shows(key api.Key, object metav1.Object) bool {
 	return f.options.Owns(object)
 }
 
-// find returns one of this revision's objects, or nil.
+// find returns one of this revision's objects, or nil. That may be a service which stores no
+// health of its own, and has checked members.
 func (f *Fleet) find(key api.Key) *record {
 	f.mu.RLock()
-	k := f.objects.Get(key)
+	k, hasHealth := f.objects[key]
+	service := f.mesh.Service(key)
+	view := f.mesh.View(key, nil)
 	f.mu.RUnlock()
-	if k.object == nil || !f.shows(key, k.object) {
+	if !hasHealth && (view == nil || !slices.ContainsFunc(view.Members, func(m mesh.Member) bool { return m.State != mesh.Unchecked })) {
 		return nil
 	}
-	return f.read(key, k)
+	if !hasHealth {
+		k.object = service.Object
+	}
+	if !f.shows(key, k.object) {
+		return nil
+	}
+	r := read(key, k)
+	if view != nil {
+		pods, _ := f.options.Pods(key)
+		view.Tally.Pods = len(pods)
+		r.view = view
+		r.stored = explain.RolledUp(r.stored, view)
+	}
+	return r
+}
+
+// keys returns the key of every object that find may know.
+func (f *Fleet) keys() []api.Key {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	keys := slices.Collect(maps.Keys(f.objects))
+	for service := range f.mesh.Services() {
+		if _, listed := f.objects[service.Key]; !listed {
+			keys = append(keys, service.Key)
+		}
+	}
+	return keys
 }
 
 // summaries returns this revision's objects of the given kinds, in no order.
 func (f *Fleet) summaries(kinds ...api.Kind) []Summary {
-	var keys []api.Key
-	f.mu.RLock()
-	for key := range f.objects.All() {
-		if slices.Contains(kinds, key.Kind) {
-			keys = append(keys, key)
-		}
-	}
-	f.mu.RUnlock()
+	keys := slices.DeleteFunc(f.keys(), func(key api.Key) bool { return !slices.Contains(kinds, key.Kind) })
 	_, assign := f.options.Split()
 	summaries := make([]Summary, 0, len(keys))
 	for _, key := range keys {
@@ -191,6 +218,7 @@ func (f *Fleet) summarize(r *record, assign Assign) Summary {
 		Owner:     api.OwnerProber,
 	}
 	placement := api.Placement{Key: r.key}
+	r.judge(&summary)
 	if r.key.Kind == api.KindEntry {
 		summary.Enforced = api.Enforced(r.object)
 		target, resolved := f.options.Target(r.key)
@@ -244,6 +272,8 @@ func byUrgency(a, b Summary) int {
 
 func (s *Summary) urgency() int {
 	switch {
+	case s.Look == LookDown:
+		return -1
 	case s.State == StateUnhealthy:
 		return 0
 	case s.Hold.Reason != "":

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -28,6 +30,7 @@ func TestFailuresComeFirstAndFiltersSelect(t *testing.T) {
 		"name=e-down":            {"e-down"},
 		"kind=gateway":           {"f-degraded"},
 		"state=degraded":         {"f-degraded"},
+		"state=failing":          {"e-down", "d-held"},
 		"state=Held":             {"d-held"},
 		"state=unhealthy":        {"e-down"},
 		"state=healthy&ns=shop&": {"d-held", "a-up"},
@@ -55,7 +58,7 @@ func TestOnlyCheckedObjectsOfOurRevisionAreShown(t *testing.T) {
 			{Kind: api.KindGroup, Namespace: "shop", Name: "rolled-up"}:        passing(),
 			{Kind: api.KindGroup, Namespace: "shop", Name: "no-members"}:       {},
 		} {
-			w.put(key, nil, &object{metav1.ObjectMeta{Name: key.Name}, stored})
+			w.put(key, nil, object(key, nil, stored))
 		}
 		w.store(entry("shop", "canary"), failing())
 		w.disowned["canary"] = true
@@ -74,9 +77,43 @@ func TestAnotherWritersTextCannotReachTheTerminal(t *testing.T) {
 	}
 }
 
+func TestAMemberThatIsKeptInShowsItsFailureAndIsNotSynced(t *testing.T) {
+	w, key := newWorld(), entry("shop", "vm")
+	stored := passing()
+	stored.Hold = api.NonePasses.Hold("", failing().Health)
+	w.store(key, stored)
+	got := w.mustDetail(t, key)
+	if got.State != StateHealthy || got.Standing != mesh.KeptIn || got.Failure != (Hold{health.Timeout, "timed out"}) || !got.Failing {
+		t.Errorf("got %+v", got.Summary)
+	}
+	if cell := proxyRow(&got.Summary).GetGenericXdsConfigs()[0]; cell.GetConfigStatus().String() != "STALE" {
+		t.Errorf("proxy-status gets %v", cell)
+	}
+	for name, view := range map[string]func(snapshot) report{"health": w.healthReport, "history": w.historyReport} {
+		if text := table(view(w.snapshot(filter{})), time.Now()); !strings.Contains(text, "failing but kept in   Timeout") {
+			t.Errorf("%s:\n%s", name, text)
+		}
+	}
+}
+
+func TestADrainIsDatedFromItselfAndNotFromAnEarlierFailure(t *testing.T) {
+	w, key := newWorld(), entry("shop", "vm")
+	drained := storedAs(health.Unhealthy, health.Drained, "patching")
+	w.store(key, drained)
+	if got := w.mustDetail(t, key).Changed; !got.IsZero() {
+		t.Errorf("a drain that was not seen to begin is dated %v", got)
+	}
+	w.store(key, failing())
+	before := time.Now()
+	w.store(key, drained)
+	if got := w.mustDetail(t, key).Changed; got.Before(before) {
+		t.Errorf("the drain is dated %v", got)
+	}
+}
+
 func TestAFirstStateIsDatedOnlyIfItWasSeenToBegin(t *testing.T) {
 	key := api.Key{Kind: api.KindGroup, Namespace: "shop", Name: "web"}
-	version := func(stored api.Stored) metav1.Object { return &object{metav1.ObjectMeta{Name: key.Name}, stored} }
+	version := func(stored api.Stored) metav1.Object { return object(key, nil, stored) }
 	degraded := storedAs(health.Healthy, health.Degraded, "1 of 2")
 	for name, c := range map[string]struct {
 		previous metav1.Object
@@ -116,7 +153,7 @@ func TestAnyReplicaHasABoundedHistoryOfStoredValues(t *testing.T) {
 	if got := w.mustDetail(t, key).Transitions; len(got) != maxTransitions || got[len(got)-1].State != StateUnhealthy {
 		t.Errorf("after many flips: %v", statesOf(got))
 	}
-	w.remove(key)
+	w.remove(key, nil)
 	w.store(key, api.Stored{})
 	if got := w.mustDetail(t, key).Transitions; len(got) > 0 {
 		t.Errorf("a new object inherited the history of its name: %v", statesOf(got))
@@ -182,10 +219,10 @@ func TestAStreamsUpdatesAddUpToTheFleetAndRepeatNothing(t *testing.T) {
 				delete(shown, key)
 			}
 			for _, s := range u.Changed {
-				if shown[s.Key().String()] == s {
+				if cmp.Equal(shown[s.Key().String()], s.Summary) {
 					t.Fatalf("%s was sent again", s.Name)
 				}
-				shown[s.Key().String()] = s
+				shown[s.Key().String()] = s.Summary
 			}
 		}
 		name := rapid.SampledFrom([]string{"a", "b", "c"})
@@ -193,7 +230,7 @@ func TestAStreamsUpdatesAddUpToTheFleetAndRepeatNothing(t *testing.T) {
 			"store": func(t *rapid.T) {
 				w.store(entry("shop", name.Draw(t, "name")), rapid.SampledFrom([]api.Stored{{}, passing(), failing()}).Draw(t, "stored"))
 			},
-			"delete": func(t *rapid.T) { w.remove(entry("shop", name.Draw(t, "name"))) },
+			"delete": func(t *rapid.T) { w.remove(entry("shop", name.Draw(t, "name")), nil) },
 			"revise": func(t *rapid.T) { w.disowned[name.Draw(t, "name")] = rapid.Bool().Draw(t, "disowned") },
 			"batch":  func(t *rapid.T) { receive(t, false) },
 			"sweep": func(t *rapid.T) {

@@ -4,50 +4,30 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // Follow keeps the Fleet in step with the cluster's caches. Call it once, before any
 // view is served.
 func (f *Fleet) Follow(c *kube.Cluster) {
-	follow(f, api.KindEntry, c.Entries(), func(entry *istiov1.WorkloadEntry) (api.Stored, string) {
-		return api.ReadIstio(entry.Status.GetConditions()), entry.Spec.GetAddress()
-	})
-	follow(f, api.KindGroup, c.Groups(), func(group *istiov1.WorkloadGroup) (api.Stored, string) {
-		return api.ReadIstio(group.Status.GetConditions()), ""
-	})
-	follow(f, api.KindServiceEntry, c.ServiceEntries(), func(service *istiov1.ServiceEntry) (api.Stored, string) {
-		return api.ReadIstio(service.Status.GetConditions()), ""
-	})
-	follow(f, api.KindService, c.Services(), func(service *corev1.Service) (api.Stored, string) {
-		return api.ReadGateway(service.Status.Conditions), ""
-	})
-	follow(f, api.KindIstioGateway, c.IstioGateways(), func(gateway *istiov1.Gateway) (api.Stored, string) {
-		return api.ReadIstio(gateway.Status.GetConditions()), ""
-	})
-	follow(f, api.KindGateway, c.Gateways(), func(gateway *gatewayv1.Gateway) (api.Stored, string) {
-		address := ""
-		if addresses := gateway.Status.Addresses; len(addresses) > 0 {
-			address = addresses[0].Value
-		}
-		return api.ReadGateway(gateway.Status.Conditions), address
-	})
+	follow(f, api.KindEntry, c.Entries())
+	follow(f, api.KindGroup, c.Groups())
+	follow(f, api.KindServiceEntry, c.ServiceEntries())
+	follow(f, api.KindService, c.Services())
+	follow(f, api.KindIstioGateway, c.IstioGateways())
+	follow(f, api.KindGateway, c.Gateways())
 }
 
-func follow[T kube.Object](f *Fleet, kind api.Kind, cache *kube.Cache[T], read func(T) (stored api.Stored, address string)) {
-	f.sources[kind] = source{
-		get:  func(name types.NamespacedName) (metav1.Object, bool) { return cache.Get(name) },
-		read: func(object metav1.Object) (api.Stored, string) { return read(object.(T)) },
-	}
+func follow[T kube.Object](f *Fleet, kind api.Kind, cache *kube.Cache[T]) {
 	cache.OnChange(func(old, current T) {
 		var none T
 		switch key := api.KeyOf(kind, kube.Either(old, current)); none {
 		case current:
-			f.remove(key)
+			f.remove(key, old)
 		case old:
 			f.put(key, nil, current)
 		default:
@@ -56,12 +36,37 @@ func follow[T kube.Object](f *Fleet, kind api.Kind, cache *kube.Cache[T], read f
 	})
 }
 
-// cached returns a record of an object, with no history, or nil if there is no such object.
-func (f *Fleet) cached(key api.Key) *record {
-	if source, followed := f.sources[key.Kind]; followed {
-		if object, exists := source.get(key.NamespacedName()); exists {
-			return f.read(key, kept{object: object})
+func conditionsOf(object metav1.Object) (stored api.Stored, address string) {
+	switch o := object.(type) {
+	case *istiov1.WorkloadEntry:
+		return api.ReadIstio(o.Status.GetConditions()), o.Spec.GetAddress()
+	case *istiov1.WorkloadGroup:
+		return api.ReadIstio(o.Status.GetConditions()), ""
+	case *istiov1.ServiceEntry:
+		return api.ReadIstio(o.Status.GetConditions()), ""
+	case *istiov1.Gateway:
+		return api.ReadIstio(o.Status.GetConditions()), ""
+	case *corev1.Service:
+		return api.ReadGateway(o.Status.Conditions), ""
+	case *gatewayv1.Gateway:
+		if len(o.Status.Addresses) > 0 {
+			address = o.Status.Addresses[0].Value
 		}
+		return api.ReadGateway(o.Status.Conditions), address
+	default:
+		return api.Stored{}, ""
 	}
-	return nil
+}
+
+func putInMesh(m *mesh.Mesh, object metav1.Object) {
+	switch o := object.(type) {
+	case *istiov1.WorkloadEntry:
+		m.PutEntry(o)
+	case *istiov1.WorkloadGroup:
+		m.Put(mesh.FromGroup(o))
+	case *istiov1.ServiceEntry:
+		m.Put(mesh.FromServiceEntry(o))
+	case *corev1.Service:
+		m.Put(mesh.FromService(o))
+	}
 }

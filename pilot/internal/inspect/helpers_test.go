@@ -5,11 +5,14 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	istiometa "istio.io/api/meta/v1alpha1"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -36,7 +39,7 @@ func newWorld() *world {
 		Owns:        func(object metav1.Object) bool { return !w.disowned[object.GetName()] },
 		Target:      func(key api.Key) (*api.Target, bool) { t, ok := w.targets[key]; return t, ok },
 		Detail:      func(key api.Key) (api.Detail, bool) { d, ok := w.details[key]; return d, ok },
-		Members:     func(api.Key) []*istiov1.WorkloadEntry { return nil },
+		Pods:        func(api.Key) (mesh.Pods, bool) { return nil, true },
 		GatewayPods: func(key api.Key) []api.GatewayPod { return w.behind[key] },
 		Stale:       func() *api.StaleView { return nil },
 		Ready:       func() bool { return true },
@@ -52,19 +55,36 @@ func newWorld() *world {
 			return status.Stats{Pending: len(w.pending), Oldest: append([]status.Pending(nil), w.pending...)}
 		},
 	})
-	for _, kind := range kinds() {
-		w.sources[kind] = source{
-			get:  func(types.NamespacedName) (metav1.Object, bool) { return nil, false },
-			read: func(o metav1.Object) (api.Stored, string) { return o.(*object).stored, "" },
-		}
-	}
 	return w
 }
 
-// object stands for an object of any kind.
-type object struct {
-	metav1.ObjectMeta
-	stored api.Stored
+// object returns an object of the key's kind with these conditions.
+func object(key api.Key, annotations map[string]string, stored api.Stored) metav1.Object {
+	meta := metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Generation: 1, Annotations: annotations}
+	verdict := stored.Health
+	conditions := []*istiometa.IstioCondition{{
+		Type: api.Healthy, Status: verdict.Status.String(), Reason: string(verdict.Reason), Message: verdict.Message,
+		LastTransitionTime: timestamppb.New(stored.Since), ObservedGeneration: stored.Generation,
+	}}
+	if stored.Hold.Active() {
+		conditions = append(conditions, &istiometa.IstioCondition{Type: api.Held, Reason: string(stored.Hold.Reason), Message: stored.Hold.Message})
+	}
+	switch key.Kind { //nolint:exhaustive // The other kinds are Gateway API's Gateway here.
+	case api.KindEntry:
+		return &istiov1.WorkloadEntry{ObjectMeta: meta, Status: istiometa.IstioStatus{Conditions: conditions}}
+	case api.KindGroup:
+		return &istiov1.WorkloadGroup{ObjectMeta: meta, Status: istiometa.IstioStatus{Conditions: conditions}}
+	case api.KindIstioGateway:
+		return &istiov1.Gateway{ObjectMeta: meta, Status: istiometa.IstioStatus{Conditions: conditions}}
+	case api.KindServiceEntry:
+		service := &istiov1.ServiceEntry{ObjectMeta: meta}
+		service.Status.Conditions = conditions
+		return service
+	default:
+		return &gatewayv1.Gateway{ObjectMeta: meta, Status: gatewayv1.GatewayStatus{Conditions: []metav1.Condition{
+			{Type: api.PrefixedHealthy, Status: metav1.ConditionStatus(verdict.Status.String()), Reason: string(verdict.Reason), Message: verdict.Message},
+		}}}
+	}
 }
 
 func entry(namespace, name string) api.Key {
@@ -77,11 +97,9 @@ func (w *world) store(key api.Key, stored api.Stored) {
 		w.targets[key] = &api.Target{Key: key, Owner: api.OwnerProber}
 	}
 	w.mu.RLock()
-	previous := w.objects.Get(key).object
+	previous := w.objects[key].object
 	w.mu.RUnlock()
-	w.put(key, previous, &object{metav1.ObjectMeta{
-		Namespace: key.Namespace, Name: key.Name, Generation: 1, Annotations: map[string]string{api.OptIn: "true"},
-	}, stored})
+	w.put(key, previous, object(key, map[string]string{api.OptIn: "true"}, stored))
 }
 
 func storedAs(s health.Status, reason health.Reason, message string) api.Stored {

@@ -96,10 +96,10 @@ func TestStreamsSendOnlyChangesAndAreLimited(t *testing.T) {
 		t.Errorf("the first update is %+v", first)
 	}
 	w.store(entry("shop", "vm"), failing())
-	if u := next(); u.Reset || !cmp.Equal(namesOf(u.Changed), []string{"vm"}) {
+	if u := next(); u.Reset || len(u.Changed) != 1 || u.Changed[0].Name != "vm" {
 		t.Errorf("after one flip: %+v", u)
 	}
-	w.remove(entry("shop", "vm"))
+	w.remove(entry("shop", "vm"), nil)
 	if u := next(); !cmp.Equal(u.Removed, []string{"WorkloadEntry/shop/vm"}) {
 		t.Errorf("after a deletion: %+v", u)
 	}

@@ -55,13 +55,19 @@ func proxyRow(t *Summary) *statusv3.ClientConfig {
 	switch t.State {
 	case StateHealthy:
 		cell.ConfigStatus = statusv3.ConfigStatus_SYNCED
+		if t.Look != LookPassing && t.Look != LookDegraded {
+			cell.ConfigStatus = statusv3.ConfigStatus_STALE
+		}
+		if t.Failure.Reason != "" {
+			cell.ErrorState = errorState(t.Failure.Reason, t.Failure.Message)
+		}
 	case StatePending:
 		cell.ConfigStatus = statusv3.ConfigStatus_NOT_SENT
 	case StateUnhealthy, StateDrained:
 		cell.ConfigStatus, cell.ErrorState = statusv3.ConfigStatus_ERROR, errorState(t.Reason, t.Message)
 	}
-	if !t.Since.IsZero() {
-		cell.LastUpdated = timestamppb.New(t.Since)
+	if !t.Changed.IsZero() {
+		cell.LastUpdated = timestamppb.New(t.Changed)
 	}
 	cells := []*statusv3.ClientConfig_GenericXdsConfig{cell}
 	if t.Hold.Reason != "" {

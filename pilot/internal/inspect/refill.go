@@ -1,10 +1,11 @@
 package inspect
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
@@ -17,19 +18,16 @@ func (f *Fleet) Refill(events []*corev1.Event) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for key, k := range f.objects.All() {
+	for key, k := range f.objects {
 		past := byObject[k.object.GetUID()]
 		if len(past) == 0 {
 			continue
 		}
-		present := explain.StoredState(key.Kind, f.read(key, k).stored)
+		present := explain.StoredState(key.Kind, read(key, k).stored)
 		if len(k.history) > 0 {
-			present.Start = k.history[len(k.history)-1].At()
+			present.Start = k.history[len(k.history)-1].Start
 		}
-		k.history = nil
-		for _, state := range explain.History(past, present) {
-			k.history = k.history.With(api.NewChange(state.Start, state.Health, state.Hold, ""), maxTransitions)
-		}
-		f.objects.Put(key, k)
+		k.history = slices.Clone(latest(explain.History(past, present)))
+		f.objects[key] = k
 	}
 }

@@ -80,7 +80,8 @@ func (r healthReport) rows(now time.Time) [][]string {
 	for i := range r.Targets {
 		t := &r.Targets[i]
 		rows = append(rows, []string{
-			t.Namespace, string(t.Kind), t.Name, string(t.State), string(t.Reason), age(t.Since, now),
+			t.Namespace, string(t.Kind), t.Name, cmp.Or(string(t.Standing), string(t.State)),
+			string(cmp.Or(t.Failure.Reason, t.Reason)), age(t.Changed, now),
 			string(t.Hold.Reason), string(t.Owner), t.Replica, cmp.Or(t.Hold.Message, t.Message),
 		})
 	}
@@ -120,7 +121,7 @@ func (r historyReport) rows(time.Time) [][]string {
 	for i := range r.Transitions {
 		t := &r.Transitions[i]
 		rows = append(rows, []string{
-			api.FormatTime(t.At), t.Namespace, string(t.Kind), t.Name, string(t.State), string(t.Reason),
+			api.FormatTime(t.At), t.Namespace, string(t.Kind), t.Name, t.Word(), string(cmp.Or(t.Failure.Reason, t.Reason)),
 			string(t.Hold.Reason), string(t.By), cmp.Or(t.Hold.Message, t.Message),
 		})
 	}

@@ -4,8 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
+	"reflect"
 	"time"
+
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -16,7 +19,7 @@ const (
 	// batchEvery is how long changes gather before they are sent.
 	batchEvery = 250 * time.Millisecond
 	// sweepEvery is how often the whole fleet is compared. An entry's group, replica and
-	// revision can change while the entry does not. A sweep is also the heartbeat.
+	// revision, and a service's pods, can change while the object does not. A sweep is also the heartbeat.
 	sweepEvery = 5 * time.Second
 	// sendTimeout ends the stream of a reader that has stopped reading.
 	sendTimeout = 30 * time.Second
@@ -24,11 +27,17 @@ const (
 
 // update is one message of a stream. The first has Reset set and holds the whole fleet.
 type update struct {
-	Reset   bool      `json:"reset,omitempty"`
-	Changed []Summary `json:"changed,omitempty"`
+	Reset   bool   `json:"reset,omitempty"`
+	Changed []card `json:"changed,omitempty"`
 	// Removed holds keys, as in "WorkloadEntry/shop/pay-1".
 	Removed []string `json:"removed,omitempty"`
 	Server  server   `json:"server"`
+}
+
+// card is an object as the page gets it.
+type card struct {
+	Summary
+	Members []ServiceMember `json:"members,omitempty"`
 }
 
 // server is what says how far the rest of an update can be trusted.
@@ -48,7 +57,7 @@ type server struct {
 type watcher struct {
 	// touched is guarded by Fleet.mu. Being a set, it is bounded however slow the reader is.
 	touched map[api.Key]struct{}
-	sent    map[api.Key]Summary
+	sent    map[api.Key]card
 }
 
 func (f *Fleet) watch() (*watcher, bool) {
@@ -57,7 +66,7 @@ func (f *Fleet) watch() (*watcher, bool) {
 	if len(f.watchers) >= maxWatchers {
 		return nil, false
 	}
-	w := &watcher{touched: map[api.Key]struct{}{}, sent: map[api.Key]Summary{}}
+	w := &watcher{touched: map[api.Key]struct{}{}, sent: map[api.Key]card{}}
 	f.watchers[w] = struct{}{}
 	return w, true
 }
@@ -68,9 +77,28 @@ func (f *Fleet) unwatch(w *watcher) {
 	delete(f.watchers, w)
 }
 
-func (f *Fleet) touchLocked(key api.Key) {
+// touchLocked marks an object as changed and, for an entry, the services of each of its versions.
+func (f *Fleet) touchLocked(key api.Key, versions ...metav1.Object) {
+	if len(f.watchers) == 0 {
+		return
+	}
+	keys := []api.Key{key}
+	for _, version := range versions {
+		entry, isEntry := version.(*istiov1.WorkloadEntry)
+		if !isEntry {
+			continue
+		}
+		of := f.mesh.Of(entry)
+		for _, service := range append(of.Selecting, of.Group) {
+			if service != nil {
+				keys = append(keys, service.Key)
+			}
+		}
+	}
 	for w := range f.watchers {
-		w.touched[key] = struct{}{}
+		for _, key := range keys {
+			w.touched[key] = struct{}{}
+		}
 	}
 }
 
@@ -80,21 +108,21 @@ func (f *Fleet) changes(w *watcher, sweep bool) update {
 	f.mu.Lock()
 	keys := w.touched
 	w.touched = map[api.Key]struct{}{}
+	f.mu.Unlock()
 	if sweep {
-		for key := range f.objects.All() {
+		for _, key := range f.keys() {
 			keys[key] = struct{}{}
 		}
 	}
-	f.mu.Unlock()
 
 	var u update
 	_, assign := f.options.Split()
 	for key := range keys {
 		last, wasSent := w.sent[key]
 		if r := f.find(key); r != nil {
-			if summary := f.summarize(r, assign); !wasSent || summary != last {
-				w.sent[key] = summary
-				u.Changed = append(u.Changed, summary)
+			if now := (card{f.summarize(r, assign), r.members()}); !reflect.DeepEqual(now, last) {
+				w.sent[key] = now
+				u.Changed = append(u.Changed, now)
 			}
 		} else if wasSent {
 			delete(w.sent, key)
@@ -119,19 +147,20 @@ func (f *Fleet) server(loading bool) server {
 
 // serveStatus is what a hidden tab asks for in place of a stream, to keep its title true.
 func (f *Fleet) serveStatus(out http.ResponseWriter, _ *http.Request) {
-	var failing []*record
-	f.mu.RLock()
-	for key, k := range f.objects.All() {
-		if stored, _ := f.sources[key.Kind].read(k.object); stateOf(stored.Health) == StateUnhealthy && !isService(key.Kind) {
-			failing = append(failing, &record{kept: k, key: key})
-		}
-	}
-	f.mu.RUnlock()
-	failing = slices.DeleteFunc(failing, func(r *record) bool { return !f.shows(r.key, r.object) })
-	reply(out, http.StatusOK, struct {
+	status := struct {
 		Server    server `json:"server"`
 		Unhealthy int    `json:"unhealthy"`
-	}{f.server(!f.options.Ready()), len(failing)})
+		Failing   int    `json:"failing"`
+	}{Server: f.server(!f.options.Ready())}
+	for _, summary := range f.summaries(kinds()...) {
+		if summary.State == StateUnhealthy && !isService(summary.Kind) {
+			status.Unhealthy++
+		}
+		if summary.Failing {
+			status.Failing++
+		}
+	}
+	reply(out, http.StatusOK, status)
 }
 
 // serveStream sends the fleet and then its changes, as server-sent events.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -31,6 +32,8 @@ type Summary struct {
 	// Service is the key of a ServiceEntry or Service that selects an entry which has no Group.
 	Service string `json:"service,omitempty"`
 	Address string `json:"address,omitempty"`
+	// Hosts are those of a ServiceEntry or a Service.
+	Hosts []string `json:"hosts,omitempty"`
 
 	State   State         `json:"state"`
 	Reason  health.Reason `json:"reason,omitempty"`
@@ -39,6 +42,18 @@ type Summary struct {
 	// Outdated is set while the condition is about an earlier generation of the object.
 	Outdated bool `json:"outdated,omitempty"`
 	Hold     Hold `json:"hold,omitzero"`
+
+	// Standing is where an entry stands, and Failure why it fails while it is kept in.
+	Standing mesh.State `json:"standing,omitempty"`
+	Failure  Hold       `json:"failure,omitzero"`
+	// Rotation counts the endpoints of a service.
+	Rotation *explain.Rotation `json:"rotation,omitempty"`
+	// Failing is set for an entry that is out or kept in, a gateway that is down, and a routed
+	// service that is down although none of its members is either.
+	Failing bool `json:"failing,omitempty"`
+	// Look is how the page draws the object, and Changed is since when, if that is known.
+	Look    Look      `json:"look"`
+	Changed time.Time `json:"changed,omitzero"`
 
 	// Enforced is set when istiod routes by the state.
 	Enforced bool      `json:"enforced"`
@@ -52,7 +67,7 @@ func (s *Summary) Key() api.Key {
 	return api.Key{Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}
 }
 
-// Hold is why health is not following probes.
+// Hold is why health is not following probes, or the failure behind that.
 type Hold struct {
 	Reason  health.Reason `json:"reason"`
 	Message string        `json:"message,omitempty"`
@@ -61,6 +76,8 @@ type Hold struct {
 // Detail is the answer at DetailPath.
 type Detail struct {
 	Summary
+	// Members are a service's entries, the worst first.
+	Members []ServiceMember `json:"members,omitempty"`
 	// Probe is the effective probe in words, and ProbeSource where it came from.
 	Probe       string `json:"probe,omitempty"`
 	ProbeSource string `json:"probeSource,omitempty"`
@@ -114,7 +131,17 @@ type Transition struct {
 	Reason  health.Reason `json:"reason,omitempty"`
 	Message string        `json:"message,omitempty"`
 	Hold    Hold          `json:"hold,omitzero"`
+	Failure Hold          `json:"failure,omitzero"`
+	Look    Look          `json:"look"`
 	By      api.Owner     `json:"by,omitempty"`
+}
+
+// Word is the state for a table, where a failing member must not read as healthy.
+func (t *Transition) Word() string {
+	if t.Look == LookKeptIn {
+		return string(mesh.KeptIn)
+	}
+	return string(t.State)
 }
 
 // Member is a live replica.

@@ -27,7 +27,7 @@ func (s *Server) wireInspect() error {
 		Target:      s.ledger.Lookup,
 		Detail:      s.core.Detail,
 		GatewayPods: s.gateways.Pods,
-		Members:     s.tracker.Members,
+		Pods:        s.tracker.Pods,
 		Split:       s.split,
 		Queue:       s.queue.Stats,
 		Stale:       s.cluster.Stale,

@@ -57,10 +57,10 @@ func TestWatchOutlivesARestartOfTheAPIServer(t *testing.T) {
 
 	a := createEntry(env, "a", "true")
 	watch := harness.Start(t, env.Command(harness.Binary(t, "pilot-status"), "get", "--watch"))
-	waitRows(t, watch, "NAME HEALTH", "a Pending")
+	waitRows(t, watch, "NAME STATE", "a Pending")
 	a.Annotate("note", "shows in no column")
 	setHealth(a, "True", "ProbeSucceeded")
-	waitRows(t, watch, "NAME HEALTH", "a Pending", "a Healthy")
+	waitRows(t, watch, "NAME STATE", "a Pending", "a Passing")
 
 	env.Cluster.StopAPIServer()
 	watch.WaitLog("warning: cannot reach the API server")
@@ -70,7 +70,7 @@ func TestWatchOutlivesARestartOfTheAPIServer(t *testing.T) {
 	harness.Must(t, env.Cluster.StartAPIServer(t.Context()))
 	watch.WaitLog("The API server answers again.")
 	setHealth(a, "False", "Timeout")
-	waitRows(t, watch, "NAME HEALTH", "a Pending", "a Healthy", "a Unhealthy")
+	waitRows(t, watch, "NAME STATE", "a Pending", "a Passing", "a Out")
 	if lines := strings.Count(watch.Stderr(), "\n"); lines != 2 {
 		t.Errorf("want one line for the outage and one for its end, got:\n%s", watch.Stderr())
 	}
@@ -92,7 +92,7 @@ func TestWatchReportsWhatChangedWhileItWasCutOff(t *testing.T) {
 	setHealth(changed, "False", "Timeout")
 	createEntry(env, "new", "true")
 	harness.Must(t, proxy.Up())
-	waitRows(t, watch, append(rows, "deleted Deleted", "changed Unhealthy", "new Pending")...)
+	waitRows(t, watch, append(rows, "deleted Deleted", "changed Out", "new Pending")...)
 }
 
 func TestEnableDoesNotEnforceOnAPassThatWasOvertaken(t *testing.T) {

@@ -20,11 +20,11 @@ func TestEveryHoldShowsInThePageEventsAndMetrics(t *testing.T) {
 	env.ProbedEntry("barred", fleet).Patch(`spec: {address: 127.0.0.9}`)
 	server := env.Serve("--deny-cidr", "127.0.0.9/32")
 	b := openBrowser(t, "http://"+server.DebugAddr+"/")
-	b.await(textOf("#filters button"), `^11 Healthy$`)
+	b.await(textOf("#filters button"), `^11 Passing$`)
 
 	expectShown := func(name, reason string) {
 		t.Helper()
-		b.await(textOf(".tile"), fmt.Sprintf(`^%s \w+ Held: %s`, name, reason))
+		b.await(textOf(".tile"), fmt.Sprintf(`^%s (Failing, kept in Kept in: \w+|(Out|Pending) Held: %s)`, name, reason))
 		awaitMatch(t, eventsOf(env), fmt.Sprintf(`^WorkloadEntry %s Warning %s Health is held: .`, name, reason))
 	}
 	expect := func(name, reason string, held float64) {
@@ -49,7 +49,7 @@ func TestEveryHoldShowsInThePageEventsAndMetrics(t *testing.T) {
 
 	fleet.Down()
 	expect("vm-0", "MassFailure", 10)
-	b.await(textOf("#notices"), `10 failures held as MassFailure`)
+	b.await(textOf(".heading"), `vm 10 of 10 in rotation, 10 failing$`)
 	fleet.Up()
 	server.WaitMetric(0, "pilot_status_holds", "reason=MassFailure")
 

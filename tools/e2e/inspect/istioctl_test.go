@@ -30,7 +30,7 @@ func TestIstioctlShowsWhatIsOutOfRotationAndWhy(t *testing.T) {
 		`^pay-0\.\S+ `+env.Namespace+` HEALTH=SYNCED solo ProbeSucceeded$`,
 		`^pay-1\.\S+ \S+ HEALTH=ERROR solo Drained$`,
 		`^vm\.\S+ \S+ HEALTH=ERROR solo ConnectionRefused$`,
-		`^typo\.\S+ \S+ HEALTH=SYNCED HELD=STALE solo InvalidProbe$`,
+		`^typo\.\S+ \S+ HEALTH=STALE HELD=STALE solo InvalidProbe$`,
 		`^new\.\S+ \S+ HEALTH=NOT_SENT solo -$`,
 		`^istiogateway/edge\.\S+ \S+ HEALTH=ERROR solo NoReadyReplicas$`,
 		`^gateway/east\.\S+ \S+ HEALTH=SYNCED solo `)
@@ -66,7 +66,7 @@ func TestIstioctlShowsWhatIsOutOfRotationAndWhy(t *testing.T) {
 			`^NAME +CLUSTER +HEALTH +HELD .* ISTIOD +VERSION$`,
 			`^pay-0\.\S+ +pay +SYNCED \(\w+\) +IGNORED .* solo +ProbeSucceeded$`,
 			`^vm\.\S+ +- +ERROR \(\w+\) .* ConnectionRefused$`,
-			`^typo\.\S+ +- +SYNCED \(\w+\) +STALE .* InvalidProbe$`,
+			`^typo\.\S+ +- +STALE \(\w+\) +STALE .* InvalidProbe$`,
 			`^istiogateway/edge\.\S+ +- +ERROR`))
 		harness.Must(t, matches(istioctl("proxy-status", "-n", env.Namespace, "-o", "json").Stdout, `"details": "ConnectionRefused: `))
 		checkDebug(t, func(name string) string {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -29,21 +30,42 @@ type mockReplica struct {
 	unhealthy      int
 	// hangs makes it accept requests for data and never answer them.
 	hangs bool
+	// full makes it refuse streams, as a replica does at its limit.
+	full bool
 }
 
-func mockEntry(group, name, state string) object {
-	return object{"kind": "WorkloadEntry", "namespace": "big", "group": group, "name": name, "state": state, "enforced": true}
+func mockEntry(group, name, look string) object {
+	return object{"kind": "WorkloadEntry", "namespace": "big", "group": group, "name": name, "look": look, "failing": look == "out", "enforced": true}
+}
+
+// withGroups returns the objects, and the group of each entry as the server would list it.
+func withGroups(objects []object) []object {
+	groups := map[any]object{}
+	for _, o := range objects {
+		if o["group"] == nil {
+			continue
+		}
+		if groups[o["group"]] == nil {
+			groups[o["group"]] = object{"kind": "WorkloadGroup", "namespace": o["namespace"], "name": o["group"], "look": "healthy", "members": []object{}}
+		}
+		group := groups[o["group"]]
+		group["members"] = append(group["members"].([]object), object{"name": o["name"], "look": o["look"]})
+		if o["look"] != "healthy" {
+			group["look"] = "degraded"
+		}
+	}
+	return slices.AppendSeq(slices.Clone(objects), maps.Values(groups))
 }
 
 func startMockReplica(t *testing.T, fleet []object) *mockReplica {
-	m := &mockReplica{updates: make(chan object, 1), fleet: fleet, server: object{"replica": "mock", "replicas": []object{}}}
+	m := &mockReplica{updates: make(chan object, 1), fleet: withGroups(fleet), server: object{"replica": "mock", "replicas": []object{}}}
 	mux := http.NewServeMux()
 	mux.Handle("/", http.FileServer(http.Dir(filepath.Join(harness.Root(t), "pilot", "internal", "inspect", "page"))))
 	answer := func(body func() object) http.HandlerFunc {
 		return func(out http.ResponseWriter, request *http.Request) { _, _ = out.Write(m.encode(request, body)) }
 	}
 	mux.HandleFunc("/api/targets/", answer(func() object { return m.detail }))
-	mux.HandleFunc("/api/status", answer(func() object { return object{"unhealthy": m.unhealthy} }))
+	mux.HandleFunc("/api/status", answer(func() object { return object{"failing": m.unhealthy} }))
 	mux.HandleFunc("/api/stream", m.stream)
 	front := httptest.NewServer(mux)
 	t.Cleanup(front.Close)
@@ -73,6 +95,12 @@ func (m *mockReplica) encode(request *http.Request, body func() object) (encoded
 }
 
 func (m *mockReplica) stream(out http.ResponseWriter, request *http.Request) {
+	var full bool
+	m.change(func() { full = m.full })
+	if full {
+		out.WriteHeader(http.StatusTooManyRequests)
+		return
+	}
 	out.Header().Set("Content-Type", "text/event-stream")
 	for next := func() object { return object{"reset": true, "changed": m.fleet} }; ; {
 		fmt.Fprintf(out, "data: %s\n\n", m.encode(request, next))

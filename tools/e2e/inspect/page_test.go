@@ -32,26 +32,26 @@ func TestThePageFollowsTheFleetAndWorksByKeyboard(t *testing.T) {
 	applyGroup(env, "pay", 2, pay)
 	server := env.Serve()
 	b := openBrowser(t, "http://"+server.DebugAddr+"/")
-	b.await(textOf(".tile"), `\Aapi-0 healthy .*\napi-1 healthy .*\npay-0 healthy .*\npay-1 healthy .*\z`)
+	b.await(textOf(".tile"), `\Aapi-0 Passing .*\napi-1 Passing .*\npay-0 Passing .*\npay-1 Passing .*\z`)
 
 	pay.SetStatus(http.StatusBadGateway)
 	env.Entry("api-1").Annotate("pilot-status/drain", markup)
-	b.await(textOf(".tile"), `\Apay-0 unhealthy BadStatus .*\npay-1 unhealthy .*\napi-1 drained .*\napi-0 healthy `)
-	b.await(textOf(".heading"), `\A\S+ / pay 0 of 2 healthy\n\S+ / api 1 of 2 healthy\z`)
-	b.await(textOf("#filters button"), `^4 All$`, `^2 Unhealthy$`, `^1 Drained$`, `^1 Healthy$`)
+	b.await(textOf(".tile"), `\Apay-0 Out BadStatus .*\npay-1 Out .*\napi-1 Drained .*\napi-0 Passing `)
+	b.await(textOf(".heading"), `\A\S+ · WorkloadGroup pay 0 of 2 in rotation\n.* api 1 of 2 in rotation\z`)
+	b.await(textOf("#filters button"), `^4 All$`, `^2 Unhealthy$`, `^1 Drained$`, `^1 Passing$`)
 	b.await(`document.title`, `^2 unhealthy`)
-	b.await(`[...document.querySelectorAll(".tile use")].map((e) => e.href.baseVal)`, `^#mark-unhealthy,#mark-unhealthy,#mark-drained,#mark-healthy$`)
+	b.await(`[...document.querySelectorAll(".tile use")].map((e) => e.href.baseVal)`, `^#mark-out,#mark-out,#mark-drained,#mark-healthy$`)
 
 	b.search(kb.Enter + kb.ArrowRight)
 	b.await(cursor, `/pay-1$`)
 	b.press(kb.Enter)
-	b.await(textOf("#detail"), `pay-1 Close Unhealthy BadStatus`, `No\. It is enforced and unhealthy`, `pilot-status probe pay-1`, `attempts, [1-9]\d* failed`, `Unhealthy BadStatus .* Healthy ProbeSucceeded`)
+	b.await(textOf("#detail"), `pay-1 Close Out BadStatus`, `No\. It is out`, `pilot-status probe pay-1`, `attempts, [1-9]\d* failed`, `Out BadStatus .* Passing ProbeSucceeded`)
 	b.await(`[".passed", ".failed"].map((outcome) => Boolean(document.querySelector(".timeline " + outcome)))`, `true,true`)
 	b.await(`location.hash`, `^#target=WorkloadEntry/\S+/pay-1$`)
 
 	// The cursor stays on its target when that moves, and the open panel follows it.
 	pay.SetStatus(http.StatusOK)
-	b.await(textOf(".tile"), `\Aapi-1 drained .*\napi-0 .*\npay-0 healthy .*\npay-1 healthy`)
+	b.await(textOf(".tile"), `\Aapi-1 Drained .*\napi-0 .*\npay-0 Passing .*\npay-1 Passing`)
 	b.await(textOf("#detail"), `No\. .* no ServiceEntry or Service selects it`)
 	b.await(cursor, `/pay-1$`)
 	b.press(kb.Escape + kb.ArrowUp + kb.ArrowLeft + kb.Enter)
@@ -62,9 +62,9 @@ func TestThePageFollowsTheFleetAndWorksByKeyboard(t *testing.T) {
 	b.search("PAY -1")
 	b.await(textOf(".tile"), `^pay-1 `)
 	b.press(" nothing")
-	b.await(textOf("#empty"), `No target matches`)
+	b.await(textOf("#empty"), `Nothing matches`)
 	b.do(chromedp.Navigate("http://" + server.DebugAddr + "/#state=drained"))
-	b.await(textOf(".tile"), `\Aapi-1 drained.*\z`)
+	b.await(textOf(".tile"), `\Aapi-1 Drained.*\z`)
 	b.do(chromedp.Click(`#filters .all`))
 
 	// A page that has lost its server says so, and misses nothing that happened meanwhile.
@@ -76,16 +76,12 @@ func TestThePageFollowsTheFleetAndWorksByKeyboard(t *testing.T) {
 
 	env.Apply(services, pay.Port, api.Port)
 	api.Down()
-	b.await(textOf(".heading"), `/ db 1 of 2 healthy$`, `/ Services 1 of 1 healthy$`)
-	b.await(textOf(".tile"), `^db-0 healthy `, `^db-1 drained Drain has no effect `, `^partner healthy 1 of 2 answer`)
-	for _, c := range []struct{ id, name string }{
-		{"WorkloadEntry/%s/pay-0", "pay-0"},
-	} {
-		b.do(chromedp.Click(fmt.Sprintf(`[data-opens="`+c.id+`"]`, env.Namespace)))
-		b.expectAdviceOf(env, c.name)
-	}
+	b.await(textOf(".heading"), ` db 2 of 2 in rotation$`, `ServiceEntry partner ?$`)
+	b.await(textOf(".tile"), `^db-0 Passing `, `^db-1 Drained Drain has no effect `, `^partner Degraded 1 of 2 answer`)
+	b.do(chromedp.Click(`[data-opens$="/pay-0"]`))
+	b.expectAdviceOf(env, "pay-0")
 
-	b.do(chromedp.Click(`[data-opens$="/partner"]`))
+	b.do(chromedp.Click(`.tile[data-opens$="/partner"]`))
 	b.await(textOf("#detail"), `pilot-status convert`)
 	env.ServiceEntry("partner").Delete()
 	b.await(textOf("#detail"), `partner Close \S+ does not exist, or is not checked by this revision ?\z`)
@@ -135,7 +131,7 @@ func (b browser) expectAdviceOf(env *harness.Env, name string) {
 // The page is the real one. Its stream is not, as the API server allows no markup in names.
 func TestTenThousandTargetsAreAFewRowsAndTheirNamesStayText(t *testing.T) {
 	t.Parallel()
-	hostile := mockEntry(markup, markup, "unhealthy")
+	hostile := mockEntry(markup, markup, "out")
 	for _, field := range []string{"namespace", "address", "reason", "message", "replica", "answeredBy", "probe"} {
 		hostile[field] = markup
 	}
@@ -160,17 +156,19 @@ func TestTenThousandTargetsAreAFewRowsAndTheirNamesStayText(t *testing.T) {
 	b.press(kb.Escape)
 
 	// One failure among a thousand healthy members comes to the top of the page.
-	replica.updates <- object{"changed": []object{mockEntry("group-7", "vm-9007", "unhealthy")}, "removed": []string{"WorkloadEntry/" + markup + "/" + markup}}
-	b.await(textOf(".tile"), `\Avm-9007 unhealthy.*\nvm-7 .*\nvm-17 `)
+	fleet[9008]["look"] = "out"
+	removed := []string{"WorkloadEntry/" + markup + "/" + markup, "WorkloadGroup/" + markup + "/" + markup}
+	replica.updates <- object{"changed": withGroups(fleet[1:]), "removed": removed}
+	b.await(textOf(".tile"), `\Avm-9007 Out.*\nvm-7 .*\nvm-17 `)
 	b.press(kb.End)
-	b.await(cursor, `^toggle:big/group-9$`)
+	b.await(cursor, `^toggle:WorkloadGroup/big/group-9$`)
 	b.press(kb.Enter + kb.End)
 	b.await(cursor, `/vm-9989$`)
 
 	for _, target := range fleet[1:] {
-		target["state"] = "unhealthy"
+		target["look"], target["failing"] = "out", true
 	}
-	replica.updates <- object{"changed": fleet[1:]}
+	replica.updates <- object{"changed": withGroups(fleet[1:])}
 	b.await(textOf("#filters button"), `^9,999 Unhealthy$`)
 	b.press(kb.End)
 	b.await(cursor, `/vm-9989$`)

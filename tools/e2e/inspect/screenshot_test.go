@@ -68,7 +68,7 @@ func TestScreenshots(t *testing.T) {
 	targets["orders-db-2"].Down()
 	targets["orders-db-3"].Down()
 	b := openBrowser(t, "http://"+server.DebugAddr+"/#target=WorkloadEntry/shop/payments-3")
-	b.await(textOf("#detail"), `payments-3 Close Unhealthy`, `(29|30) attempts`)
+	b.await(textOf("#detail"), `payments-3 Close Out`, `(29|30) attempts`)
 
 	shoot := func(name, scheme string, width, height int64) {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
@@ -80,7 +80,7 @@ func TestScreenshots(t *testing.T) {
 		harness.Must(t, err)
 		harness.Must(t, os.WriteFile(filepath.Join(folder, name+".png"), picture, 0o600))
 	}
-	shoot("light", "light", 1440, 880)
+	shoot("light", "light", 1280, 880)
 	b.do(chromedp.Click(`[data-id$="/ingress"]`))
 	shoot("dark", "dark", 1440, 860)
 	b.do(chromedp.Click("#close"))

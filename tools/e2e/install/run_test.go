@@ -35,8 +35,8 @@ func TestDemoShowsEveryFeatureAndLeavesNothingBehind(t *testing.T) {
 	shows(`(?m)^web +ServiceEntry +Healthy `)
 	shows(`(?m)^partner +ServiceEntry +Healthy .* of 2 answer`)
 	shows(`(?m)^east-west .* Healthy `)
-	shows(`(?m)^batch .* Healthy `)
-	shows(`(?m)^legacy .* Unhealthy +BadStatus `)
+	shows(`(?m)^batch .* Passing `)
+	shows(`(?m)^legacy .* Failing,KeptIn +BadStatus `)
 	page := shows(`Fleet page: +http://(\S+)/`)[1]
 	if body, err := sandbox.Get(t.Context(), "http://"+page+"/"); err != nil || !strings.Contains(body, "<html") {
 		t.Errorf("the page: %v, %.100q", err, body)
@@ -53,8 +53,8 @@ func TestDemoShowsEveryFeatureAndLeavesNothingBehind(t *testing.T) {
 	}
 	shows(`(?m)^web-1 .* Drained `)
 	harness.Must(t, os.Remove(shows(`rm (\S+)`)[1]))
-	shows(`(?m)^batch .* Unhealthy `)
-	shows(`(?ms)^web-3 [^\n]* ConnectionRefused .*^web-3 [^\n]* Healthy `)
+	shows(`(?m)^batch .* Out `)
+	shows(`(?ms)^web-3 [^\n]* ConnectionRefused .*^web-3 [^\n]* Passing `)
 	if second := harness.Run(t, command); second.Code != 1 || !strings.Contains(second.Stderr, "another demo") {
 		t.Errorf("a second demo in the same folder: %v", second)
 	}

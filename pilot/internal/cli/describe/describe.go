@@ -19,6 +19,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/shard"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -64,7 +65,7 @@ func (d *Describer) Describe(ctx context.Context, o *fleet.Object) {
 	case o.IsEntry():
 		d.entry(o, &s)
 	case o.IsService():
-		d.service(ctx, o, &s)
+		d.service(o, &s)
 	case o.IsGateway():
 		d.gateway(o, &s)
 	}
@@ -81,11 +82,15 @@ func (d *Describer) Describe(ctx context.Context, o *fleet.Object) {
 // verdict comes last, where it stays on the screen.
 func (d *Describer) verdict(s explain.Situation) {
 	state := display.Health(s.Subject)
-	if stored := s.Stored; stored.Health.Status != health.Undecided {
-		if age := display.Age(stored.Since, time.Now()); age != "" {
+	if state.Text == display.KeptIn {
+		state.Text = "Failing but kept in"
+	}
+	if shown := s.Shown(); state.Text != "" && (shown.Status != health.Undecided || shown.Reason != "") {
+		// A drain of an entry that was out already does not move the time.
+		if age := display.Age(s.Since(), time.Now()); age != "" && s.Standing().State != mesh.Drained {
 			state.Text += " for " + age
 		}
-		state.Text += " (" + explain.Cause(stored.Health.Reason, stored.Health.Message) + ")"
+		state.Text += " (" + explain.Cause(shown.Reason, shown.Message) + ")"
 	}
 	outdated := display.Cell{Tone: display.Caution}
 	if !s.Current() {

@@ -30,7 +30,7 @@ func (d *Describer) entry(o *fleet.Object, s *explain.Situation) {
 	d.Out.Field("Network", spec.GetNetwork())
 	d.Out.Field("Locality", spec.GetLocality())
 	d.Out.Field("Group", target.Group)
-	d.routes(s)
+	d.routes(o, s)
 	if by := target.OptedInBy; by != (api.Key{}) {
 		d.Out.Field("Mode", s.Mode()+", opted in by "+string(by.Kind)+" "+by.Name)
 	} else {
@@ -93,22 +93,18 @@ func (d *Describer) probe(target *api.Target) {
 	d.Out.Prose("Warning", target.Probe.Warnings()...)
 }
 
-func (d *Describer) routes(s *explain.Situation) {
+func (d *Describer) routes(o *fleet.Object, s *explain.Situation) {
 	var lines []string
-	for _, key := range s.Target.Services {
-		service := d.Around.Service(key)
-		route, routes := service.Route()
-		if !routes {
-			continue
+	s.Routes = d.Around.Routes(o)
+	for _, route := range s.Routes {
+		line := route.Service.String()
+		if service := d.Around.Service(route.Service.Key).ServiceEntry; service != nil {
+			line += " (" + strings.Join(service.Spec.GetHosts(), ", ") + ")"
 		}
-		line := route.String()
-		if service.ServiceEntry != nil {
-			line += " (" + strings.Join(service.ServiceEntry.Spec.GetHosts(), ", ") + ")"
+		if unused := explain.Unused(route.Member); unused != "" {
+			line += "; " + unused
 		}
-		if route.Skips(s.Target.Address) {
-			line += ", which is STATIC and so skips a DNS name"
-		}
-		s.Routes, lines = append(s.Routes, route), append(lines, line)
+		lines = append(lines, line)
 	}
 	if err := d.Around.Incomplete; err != nil {
 		s.RoutesUnknown, lines = true, append(lines, "any others are "+unknown("every kind of service", err))

@@ -1,6 +1,7 @@
 package describe
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -89,7 +90,8 @@ func (d *Describer) live(ctx context.Context, o *fleet.Object) {
 	d.Out.Field("Live", liveLines(detail)...)
 	var rows [][]display.Cell
 	for _, t := range latest(detail.Transitions) {
-		rows = append(rows, texts(age(t.At), string(t.State), string(t.Reason), string(t.Hold.Reason), string(t.By), t.Message))
+		rows = append(rows, texts(age(t.At), t.Word(), string(cmp.Or(t.Failure.Reason, t.Reason)), string(t.Hold.Reason), string(t.By),
+			cmp.Or(t.Hold.Message, t.Message)))
 	}
 	if len(rows) > 0 {
 		d.Out.Section("Transitions", []string{"AGE", "STATE", "REASON", "HELD", "BY", "MESSAGE"}, rows)

@@ -1,9 +1,7 @@
 package describe
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -12,6 +10,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
@@ -19,15 +18,16 @@ import (
 // maxMembers keeps a large service's verdict on the screen with its worst members.
 const maxMembers = 30
 
-func (d *Describer) service(ctx context.Context, o *fleet.Object, s *explain.Situation) {
+func (d *Describer) service(o *fleet.Object, s *explain.Situation) {
 	annotations := o.GetAnnotations()
 	if o.ServiceEntry != nil {
 		d.Out.Field("Hosts", strings.Join(o.ServiceEntry.Spec.GetHosts(), ", "))
 		d.Out.Field("Resolution", o.ServiceEntry.Spec.GetResolution().String())
 	}
-	if route, routes := o.Route(); routes {
-		s.Routes = []explain.Route{route}
-		d.Out.Field("Selector", labels.Set(route.Selector).String())
+	if o.ServiceEntry != nil {
+		d.Out.Field("Selector", labels.Set(o.ServiceEntry.Spec.GetWorkloadSelector().GetLabels()).String())
+	} else if o.Service != nil {
+		d.Out.Field("Selector", labels.Set(o.Service.Spec.Selector).String())
 	}
 	if o.Checked() {
 		d.Out.Field("Mode", o.Mode())
@@ -45,20 +45,20 @@ func (d *Describer) service(ctx context.Context, o *fleet.Object, s *explain.Sit
 	d.drain(o, nil)
 	d.Out.Field("Brake", annotations[api.Brake])
 
-	if o.ServiceEntry != nil && s.Routes[0].Inline {
-		d.endpoints(o)
-		return
-	}
-	if err := d.Around.ReadEntries(ctx); err != nil {
+	s.View = d.Around.View(o.Key)
+	if s.View == nil { // The list of the namespace's services could not be read.
+		s.View = &mesh.View{Service: o.Model()}
 		s.MembersUnknown = true
-		d.Out.Field("Members", unknown("WorkloadEntries", err))
-		return
 	}
-	members := d.Around.Serving(o.Key)
-	for _, member := range members {
-		s.Members = append(s.Members, member.Subject)
+	switch {
+	case s.View.Service.Inline():
+		d.endpoints(o)
+	case s.MembersUnknown || d.Around.Entries == nil:
+		s.MembersUnknown = true
+		d.Out.Field("Members", "unknown (they could not be listed)")
+	default:
+		d.members(s.View)
 	}
-	d.members(members)
 }
 
 func (d *Describer) endpoints(o *fleet.Object) {
@@ -74,25 +74,26 @@ func (d *Describer) endpoints(o *fleet.Object) {
 	d.Out.Prose("Endpoints", strings.Join(addresses, ", "))
 }
 
-func (d *Describer) members(members []*fleet.Object) {
+func (d *Describer) members(view *mesh.View) {
+	if pods := view.Tally.Pods; pods > 0 {
+		d.Out.Field("Pods", fmt.Sprintf("%d ready", pods))
+	}
+	members := explain.WorstFirst(view)
 	if len(members) == 0 {
 		d.Out.Field("Members", "none")
 		return
 	}
-	troubled := slices.DeleteFunc(slices.Clone(members), func(o *fleet.Object) bool { return !o.Troubled() })
-	members = slices.Concat(troubled, slices.DeleteFunc(slices.Clone(members), (*fleet.Object).Troubled))
 	var rows [][]display.Cell
 	for _, m := range members[:min(len(members), maxMembers)] {
-		rows = append(rows, []display.Cell{
-			display.Text(m.Key.Name), display.Text(m.Entry.Spec.GetAddress()), display.Health(m.Subject),
-			display.Text(string(m.Stored.Health.Reason)), display.Text(string(m.Stored.Hold.Reason)), display.Text(m.Mode()),
-		})
+		subject := explain.Subject{Object: m.Entry, Key: api.KeyOf(api.KindEntry, m.Entry), Stored: m.Stored, Covered: m.State != mesh.Unchecked}
+		row := append(texts(m.Entry.Name, m.Entry.Spec.GetAddress()), display.State(m.State))
+		rows = append(rows, append(row, texts(string(subject.Shown().Reason), string(m.Hold), subject.Mode(), explain.Unused(m))...))
 	}
 	title := "Members"
 	if len(members) > maxMembers {
-		title = fmt.Sprintf("Members (%d of %d, troubled ones first)", maxMembers, len(members))
+		title = fmt.Sprintf("Members (%d of %d, the worst first)", maxMembers, len(members))
 	}
-	d.Out.Section(title, []string{"NAME", "ADDRESS", "HEALTH", "REASON", "HELD", "MODE"}, rows)
+	d.Out.Section(title, []string{"NAME", "ADDRESS", "STATE", "REASON", "HELD", "MODE", "NOTE"}, rows)
 }
 
 // outline sums up a probe that has no one address. Its text is not shown, because

@@ -2,12 +2,29 @@ package display
 
 import (
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// Health is the stored health in one word, or none if the object is not checked.
+// KeptIn is mesh.KeptIn without spaces, so that a table's columns can be counted.
+const KeptIn = "Failing,KeptIn"
+
+// State is where a member stands, or nothing if it is not checked.
+func State(state mesh.State) Cell {
+	return map[mesh.State]Cell{
+		mesh.Passing: {"Passing", Good},
+		mesh.KeptIn:  {KeptIn, Bad},
+		mesh.Out:     {"Out", Bad},
+		mesh.Drained: {"Drained", Caution},
+		mesh.Pending: {"Pending", Caution},
+	}[state]
+}
+
+// Health is an entry's State, and the stored health of anything else in one word.
 func Health(s explain.Subject) Cell {
 	switch verdict := s.Stored.Health; {
+	case s.IsEntry():
+		return State(s.Standing().State)
 	case verdict.Status == health.Healthy && verdict.Reason == health.Degraded:
 		return Cell{Text: "Healthy", Tone: Caution}
 	case verdict.Status == health.Healthy:

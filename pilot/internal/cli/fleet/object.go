@@ -16,6 +16,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/api/salvage"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // Object is one thing that has health, as it was read.
@@ -122,15 +123,17 @@ func (o *Object) With(changes map[string]*string) *Object {
 	return &changed
 }
 
-// Route returns how a ServiceEntry or a Service routes. Other kinds do not.
-func (o *Object) Route() (explain.Route, bool) {
+// Model returns a service as the model of the mesh reads it, and nil for any other kind.
+func (o *Object) Model() *mesh.Service {
 	switch {
+	case o.Group != nil:
+		return mesh.FromGroup(o.Group)
 	case o.ServiceEntry != nil:
-		return explain.RouteOfServiceEntry(o.ServiceEntry), true
+		return mesh.FromServiceEntry(o.ServiceEntry)
 	case o.Service != nil:
-		return explain.RouteOfService(o.Service), true
+		return mesh.FromService(o.Service)
 	default:
-		return explain.Route{}, false
+		return nil
 	}
 }
 

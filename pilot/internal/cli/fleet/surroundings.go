@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
-	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // Surroundings are the services that shape entries' probes and, once ReadEntries has been
@@ -30,8 +30,11 @@ type Surroundings struct {
 
 	mu      sync.Mutex
 	objects map[api.Key]*Object
-	// mesh and members are nil after a change, until they are needed.
+	model   *mesh.Mesh
+	pods    map[api.Key]mesh.Pods
+	// mesh, views and members are made when they are needed, and dropped at a change.
 	mesh    *topology.Mesh
+	views   map[api.Key]*mesh.View
 	members map[api.Key][]*Object
 }
 
@@ -48,7 +51,13 @@ func (c *Client) Surroundings(ctx context.Context, namespace string) *Surroundin
 
 // Among returns the Surroundings that consist of the given entries and services.
 func Among(objects ...*Object) *Surroundings {
-	s := &Surroundings{objects: map[api.Key]*Object{}}
+	s := &Surroundings{
+		objects: map[api.Key]*Object{},
+		model:   mesh.New(nil, nil, nil),
+		pods:    map[api.Key]mesh.Pods{},
+		views:   map[api.Key]*mesh.View{},
+		members: map[api.Key][]*Object{},
+	}
 	s.add(objects)
 	return s
 }
@@ -86,8 +95,19 @@ func (s *Surroundings) add(objects []*Object) { s.apply(Present(objects)) }
 func (s *Surroundings) apply(changes []Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	clear(s.views)
+	clear(s.members)
 	for _, change := range record(s.objects, changes) {
-		if s.members = nil; !change.IsEntry() {
+		switch {
+		case change.IsEntry() && change.Gone:
+			s.model.RemoveEntry(change.Key.NamespacedName())
+		case change.IsEntry():
+			s.model.PutEntry(change.Entry)
+		case change.Gone:
+			s.model.Remove(change.Key)
+			s.mesh = nil
+		case change.IsService():
+			s.model.Put(change.Model())
 			s.mesh = nil
 		}
 	}
@@ -103,28 +123,37 @@ func (s *Surroundings) Resolve(entry *Object) *api.Target {
 // Complete returns an object with what only its surroundings tell: whether a service opts an
 // entry in, and the roll-up of a service that stores none because only its members opted in.
 func (s *Surroundings) Complete(o *Object) *Object {
-	if o.IsEntry() && !o.Checked() {
-		return covered(o, s.Resolve(o))
-	}
-	if !o.IsService() || o.Checked() || o.Stored.Health.Status != health.Undecided {
-		return o
-	}
-	tally, completed := mesh.Tally{}, *o
-	for _, member := range s.Serving(o.Key) {
-		if member.Checked() {
-			tally.Add(member.Key.Name, mesh.StandingOf(member.Entry, true), member.Stored.Hold.Message)
-		}
-	}
-	if tally.Members() > 0 {
-		completed.Stored.Health, completed.Stored.Hold = tally.Verdict(), tally.Hold()
+	completed := *o
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if o.IsEntry() {
+		completed.Covered = s.model.Of(o.Entry).Checked()
+	} else if view := s.viewLocked(o.Key); view != nil {
+		completed.Stored = explain.RolledUp(o.Stored, view)
 	}
 	return &completed
 }
 
-func covered(entry *Object, target *api.Target) *Object {
-	copied := *entry
-	copied.Covered = target.Checked
-	return &copied
+// View returns a service with its members and the pods that ReadPods has found, or nil if there is no
+// such service. The result must not be modified.
+func (s *Surroundings) View(service api.Key) *mesh.View {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.viewLocked(service)
+}
+
+func (s *Surroundings) viewLocked(service api.Key) *mesh.View {
+	if s.views[service] == nil {
+		s.views[service] = s.model.View(service, s.pods[service])
+	}
+	return s.views[service]
+}
+
+// Routes returns an entry, which may be an edited copy, in each routed service that selects it.
+func (s *Surroundings) Routes(entry *Object) []explain.Route {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return explain.RoutesOf(s.model, entry.Entry)
 }
 
 // Service returns a service, or nil if there is none with that key.
@@ -137,29 +166,30 @@ func (s *Surroundings) Service(key api.Key) *Object {
 // Services returns the services as they were first read, or nil if none could be.
 func (s *Surroundings) Services() *Listing { return s.services }
 
-// Members returns a service's entries by name. The result must not be modified.
+// Members returns the entries to which a service's annotations apply, by name. The result must not be modified.
 func (s *Surroundings) Members(service api.Key) []*Object {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.members == nil {
-		s.members = map[api.Key][]*Object{}
-		for _, o := range slices.SortedFunc(maps.Values(s.objects), byName) {
-			if !o.IsEntry() {
-				continue
-			}
-			target := s.meshLocked().Resolve(o.Entry)
-			member := covered(o, target)
-			for _, key := range target.Services {
-				s.members[key] = append(s.members[key], member)
-			}
+	members, known := s.members[service]
+	view := s.viewLocked(service)
+	if known || view == nil {
+		return members
+	}
+	for _, member := range view.Members {
+		of := s.model.Of(member.Entry)
+		if of.Group == view.Service || slices.Contains(of.Configuring(), view.Service) {
+			entry := *s.objects[api.KeyOf(api.KindEntry, member.Entry)]
+			entry.Covered = of.Checked()
+			members = append(members, &entry)
 		}
 	}
-	return s.members[service]
+	s.members[service] = members
+	return members
 }
 
 // Serving returns the Members that have the role, if any, which the service asks for.
 func (s *Surroundings) Serving(service api.Key) []*Object {
-	return slices.DeleteFunc(slices.Clone(s.Members(service)), func(o *Object) bool { return !slices.Contains(s.Resolve(o).Serves, service) })
+	return slices.DeleteFunc(slices.Clone(s.Members(service)), func(o *Object) bool { return !s.View(service).Service.HasRole(o.Entry) })
 }
 
 // MembersOf returns the Entries that are members of any of the services.

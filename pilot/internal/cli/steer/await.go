@@ -6,6 +6,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -48,7 +49,7 @@ func (g Goal) Await(around *fleet.Surroundings, _, now *fleet.Object) Move {
 	case g != Drained && now.IsEntry():
 		return onceProven(around, now, say(Done, "is %s", g))
 	default:
-		return g.awaitMembers(around, members)
+		return g.awaitMembers(around, now.Key)
 	}
 }
 
@@ -78,16 +79,10 @@ func (g Goal) awaitEvery(around *fleet.Surroundings, members []*fleet.Object) Mo
 
 // awaitMembers confirms a service's roll-up, which does not say what was probed and may lag.
 // Every member that is probed must have a result of its present probe.
-func (g Goal) awaitMembers(around *fleet.Surroundings, members []*fleet.Object) Move {
-	done, checked, passed := say(Done, "is %s", g), 0, 0
-	for _, member := range members {
-		if !member.Checked() {
-			continue
-		}
-		if checked++; passing(member) {
-			passed++
-		}
-		if around.Resolve(member).Owner != api.OwnerProber {
+func (g Goal) awaitMembers(around *fleet.Surroundings, service api.Key) Move {
+	done := say(Done, "is %s", g)
+	for _, member := range around.Members(service) {
+		if !member.Checked() || around.Resolve(member).Owner != api.OwnerProber {
 			continue
 		}
 		if member.Unanswered() || g == Healthy && held(member) {
@@ -97,8 +92,13 @@ func (g Goal) awaitMembers(around *fleet.Surroundings, members []*fleet.Object) 
 			return aboutMember(member, done)
 		}
 	}
+	view := around.View(service)
+	if view == nil {
+		return done
+	}
+	checked, passed := view.Tally.Checked(), view.Tally.In(mesh.Passing)
 	if checked > 0 && (passed > 0) != (g == Healthy) {
-		return say(Waiting, "has %d of %d members healthy", passed, checked)
+		return say(Waiting, "has %d of %d members passing", passed, checked)
 	}
 	return done
 }

@@ -4,12 +4,13 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // passing reports whether True is stored for the present spec, and follows evidence.
 func passing(o *fleet.Object) bool {
-	return o.Stored.Health.Status == health.Healthy && o.Current() && !held(o)
+	return o.Standing().State == mesh.Passing && o.Current() && !held(o)
 }
 
 // held reports whether the stored health is kept whatever probes say.

@@ -20,13 +20,13 @@ func describe(t *api.Transition) []note {
 	holdChanged := t.Hold.Reason != t.FromHold
 	switch {
 	case holdChanged && t.Hold.Active():
-		notes = append(notes, note{corev1.EventTypeWarning, string(t.Hold.Reason), say(api.EventHeld, t.Hold.Message)})
+		notes = append(notes, note{corev1.EventTypeWarning, reasonOf(t.Hold.Reason), say(api.EventHeld, t.Hold.Message)})
 	case holdChanged:
-		notes = append(notes, note{corev1.EventTypeNormal, api.EventHoldLifted, fmt.Sprintf("The %s hold has ended: health follows probes again", t.FromHold)})
+		notes = append(notes, note{corev1.EventTypeNormal, api.EventHoldLifted, fmt.Sprintf("The %s hold has ended: health follows probes again", reasonOf(t.FromHold))})
 	}
 
 	verdict := t.Health
-	allWell := verdict.Status == health.Healthy && verdict.Reason != health.Degraded
+	allWell := verdict.Status == health.Healthy && verdict.Reason != health.Degraded && !t.Hold.Failing()
 	switch {
 	case verdict.Status == health.Undecided:
 	case verdict.Status == t.From && holdChanged:
@@ -36,10 +36,17 @@ func describe(t *api.Transition) []note {
 		if allWell || verdict.Reason == health.Drained || verdict.Reason == health.Starting {
 			severity = corev1.EventTypeNormal
 		}
-		notes = append(notes, note{severity, string(verdict.Reason), say(api.EventHealthIs+verdict.Status.String(), verdict.Message)})
+		message := verdict.Message
+		if verdict.Status == health.Healthy && !t.Hold.AllowsPass() {
+			message = t.Hold.Message
+		}
+		notes = append(notes, note{severity, reasonOf(verdict.Reason), say(api.EventHealthIs+verdict.Status.String(), message)})
 	}
 	return notes
 }
+
+// reasonOf cleans a reason, which another writer may have stored.
+func reasonOf(reason health.Reason) string { return fmt.Sprintf("%.128s", api.Clean(string(reason))) }
 
 func say(lead, message string) string {
 	if message = api.Clean(message); message == "" {

@@ -30,7 +30,10 @@ func TestATransitionSaysWhatChanged(t *testing.T) {
 	up := health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded}
 	down := health.Verdict{Status: health.Unhealthy, Reason: health.Timeout, Message: "no answer\nin 1s"}
 	brake := api.Hold{Reason: health.MassFailure, Message: "90 of 100 fail"}
+	open := api.NonePasses.Hold("", down)
 	const (
+		foreign  = "Od\x1b[2J\nd"
+		keptIn   = "failing, but kept in because no other endpoint of its service passes; last failure: Timeout: no answer in 1s"
 		wentDown = "Warning Timeout: Healthy is False: no answer in 1s"
 		lifted   = "Normal HoldLifted: The MassFailure hold has ended: health follows probes again"
 	)
@@ -55,6 +58,18 @@ func TestATransitionSaysWhatChanged(t *testing.T) {
 		"hold with no health": {api.Transition{Hold: api.Hold{Reason: health.InvalidProbe}}, []string{"Warning InvalidProbe: Health is held"}},
 		"false alarm":         {api.Transition{From: health.Healthy, FromHold: brake.Reason, Health: up}, []string{lifted}},
 		"true outage":         {api.Transition{From: health.Healthy, FromHold: brake.Reason, Health: down}, []string{lifted, wentDown}},
+		"brought back": {
+			api.Transition{From: health.Unhealthy, Health: health.Verdict{Status: health.Healthy, Reason: brake.Reason}, Hold: open},
+			[]string{"Warning MassFailure: Health is held: " + keptIn, "Warning MassFailure: Healthy is True: " + keptIn},
+		},
+		"another writer's hold": {
+			api.Transition{From: health.Healthy, Health: up, Hold: api.Hold{Reason: foreign, Message: foreign}},
+			[]string{"Warning Od[2J d: Health is held: Od[2J d"},
+		},
+		"its end": {
+			api.Transition{From: health.Healthy, FromHold: foreign, Health: up},
+			[]string{"Normal HoldLifted: The Od[2J d hold has ended: health follows probes again"},
+		},
 	} {
 		var got []string
 		for _, n := range describe(&test.transition) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -50,9 +51,9 @@ func (s Situation) nextForHealth() []string {
 	}
 	undecided := stored.Health.Status == health.Undecided
 	switch {
-	case stored.Hold.Active():
-		return s.remedy(stored.Hold.Reason)
-	case undecided && !s.Checked() && !slices.ContainsFunc(s.Members, Subject.Checked):
+	case stored.Hold.Active() && (!s.IsService() || !stored.Hold.Reason.IsHold() || s.inline() || s.MembersUnknown):
+		return s.nextForHold()
+	case undecided && !s.Checked() && (s.View == nil || s.View.Tally.Checked() == 0):
 		return []string{"Start checking it:", "$ {program} enable {it} {ns}"}
 	case undecided && s.Target != nil && s.Target.Owner == api.OwnerAgent:
 		return []string{"It waits for an agent. Start pilot-status-agent on its host, or read that agent's log."}
@@ -61,12 +62,10 @@ func (s Situation) nextForHealth() []string {
 			"this namespace and revision, and that it may write status."}
 	case s.Troubled() && s.inline():
 		return []string{"Repair the endpoint that the message names, or remove it."}
-	case s.Troubled() && s.IsService() && len(s.Members) == 0 && !s.MembersUnknown:
-		return []string{"It has no members. Check that its labels are those of its entries, and that the entries exist."}
-	case s.Troubled() && s.IsService():
-		return []string{"Describe the members that are not healthy."}
+	case s.IsService() && (s.Troubled() || s.View.Tally.In(mesh.Passing) < s.View.Tally.Checked()): // The roll-up may lag.
+		return s.nextForMembers()
 	case s.Troubled():
-		return s.remedy(stored.Health.Reason)
+		return append(s.remedy(stored.Health), s.tryProbe(stored.Health.Reason)...)
 	case s.Target != nil && s.Target.Enforce && !api.Enforced(s):
 		return []string{
 			"It passes, and its service wants it enforced. pilot-status does that if it runs with --manage-entries. Otherwise:",
@@ -79,18 +78,48 @@ func (s Situation) nextForHealth() []string {
 	}
 }
 
+// nextForMembers gives the advice for the worst member of a service, which is likely to fit the others too.
+func (s Situation) nextForMembers() []string {
+	if s.MembersUnknown {
+		return []string{"Describe the members that are not passing."}
+	}
+	members := WorstFirst(s.View)
+	if len(members) == 0 {
+		return []string{"It has no members. Check that its labels are those of its entries, and that the entries exist."}
+	}
+	worst := members[0]
+	name, shown := worst.Entry.Name, Shown(worst.Stored.Health, worst.Stored.Hold)
+	describe := "$ {program} describe " + name + " {ns}"
+	switch {
+	case worst.State != mesh.Passing && shown.Reason != "":
+		return []string{name + " is " + string(worst.State) + " (" + Cause(shown.Reason, shown.Message) + ").", Remedy(shown), describe}
+	case worst.State != mesh.Passing:
+		return []string{name + " is " + string(worst.State) + ".", describe}
+	case s.View.Tally.Endpoints() == 0 && worst.Standby:
+		return []string{"No member has the role " + api.Clean(s.View.Service.Role) + ". Check the replication between its servers."}
+	case s.Stored.Hold.Active():
+		return s.nextForHold()
+	default:
+		return nil
+	}
+}
+
 // nextForRouting covers what keeps traffic from following health.
 func (s Situation) nextForRouting() []string {
-	route, ignored := s.ignoredByZtunnel()
+	if route, ignored := s.ignoredBySidecars(); ignored {
+		return []string{"To make sidecars follow health, set the resolution of " + route.Service.String() + " to STATIC or DNS."}
+	}
+	if route, ignored := s.ignoredByZtunnel(); ignored {
+		return []string{"The namespace is in ambient mode, where ztunnel ignores the health of the members of " + route.Service.String() + ". " + RoutableAdvice}
+	}
+	route, named := s.findRoute(func(r Route) bool { return r.Dropped == mesh.NotAnIP && r.Service.Key.Kind == api.KindServiceEntry })
 	switch {
 	case s.unselected():
 		return []string{"To send it traffic, give it the labels that a ServiceEntry's workloadSelector asks for."}
-	case s.skipped():
-		return []string{"To send it traffic, give it an IP address, or set the resolution of " + s.Routes[0].String() + " to DNS."}
+	case named && (s.unused() || s.IsService()):
+		return []string{"To send " + route.Entry.Name + " traffic, give it an IP address, or set the resolution of " + route.Service.String() + " to DNS."}
 	case s.inline():
 		return []string{InlineAdvice + " To make it take effect, turn them into WorkloadEntries:", "$ {program} convert {it} {ns}"}
-	case ignored:
-		return []string{"The namespace is in ambient mode, where ztunnel ignores the health of the members of " + route.String() + ". " + RoutableAdvice}
 	default:
 		return nil
 	}
@@ -111,48 +140,76 @@ func (s Situation) nextForEntry() []string {
 		return []string{"Another controller writes its health. To have it probed instead, change " + api.Probe + "."}
 	case !s.Checked() && target.Problem.Active():
 		return []string{"Give it a probe that can run, and then start checking it:", "$ {program} enable {it} {ns}"}
-	case target.Drain != "" && !api.Enforced(s):
+	case target.Drain != "" && !api.Enforced(s) && !s.OutOfRotation():
 		return []string{"Its drain has no effect, because it is " + s.Mode() + ". Lift the drain, then enable it:", undrain}
 	case !s.Checked():
 		return []string{"Start checking it, without dropping its traffic:", "$ {program} enable {it} {ns}"}
-	case target.Drain != "" && !s.Drained():
+	case target.Drain != "" && s.Standing().State != mesh.Drained:
 		return []string{"It is marked as drained, but no replica has acted on that. Check that pilot-status is running."}
 	case target.DrainOrder != nil && !target.DrainOrder.Until.IsZero():
 		return []string{"The drain ends by itself, and the entry then has to pass first. To end it sooner:", undrain}
 	case target.Drain != "":
 		return []string{"When it may return, lift the drain. It then has to pass first.", undrain}
+	case s.Standing().State == mesh.Drained && !s.Drained():
+		return []string{"When it may return, remove its label " + mesh.DrainingLabel + "."}
 	case s.Drained():
 		return []string{"The drain has ended. It returns once it has passed."}
 	case target.Problem.Active():
-		return s.remedy(target.Problem.Reason)
+		return []string{remedyOf(target.Problem.Reason)}
 	default:
 		return nil
 	}
 }
 
-func (s Situation) remedy(reason health.Reason) []string {
-	steps := []string{Remedy(reason)}
-	if s.Target == nil {
-		return steps
+// nextForHold says why the subject is held, and then what to do about the failure behind that.
+func (s Situation) nextForHold() []string {
+	hold := s.Stored.Hold
+	cause := hold.Cause()
+	if cause == api.NoCause {
+		return []string{remedyOf(hold.Reason)}
 	}
-	if s.mayBeOutOfReach(reason) {
-		steps = []string{"It is on the network " + api.Clean(s.Target.Zone.Network) + ", but pilot-status dials its address from its own network, " +
-			"where that address may lead nowhere or to another host. If so, run pilot-status-agent on its host and set " +
-			api.Probe + " to " + api.ProbeAgent + ".", "If the networks do reach each other: " + Remedy(reason)}
+	steps := []string{whyKeptIn(cause)}
+	failure, named := hold.Failure()
+	if named && cause != api.PeerPasses {
+		steps = append(steps, s.remedy(failure)...)
 	}
 	switch {
-	case reason == health.MassFailure:
-		return append(steps, "$ kubectl annotate workloadentry {name} {ns} "+api.Brake+"="+api.BrakeOff)
-	case reason == health.MinHealthy, reason == health.Disputed:
-		return append(steps, "$ {program} drain {it} {ns}")
-	case reason == health.AgentLost:
-		return append(steps, "$ kubectl annotate workloadentry {name} {ns} "+api.AgentReplica+"-")
-	case reason == health.Starting && s.Target.Startup != nil:
-		return append(steps, "$ {program} probe {it} {ns} --startup")
-	case (reason.IsFailure() || reason == health.Unproven) && s.Target.Probe != nil:
-		return append(steps, "$ {program} probe {it} {ns}")
-	default:
+	case s.Target == nil:
 		return steps
+	case cause == api.UnderFloor, cause == api.PeerPasses:
+		return append(steps, "$ {program} drain {it} {ns}")
+	}
+	if s.Target.Probe != nil {
+		steps = append(steps, "$ {program} probe {it} {ns}")
+	}
+	if cause == api.NonePasses || cause == api.NewProbe || cause == api.FleetFails {
+		steps = append(steps, "To believe its probe and take it out all the same:", "$ kubectl annotate workloadentry {name} {ns} "+api.Brake+"="+api.BrakeOff)
+	}
+	return steps
+}
+
+func (s Situation) remedy(failure health.Verdict) []string {
+	if s.Target == nil || !s.mayBeOutOfReach(failure.Reason) {
+		return []string{Remedy(failure)}
+	}
+	return []string{"It is on the network " + api.Clean(s.Target.Zone.Network) + ", but pilot-status dials its address from its own network, " +
+		"where that address may lead nowhere or to another host. If so, run pilot-status-agent on its host and set " +
+		api.Probe + " to " + api.ProbeAgent + ".", "If the networks do reach each other: " + Remedy(failure)}
+}
+
+// tryProbe returns the command, if there is one, that goes with the remedy for an entry's reason.
+func (s Situation) tryProbe(reason health.Reason) []string {
+	switch {
+	case s.Target == nil:
+		return nil
+	case reason == health.AgentLost:
+		return []string{"$ kubectl annotate workloadentry {name} {ns} " + api.AgentReplica + "-"}
+	case reason == health.Starting && s.Target.Startup != nil:
+		return []string{"$ {program} probe {it} {ns} --startup"}
+	case (reason.IsFailure() || reason == health.Unproven) && s.Target.Probe != nil:
+		return []string{"$ {program} probe {it} {ns}"}
+	default:
+		return nil
 	}
 }
 

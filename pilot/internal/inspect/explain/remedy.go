@@ -1,27 +1,86 @@
 package explain
 
 import (
+	"regexp"
+	"strings"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// Remedy gives the likely cause of a reason and its fix. docs/troubleshooting.md says more.
-func Remedy(reason health.Reason) string {
+// Advice that validate gives too.
+const (
+	// RoutableAdvice follows a sentence which says that ztunnel ignores health.
+	RoutableAdvice = `Add the label ` + api.Routable + `: "true" to each entry's spec.labels and then to the service's selector, ` +
+		"and run pilot-status with --manage-entries."
+	// InlineAdvice is about a ServiceEntry that has no selector.
+	InlineAdvice = "istiod cannot route by the health of inline endpoints or DNS hosts, so their health is only reported."
+)
+
+// whyKeptIn says what keeps a failing member in, and what ends that.
+func whyKeptIn(cause api.Cause) string {
+	switch cause {
+	case api.NonePasses:
+		return "No other endpoint of its service passes, so the service fails open. It goes out as soon as another passes."
+	case api.Overloaded:
+		return "Its service is overloaded without it, so it stays in. Add members, or shed load."
+	case api.NewProbe:
+		return "Its probe is new or changed and has passed on no member, so the probe is more likely wrong than all members are. " +
+			"Check its port, path and expectations."
+	case api.FleetFails:
+		return "Most of the fleet fails at once, so pilot-status itself may be cut off. Check its own network and DNS first."
+	case api.PeerPasses:
+		return "One replica of pilot-status cannot reach it and another can, so it stays in. Check the route, firewall and " +
+			"NetworkPolicy on the way from the replica that fails. If callers fail too, drain it."
+	case api.PeersSilent:
+		return "The other replicas of pilot-status have to try it before it goes out. If this lasts, check that they run and reach the API server."
+	case api.PacketLoss:
+		return "The network is losing packets, so it takes more timeouts than usual to put it out."
+	case api.Confirming:
+		return "Its failure is still being confirmed. If this lasts, read the log of its replica."
+	case api.UnderFloor:
+		return "Taking it out would go below " + api.MinHealthy + ". Repair or add members, lower the floor, or drain it."
+	case api.NoCause:
+	}
+	return ""
+}
+
+// A condition has no field for the way in which a probe failed, so that is read from the prober's words.
+const noConnection = ": no connection within "
+
+var clientError = regexp.MustCompile(`: (status 4\d\d|gRPC status (Unauthenticated|PermissionDenied)|the server does not know the service)`)
+
+// Remedy gives the likely cause of a failure, or of any other reason, and its fix. docs/troubleshooting.md says more.
+func Remedy(verdict health.Verdict) string {
+	switch reason := verdict.Reason; {
+	case reason == health.Timeout && strings.Contains(verdict.Message, noConnection):
+		return "The host is silent. Check that it is up, and look for a firewall or NetworkPolicy that drops packets from pilot-status."
+	case reason == health.BadStatus && clientError.MatchString(verdict.Message):
+		return "The server is up and turns the probe's request down. Check the probe's path, headers and credentials, " +
+			"and any rule on the server about who may call."
+	case (api.Hold{Reason: reason}).Failing():
+		return whyKeptIn(api.Hold{Reason: reason, Message: verdict.Message}.Cause())
+	default:
+		return remedyOf(reason)
+	}
+}
+
+func remedyOf(reason health.Reason) string {
 	switch reason {
 	case health.ProbeSucceeded:
 		return "It passes, so there is nothing to do."
 	case health.ConnectionRefused:
-		return "The host is up and nothing listens on that port. Start the application, or correct the probe's port."
+		return "Nothing listens on that port, or a firewall rejects the connection. Start the application, or correct the probe's port."
 	case health.Unreachable:
 		return "There is no route to the address. Check that the host is up and that pilot-status can reach its network."
 	case health.Timeout:
-		return "No answer came in time. Look for a firewall or NetworkPolicy that drops packets, or raise timeoutSeconds."
+		return "It accepts connections and then answers too slowly, or not at all. Look for overload or a hang on the host, or raise timeoutSeconds."
 	case health.DNSError:
 		return "The name does not resolve where the probe runs. Check the record and its spelling."
 	case health.TLSError:
 		return "The TLS handshake failed. Check the scheme, tls.serverName, the CA and the certificate's dates."
 	case health.BadStatus:
-		return "The server answers with a status that does not pass. Read its log, and check the path and expect.status."
+		return "The application answers with an error. Read its log, and check what it depends on. If the status is fine, list it in expect.status."
 	case health.BadResponse:
 		return "The reply is not the expected one. Check the protocol and expect. Under strict mTLS, use the agent."
 	case health.NotServing:
@@ -47,20 +106,9 @@ func Remedy(reason health.Reason) string {
 	case health.AddressNotAllowed:
 		return "pilot-status may not dial this address, so health is frozen. Correct the address, or its --allow-cidr and --deny-cidr. " +
 			"For an IPv6 address, pilot-status needs one too."
-	case health.MassFailure:
-		return "Most entries of the namespace failed at once, or no other member of the service answers, so the fault may lie in " +
-			"pilot-status's own network. Check that network and its DNS. If the outage is real, turn the brake off on the entry or its service."
-	case health.Disputed:
-		return "One replica of pilot-status cannot reach it and another can, so it stays in. Check the route, firewall and " +
-			"NetworkPolicy on the way from the replica that fails. If callers fail too, drain it."
-	case health.Unproven:
-		return "Its probe is new or changed and has passed on no member yet, so it is more likely wrong than all members are. " +
-			"Correct the probe's port, path or expectations. If the members are really down, turn the brake off on the service."
 	case health.AgentUnknown:
 		return "Its agent may be running, but pilot-status cannot get or store its reports, so health is frozen. Correct what the " +
 			"message names, such as an admission webhook that is down, and read the logs of the agent and the replica."
-	case health.MinHealthy:
-		return "It fails, but taking it out would go below " + api.MinHealthy + ". Repair or add members, lower the floor, or drain it."
 	case api.NotManaged:
 		return "It asks for changes to its entries, which pilot-status may not make. Run pilot-status with " + api.ManageEntries + "."
 	case api.DiscoveryFailed:

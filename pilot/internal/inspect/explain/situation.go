@@ -1,35 +1,27 @@
 package explain
 
 import (
-	"net/netip"
 	"slices"
-	"strings"
 
-	networking "istio.io/api/networking/v1alpha3"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
+	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// Labels of Istio's that bear on who routes to an entry.
-const (
-	dataplaneLabel = "istio.io/dataplane-mode"
-	waypointLabel  = "istio.io/use-waypoint"
-)
-
-// Situation is what is known of one subject. Only the Subject is required, and an entry's Target.
+// Situation is what is known of one subject. Only the Subject is required, with an entry's Target
+// and a service's View.
 type Situation struct {
 	Subject
 	// Target is set for an entry.
 	Target *api.Target
-	// Routes are the ServiceEntries and Services that select an entry. For a ServiceEntry
-	// or a Service, it is that object alone.
+	// Routes are the ServiceEntries and Services that select an entry.
 	Routes []Route
 	// RoutesUnknown is set when there may be more Routes, which could not be read.
 	RoutesUnknown bool
-	// Members are a service's entries. MembersUnknown is set when they could not be read.
-	Members        []Subject
+	// View is a service with its members. MembersUnknown is set when they could not be read.
+	View           *mesh.View
 	MembersUnknown bool
 	// NamespaceLabels are those of the subject's namespace, if they could be read.
 	NamespaceLabels map[string]string
@@ -41,83 +33,107 @@ type Situation struct {
 	Program string
 }
 
-// Route is a ServiceEntry or a Service, as far as it decides where traffic goes.
+// Route is an entry in one routed service.
 type Route struct {
-	Key    api.Key
-	Labels map[string]string
-	// Selector is nil for a service that takes no entries.
-	Selector map[string]string
-	// Static is set for a ServiceEntry that takes only entries with an IP address.
-	Static bool
-	// Inline is set for a ServiceEntry that lists its endpoints, or resolves its own hosts.
-	Inline bool
+	Service *mesh.Service
+	mesh.Member
 }
 
-// RouteOfServiceEntry returns the Route of a ServiceEntry.
-func RouteOfServiceEntry(service *istiov1.ServiceEntry) Route {
-	route := Route{
-		Key:    api.KeyOf(api.KindServiceEntry, service),
-		Labels: service.Labels,
-		Static: service.Spec.GetResolution() == networking.ServiceEntry_STATIC,
-		Inline: service.Spec.GetWorkloadSelector() == nil,
+// RoutesOf returns an entry in each routed service that selects it.
+func RoutesOf(m *mesh.Mesh, entry *istiov1.WorkloadEntry) []Route {
+	var routes []Route
+	for _, service := range m.Of(entry).Selecting {
+		routes = append(routes, Route{service, m.Member(service.Key, entry)})
 	}
-	if !route.Inline {
-		if route.Selector = service.Spec.GetWorkloadSelector().GetLabels(); route.Selector == nil {
-			route.Selector = map[string]string{}
-		}
+	return routes
+}
+
+// routes returns an entry's Routes, or one for each member of a routed service.
+func (s Situation) routes() []Route {
+	if s.View == nil || !s.View.Service.Routed() {
+		return s.Routes
 	}
-	return route
-}
-
-// RouteOfService returns the Route of a Kubernetes Service.
-func RouteOfService(service *corev1.Service) Route {
-	return Route{Key: api.KeyOf(api.KindService, service), Labels: service.Labels, Selector: service.Spec.Selector}
-}
-
-func (r Route) String() string { return string(r.Key.Kind) + " " + r.Key.Name }
-
-// Skips reports whether istiod leaves a selected entry out because of its address.
-func (r Route) Skips(address string) bool {
-	_, notIP := netip.ParseAddr(address)
-	return r.Static && notIP != nil && address != "" && !strings.HasPrefix(address, "unix://")
-}
-
-// NeedsRoutable reports whether ztunnel carries the service's traffic and would ignore
-// its members' health. A waypoint follows health by itself.
-func (r Route) NeedsRoutable(namespaceLabels map[string]string) bool {
-	waypoint, own := r.Labels[waypointLabel]
-	if !own {
-		waypoint = namespaceLabels[waypointLabel]
+	routes := make([]Route, len(s.View.Members))
+	for i, member := range s.View.Members {
+		routes[i] = Route{s.View.Service, member}
 	}
-	ambient := namespaceLabels[dataplaneLabel] == "ambient"
-	return ambient && r.Selector != nil && r.Selector[api.Routable] != "true" && (waypoint == "" || waypoint == "none")
+	return routes
 }
 
-// Advice that validate gives too.
-const (
-	// RoutableAdvice follows a sentence which says that ztunnel ignores health.
-	RoutableAdvice = `Add the label ` + api.Routable + `: "true" to each entry's spec.labels and then to the service's selector, ` +
-		"and run pilot-status with --manage-entries."
-	// InlineAdvice is about a ServiceEntry that has no selector.
-	InlineAdvice = "istiod cannot route by the health of inline endpoints or DNS hosts, so their health is only reported."
-)
+func (s Situation) findRoute(matches func(Route) bool) (Route, bool) {
+	routes := s.routes()
+	i := slices.IndexFunc(routes, matches)
+	if i < 0 {
+		return Route{}, false
+	}
+	return routes[i], true
+}
+
+// ignoredBySidecars returns a route over which sidecars ignore health, if there is one.
+func (s Situation) ignoredBySidecars() (Route, bool) {
+	return s.findRoute(func(r Route) bool { return r.Sidecars.Why == mesh.ResolutionNone })
+}
+
+// ignoredByZtunnel returns a route over which ambient callers reach a member that is out, if there is one.
+func (s Situation) ignoredByZtunnel() (Route, bool) {
+	return s.findRoute(func(r Route) bool { return r.Ambient.Gets && !r.InRotation && r.Service.ViaZtunnel(s.NamespaceLabels) })
+}
 
 // unselected reports whether it is certain that no service selects an entry.
 func (s Situation) unselected() bool { return s.IsEntry() && len(s.Routes) == 0 && !s.RoutesUnknown }
 
-// skipped reports whether it is certain that every service which selects an entry leaves it out.
-func (s Situation) skipped() bool {
-	return s.Target != nil && len(s.Routes) > 0 && !s.RoutesUnknown &&
-		!slices.ContainsFunc(s.Routes, func(r Route) bool { return !r.Skips(s.Target.Address) })
+// unused reports whether it is certain that no service which selects an entry sends it traffic.
+func (s Situation) unused() bool {
+	return len(s.Routes) > 0 && !s.RoutesUnknown && !slices.ContainsFunc(s.Routes, func(r Route) bool { return r.Sidecars.Gets })
 }
 
-// ignoredByZtunnel returns a route over which ambient callers ignore health, if there is one.
-func (s Situation) ignoredByZtunnel() (Route, bool) {
-	i := slices.IndexFunc(s.Routes, func(r Route) bool { return r.NeedsRoutable(s.NamespaceLabels) })
-	if i < 0 {
-		return Route{}, false
+func (s Situation) inline() bool { return s.View != nil && s.View.Service.Inline() }
+
+// Rotation counts a service's endpoints, for "get services" and for the page.
+type Rotation struct {
+	// In counts those that istiod routes to, of Total. Both include the ready Pods.
+	In    int `json:"in"`
+	Total int `json:"total"`
+	// KeptIn counts the members that fail and get traffic all the same.
+	KeptIn int `json:"keptIn,omitempty"`
+	Pods   int `json:"pods,omitempty"`
+}
+
+// RotationOf returns nil for a service that lists its own endpoints, since istiod routes to all of them.
+func RotationOf(view *mesh.View) *Rotation {
+	if view.Service.Inline() {
+		return nil
 	}
-	return s.Routes[i], true
+	tally := &view.Tally
+	return &Rotation{In: tally.InRotation(), Total: tally.Endpoints(), KeptIn: tally.In(mesh.KeptIn), Pods: tally.Pods}
 }
 
-func (s Situation) inline() bool { return s.IsService() && len(s.Routes) == 1 && s.Routes[0].Inline }
+// RolledUp returns a service's stored health or, if it stores none because only its members
+// have opted in, what theirs adds up to.
+func RolledUp(stored api.Stored, view *mesh.View) api.Stored {
+	if !view.Service.Checked() && stored.Health.Status == health.Undecided && view.Tally.Checked() > 0 {
+		stored.Health = view.Tally.Verdict()
+		stored.Hold = view.Tally.Hold()
+	}
+	return stored
+}
+
+// WorstFirst returns a service's members, with those first that its callers suffer from most.
+func WorstFirst(view *mesh.View) []mesh.Member {
+	order := []mesh.State{mesh.KeptIn, mesh.Out, mesh.Pending, mesh.Drained, mesh.Unchecked, mesh.Passing}
+	return slices.SortedStableFunc(slices.Values(view.Members), func(a, b mesh.Member) int {
+		return slices.Index(order, a.State) - slices.Index(order, b.State)
+	})
+}
+
+// Unused says in a few words why a member that is in rotation gets no traffic from a service, or "" if it does.
+func Unused(member mesh.Member) string {
+	switch {
+	case member.Dropped != "":
+		return "not an endpoint: " + string(member.Dropped)
+	case member.InRotation && !member.Sidecars.Gets && member.Sidecars.Why != "":
+		return "standby: " + string(member.Sidecars.Why)
+	default:
+		return ""
+	}
+}

@@ -5,10 +5,13 @@ package explain
 
 import (
 	"fmt"
+	"time"
 
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -64,8 +67,11 @@ func (s Subject) Mode() string {
 // part, or only because of a hold.
 func (s Subject) Troubled() bool {
 	switch verdict := s.Stored.Health; {
-	case s.Stored.Hold.Active():
+	case s.Stored.Hold.Active(), s.OutOfRotation():
 		return true
+	case s.IsEntry():
+		state := s.Standing().State
+		return state != mesh.Passing && state != mesh.Unchecked
 	case verdict.Status == health.Undecided:
 		return s.Checked()
 	default:
@@ -73,9 +79,48 @@ func (s Subject) Troubled() bool {
 	}
 }
 
-// OutOfRotation is istiod's rule for leaving an entry out of load balancing.
-func (s Subject) OutOfRotation() bool {
-	return s.IsEntry() && api.Enforced(s) && s.Stored.Health.Status != health.Healthy
+// Standing returns where an entry stands. Any other subject is read as an enforced member.
+func (s Subject) Standing() mesh.Standing {
+	if entry, isEntry := s.Object.(*istiov1.WorkloadEntry); isEntry {
+		return mesh.StandingOf(entry, s.Checked())
+	}
+	return mesh.StandingByHealth(s.Stored.Health, s.Stored.Hold, !s.IsEntry() || api.Enforced(s))
+}
+
+// OutOfRotation reports whether istiod leaves an entry out of load balancing.
+func (s Subject) OutOfRotation() bool { return s.IsEntry() && !s.Standing().InRotation }
+
+// Since returns when the subject went in or out or, for an entry that a hold keeps in, when that began.
+func (s Subject) Since() time.Time {
+	if s.IsEntry() && heldIn(s.Stored.Health, s.Stored.Hold) {
+		return s.Stored.HeldSince
+	}
+	return s.Stored.Since
+}
+
+// Shown returns the reason and the message to show. Those of an entry that a hold keeps in are
+// its last failure's, and not those of the pass that is still stored.
+func (s Subject) Shown() health.Verdict {
+	if !s.IsEntry() {
+		return s.Stored.Health
+	}
+	return Shown(s.Stored.Health, s.Stored.Hold)
+}
+
+// Shown is Subject.Shown for an entry's health and hold at any time.
+func Shown(verdict health.Verdict, hold api.Hold) health.Verdict {
+	if !heldIn(verdict, hold) {
+		return verdict
+	}
+	if failure, named := hold.Failure(); named {
+		return failure
+	}
+	return health.Verdict{Reason: hold.Reason, Message: hold.Message}
+}
+
+// heldIn reports whether a hold says more of an entry than its health does.
+func heldIn(verdict health.Verdict, hold api.Hold) bool {
+	return !hold.AllowsPass() && (verdict.Status != health.Unhealthy || verdict.Reason == hold.Reason)
 }
 
 // Drained reports whether a drain is stored.

@@ -3,7 +3,7 @@ package explain
 import (
 	"fmt"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -39,67 +39,87 @@ func (s Situation) Traffic() Traffic {
 }
 
 func (s Situation) entryTraffic() Traffic {
+	standing := s.Standing()
 	switch {
-	case s.OutOfRotation():
-		if route, ignored := s.ignoredByZtunnel(); ignored {
-			return Traffic{Partly, s.whyOut() + " But ambient callers of " + route.String() + " still reach it, because ztunnel ignores health."}
-		}
-		return Traffic{No, s.whyOut()}
+	case !standing.InRotation:
+		return s.outTraffic()
 	case s.unselected():
 		return Traffic{No, "Health does not keep it out, but no ServiceEntry or Service selects it."}
-	case s.skipped():
-		return Traffic{No, "Its address is a DNS name, and istiod leaves such entries out of " + s.Routes[0].String() + ", whose resolution is STATIC."}
-	case !api.Enforced(s) && s.Drained():
+	case s.unused():
+		return Traffic{No, fmt.Sprintf("istiod leaves it out of %s, because %s.", s.Routes[0].Service, s.Routes[0].Sidecars.Why)}
+	case !standing.Enforced && standing.State == mesh.Drained:
 		return Traffic{Yes, "It is " + s.Mode() + ", so its drain has no effect and istiod routes to it."}
-	case !api.Enforced(s):
+	case !standing.Enforced:
 		return Traffic{Yes, "It is " + s.Mode() + ", so istiod routes to it whatever its health."}
-	case s.Stored.Hold.Active():
-		return Traffic{Yes, "A hold keeps it healthy whatever probes say, so istiod routes to it."}
+	case standing.State == mesh.KeptIn:
+		return Traffic{Yes, "It is failing, but a hold keeps it in, so istiod routes to it."}
+	case standing.State == mesh.Pending:
+		return Traffic{Yes, "It has no result to go by and stays in, so istiod routes to it."}
 	default:
-		return Traffic{Yes, "It is healthy, so istiod routes to it."}
+		return Traffic{Yes, "It is passing, so istiod routes to it."}
 	}
 }
 
-func (s Situation) whyOut() string {
-	switch {
-	case s.Stored.Health.Status == health.Undecided:
-		return "It is enforced and has no result yet, so istiod leaves it out."
-	case s.Drained():
-		return "It is drained, so istiod leaves it out."
-	default:
-		return "It is enforced and unhealthy, so istiod leaves it out."
+func (s Situation) outTraffic() Traffic {
+	why := "It is out, so istiod does not route to it."
+	if state := s.Standing().State; state == mesh.Pending {
+		why = "It is enforced and has no result yet, so istiod does not route to it."
+	} else if state == mesh.Drained {
+		why = "It is drained, so istiod does not route to it."
 	}
+	if route, ignored := s.ignoredBySidecars(); ignored {
+		return Traffic{Partly, fmt.Sprintf("It is %s, but callers of %s still reach it, because %s.", s.Standing().State, route.Service, route.Sidecars.Why)}
+	}
+	if route, ignored := s.ignoredByZtunnel(); ignored {
+		return Traffic{Partly, fmt.Sprintf("%s But ambient callers of %s still reach it, because %s.", why, route.Service, route.Ambient.Why)}
+	}
+	return Traffic{No, why}
 }
 
 func (s Situation) serviceTraffic() Traffic {
-	in := 0
-	for _, member := range s.Members {
-		if !member.OutOfRotation() {
-			in++
-		}
-	}
-	route, ignored := s.ignoredByZtunnel()
-	count := fmt.Sprintf("istiod routes to %d of its %s.", in, Count(len(s.Members), "member", "members"))
 	switch {
 	case s.inline():
 		return Traffic{Yes, "istiod routes to all of its endpoints, whatever their health."}
 	case s.MembersUnknown:
 		return Traffic{Unknown, "Its members could not be read."}
-	case len(s.Members) == 0 && s.Key.Kind == api.KindService:
-		return Traffic{Unknown, "It selects no WorkloadEntry, and pilot-status does not check pods."}
-	case len(s.Members) == 0:
+	case s.View.Tally.Endpoints() == 0 && len(s.View.Members) == 0:
 		return Traffic{No, "It has no members."}
-	case in == len(s.Members):
-		return Traffic{Yes, count}
-	case ignored:
-		return Traffic{Partly, count + " Ambient callers of " + route.String() + " reach all of them, because ztunnel ignores health."}
-	case in == 0 && s.Key.Kind == api.KindService:
-		return Traffic{No, count + " Only the pods that it selects, if any, get its traffic."}
-	case in == 0:
+	case s.View.Tally.Endpoints() == 0:
+		first := s.View.Members[0]
+		return Traffic{No, fmt.Sprintf("It has no endpoints. %s is none, because %s.", first.Entry.Name, first.Sidecars.Why)}
+	}
+	tally, count := &s.View.Tally, s.rotation()
+	if route, ignored := s.ignoredBySidecars(); ignored {
+		return Traffic{Yes, fmt.Sprintf("Sidecars ignore its members' health, because %s. For gateways, %s", route.Sidecars.Why, count)}
+	}
+	if route, ignored := s.ignoredByZtunnel(); ignored {
+		return Traffic{Partly, fmt.Sprintf("%s Ambient callers still reach %s, because %s.", count, route.Entry.Name, route.Ambient.Why)}
+	}
+	switch tally.InRotation() {
+	case 0:
 		return Traffic{No, count}
+	case tally.Endpoints():
+		return Traffic{Yes, count}
 	default:
 		return Traffic{Partly, count}
 	}
+}
+
+// rotation words the counts of a service that has endpoints.
+func (s Situation) rotation() string {
+	tally := &s.View.Tally
+	text := fmt.Sprintf("istiod routes to %d of its %s", tally.InRotation()-tally.Pods, Count(tally.Members(), "member", "members"))
+	if tally.Pods > 0 {
+		text += ", and to " + Count(tally.Pods, "ready pod", "ready pods")
+	}
+	text += "."
+	if keptIn := tally.In(mesh.KeptIn); keptIn > 0 {
+		text += fmt.Sprintf(" %s %s.", Count(keptIn, "member is", "members are"), mesh.KeptIn)
+	}
+	if route, found := s.findRoute(func(r Route) bool { return r.Sidecars.Why == mesh.NotFirst }); found {
+		text += fmt.Sprintf(" But %s.", route.Sidecars.Why)
+	}
+	return text
 }
 
 func (s Situation) gatewayTraffic() Traffic {

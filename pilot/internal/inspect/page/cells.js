@@ -1,7 +1,7 @@
 // What the grid's cells show.
 
 import { age, html, mark, number } from "./dom.js";
-import { isService, looks } from "./fleet.js";
+import { looks, words } from "./fleet.js";
 
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = `550 13px ${getComputedStyle(document.body).fontFamily}`;
@@ -21,52 +21,57 @@ function fit({ name, shared }, width) {
   return `…${name.slice(word > 0 && word <= shared ? word : start)}`;
 }
 
-function headingContent({ namespace, title, counts, total, healthy }) {
+// The counts are the server's, which are those of "get services".
+function rotationText({ in: inRotation, total, keptIn }) {
+  return `${number(inRotation)} of ${number(total)} in rotation${keptIn ? `, ${number(keptIn)} failing` : ""}`;
+}
+
+function headingContent({ namespace, title, counts, service }) {
   const bar = looks.filter((look) => counts[look]).map((look) => {
     const part = html("i", { class: look });
     part.style.flexGrow = counts[look];
     return part;
   });
   return [
-    html("span", { class: "name" }, html("span", { class: "muted namespace" }, namespace), html("span", { class: "muted" }, " / "), html("span", {}, title)),
-    html("span", { class: "note" },
-      html("span", { class: "bar", "aria-hidden": "true" }, bar),
-      `${number(healthy)} of ${number(total)} healthy`),
+    html("span", { class: "place" }, service ? `${namespace} · ${service.kind}` : namespace),
+    html("span", { class: "name" }, title),
+    html("span", { class: "note" }, html("span", { class: "bar", "aria-hidden": "true" }, bar), service?.rotation && html("span", {}, rotationText(service.rotation))),
   ];
 }
 
-function noteOf({ kind, look, state, reason, message, hold, address, observed }) {
+function noteOf({ kind, look, reason, message, hold, failure, address, observed, note }) {
+  if (note) return note;
+  if (look === "held" && failure) return `${observed ? "Observed" : "Kept in"}: ${failure.reason}`;
   if (hold) return `Held: ${hold.reason}`;
-  if (state === "drained" && observed) return "Drain has no effect";
+  if (reason === "Drained" && observed) return "Drain has no effect";
   if (look === "pending") return "No result yet";
   // A roll-up's message starts with its count.
-  if (message && (isService(kind) || look === "degraded")) return message.split(/[:;,]/)[0];
-  if (look === "healthy") return address ?? "Healthy";
-  return `${reason ?? state}${observed ? ", observe-only" : ""}`;
+  if (message && kind !== "WorkloadEntry") return message.split(/[:;,]/)[0];
+  return look === "healthy" ? address ?? words[look] : reason ?? words[look];
 }
 
 function targetContent(target, nameWidth) {
   return [
     mark(target.look),
     html("span", { class: "name" }, fit(target, nameWidth)),
-    html("span", { class: "unseen" }, target.state),
-    html("span", { class: "note" }, html("span", {}, noteOf(target)), target.since && age(target.since)),
+    html("span", { class: "unseen" }, words[target.look]),
+    html("span", { class: "note" }, html("span", {}, noteOf(target)), target.changed && age(target.changed)),
   ];
 }
 
 function toggleText({ open, look, alike, hidden }) {
   if (open) return "Show fewer";
-  return `+ ${number(alike)} more ${look}${hidden > alike ? `, ${number(hidden - alike)} other` : ""}`;
+  return `+ ${number(alike)} more ${words[look].toLowerCase()}${hidden > alike ? `, ${number(hidden - alike)} other` : ""}`;
 }
 
-export function cellNode({ id, heading, target, toggle }, column, nameWidth) {
-  const shared = { id: `cell:${id}`, "data-id": id, role: "gridcell", "aria-colindex": column };
+export function cellNode({ id, opens, heading, target, toggle }, column, nameWidth) {
+  const shared = { id: `cell:${id}`, "data-id": id, "data-opens": opens, role: "gridcell", "aria-colindex": column };
   if (heading) {
     const { service, name } = heading;
-    const attributes = { role: "rowheader", class: `heading${service ? " opens" : ""}`, title: service ?? name, "data-opens": service };
+    const attributes = { role: "rowheader", class: service ? `heading opens ${service.look}` : "heading", title: name };
     return html("div", { ...shared, ...attributes }, headingContent(heading));
   }
   if (toggle) return html("div", { ...shared, class: `toggle hides-${toggle.open ? "none" : toggle.look}`, "aria-expanded": toggle.open }, toggleText(toggle));
   const title = [`${target.kind} ${target.name}`, target.hold?.message ?? target.message].filter(Boolean).join("\n");
-  return html("div", { ...shared, class: `tile ${target.look}`, title, "data-opens": id }, targetContent(target, nameWidth));
+  return html("div", { ...shared, class: `tile ${target.look}`, title }, targetContent(target, nameWidth));
 }

@@ -1,10 +1,11 @@
 // The panel for one object. It asks again every second while it is open.
 
-import { age, byId, capital, clock, getJSON, html, mark, redraw, setText } from "./dom.js";
-import { isService, lookOf } from "./fleet.js";
+import { age, byId, clock, getJSON, html, mark, redraw, setText } from "./dom.js";
+import { isService, words } from "./fleet.js";
 import { latency, timeline } from "./timeline.js";
 
 const pollEvery = 1000;
+const maxMembers = 30;
 
 const owners = {
   "pilot-status": "pilot-status, by probing",
@@ -13,20 +14,20 @@ const owners = {
   other: "another controller",
 };
 
-const trafficLooks = { Yes: "healthy", Partly: "degraded", No: "unhealthy", Unknown: "pending" };
+const trafficLooks = { Yes: "healthy", Partly: "degraded", No: "out", Unknown: "pending" };
 
-function verdict({ kind, enforced, state, reason, message, since, outdated, hold }) {
-  const look = lookOf({ kind, enforced, state, reason });
+// A member that is kept in shows its failure in place of the pass that is stored.
+function verdict({ look, state, changed, outdated, hold, failure, ...stored }) {
+  const { reason, message } = failure ?? stored;
   return [
     html("div", { class: `verdict ${look}` },
-      html("p", { class: "headline" }, mark(look), html("strong", {}, capital(state)), reason && html("code", {}, reason),
-        since && html("span", { class: "muted" }, "for ", age(since))),
+      html("p", { class: "headline" }, mark(look), html("strong", {}, words[look]), reason && html("code", {}, reason),
+        changed && html("span", { class: "muted" }, "for ", age(changed))),
       html("p", {}, message ?? (state === "pending" ? "No health is stored yet." : "")),
       outdated && html("p", { class: "muted" }, "This is about an earlier version of the object.")),
     hold && html("div", { class: "verdict held" },
       html("p", { class: "headline" }, mark("held"), html("strong", {}, "Held"), html("code", {}, hold.reason)),
-      html("p", {}, hold.message),
-      html("p", { class: "muted" }, "While it is held, its health does not follow probes.")),
+      html("p", {}, hold.message)),
   ];
 }
 
@@ -41,11 +42,22 @@ function advice({ traffic, next = [] }) {
   ];
 }
 
+// The server lists the worst first.
+function membersOf({ namespace, members = [] }) {
+  if (members.length === 0) return [];
+  const link = (name) => html("a", { href: `#target=WorkloadEntry/${[namespace, name].map(encodeURIComponent).join("/")}` }, name);
+  return [
+    html("h3", {}, members.length > maxMembers ? `Members (${maxMembers} of ${members.length})` : "Members"),
+    html("ul", { class: "members" }, members.slice(0, maxMembers).map(({ name, look, note }) =>
+      html("li", {}, mark(look), link(name), html("span", { class: "muted" }, note ?? words[look])))),
+  ];
+}
+
 function factsOf(detail) {
-  const { kind, address, group, services, probe, probeSource, owner, replica, answeredBy, agentConnected } = detail;
+  const { kind, address, hosts, group, services, probe, probeSource, owner, replica, answeredBy, agentConnected } = detail;
   const agent = owner === "agent" && replica === answeredBy && (agentConnected ? "Connected" : "Not connected");
   return Object.entries({
-    Address: address, Group: group, "Selected by": services?.join(", "), Probe: probe, "Probe from": probeSource,
+    Address: address, Hosts: hosts?.join(", "), Group: group, "Selected by": services?.join(", "), Probe: probe, "Probe from": probeSource,
     "Decided by": !isService(kind) && owners[owner], Agent: agent, Replica: replica,
   }).filter(([, value]) => value);
 }
@@ -82,15 +94,15 @@ function history(transitions = []) {
   return [
     html("h3", {}, "Transitions"),
     html("ol", { class: "transitions" }, transitions.toReversed().map((t) =>
-      html("li", {}, mark(lookOf(t)),
-        html("p", {}, html("strong", {}, capital(t.state)), " ", t.reason, t.hold && `, held: ${t.hold.reason}`),
+      html("li", {}, mark(t.look),
+        html("p", {}, html("strong", {}, words[t.look]), " ", t.failure?.reason ?? t.reason, t.hold && `, held: ${t.hold.reason}`),
         t.at && html("time", { class: "muted", datetime: t.at, title: new Date(t.at).toLocaleString() }, clock(t.at)),
         html("p", { class: "muted message" }, t.hold?.message ?? t.message)))),
   ];
 }
 
 export class Panel {
-  #parts = Object.fromEntries(["problem", "verdict", "advice", "facts", "attempts", "history"].map((name) => [name, html("section", { class: `part-${name}` })]));
+  #parts = Object.fromEntries(["problem", "verdict", "advice", "members", "facts", "attempts", "history"].map((name) => [name, html("section", { class: `part-${name}` })]));
   #polling;
 
   constructor() {
@@ -103,9 +115,13 @@ export class Panel {
     byId("detail").hidden = !id;
     if (!id) return;
     const [kind, namespace = "", name = ""] = id.split("/");
-    setText(byId("detail-kind"), `${kind} in ${namespace}`);
+    setText(byId("detail-kind"), name ? `${kind} in ${namespace}` : "");
     setText(byId("detail-name"), name);
     for (const part of Object.values(this.#parts)) redraw(part, null, () => []);
+    if (!name) {
+      this.#take({ body: { error: `This link was cut off: its target "${id}" should have the form KIND/NAMESPACE/NAME.` } });
+      return;
+    }
     this.#polling = new AbortController();
     this.#poll(`api/targets/${[kind, namespace, name].map(encodeURIComponent).join("/")}`, this.#polling.signal);
   }
@@ -131,10 +147,11 @@ export class Panel {
   }
 
   #show(detail) {
-    const { state, reason, message, since, outdated, hold, samples, last, replicas, replica, owner, transitions } = detail;
+    const { look, reason, message, changed, outdated, hold, samples, last, replicas, replica, owner, transitions } = detail;
     const facts = factsOf(detail);
-    redraw(this.#parts.verdict, [state, reason, message, since, outdated, hold, detail.enforced], () => verdict(detail));
+    redraw(this.#parts.verdict, [look, reason, message, changed, outdated, hold], () => verdict(detail));
     redraw(this.#parts.advice, [detail.traffic, detail.next], () => advice(detail));
+    redraw(this.#parts.members, [detail.members], () => membersOf(detail));
     redraw(this.#parts.facts, facts, () => html("dl", {}, facts.flatMap(([term, value]) => [html("dt", {}, term), html("dd", {}, value)])));
     redraw(this.#parts.attempts, [samples, last, replicas, replica, owner], () => attempts(detail));
     redraw(this.#parts.history, [transitions], () => history(transitions));

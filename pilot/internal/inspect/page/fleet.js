@@ -1,44 +1,26 @@
-// The fleet as the stream tells it, in sections. No DOM here.
+// The fleet as the stream tells it, in sections. The server decides each object's look and each
+// service's members and counts. No DOM here.
 
 // The most urgent first.
-export const looks = ["unhealthy", "held", "degraded", "pending", "drained", "healthy"];
+export const words = {
+  unhealthy: "Down", held: "Failing, kept in", out: "Out", degraded: "Degraded", pending: "Pending", drained: "Drained", healthy: "Passing",
+};
+export const looks = Object.keys(words);
 
 export const isService = (kind) => kind !== "WorkloadEntry" && !kind.endsWith("Gateway");
-
-// istiod routes to an entry that is not enforced, whatever is stored on it.
-const isObserved = ({ kind, enforced }) => kind === "WorkloadEntry" && enforced === false;
-
-const isDegraded = (summary) => (summary.state === "drained" ? isObserved(summary) : summary.state === "healthy" && summary.reason === "Degraded");
-
-export function lookOf(summary) {
-  if (summary.hold && summary.state !== "unhealthy") return "held";
-  return isDegraded(summary) ? "degraded" : summary.state;
-}
 
 // Sorts vm-2 before vm-10, and far faster than a collator does.
 const natural = (text) => text.replace(/\d+/g, (digits) => digits.padStart(12, "0"));
 
 const byName = (a, b) => (a.order < b.order ? -1 : Number(a.order > b.order));
 
-// An entry is listed under its group, or else under a service that selects it.
-function sectionOf({ kind, namespace, group, service }) {
-  if (group) return { section: `${namespace}/${group}`, title: group, service: `WorkloadGroup/${namespace}/${group}` };
-  if (service) return { section: service, title: service.split("/").at(-1), service };
-  let title = isService(kind) ? "Services" : "Gateways";
-  if (kind === "WorkloadEntry") title = "No service";
-  return { section: `${namespace}/${title}`, title };
-}
-
 // Every target gets the same fields, which keeps the loops over ten thousand of them fast.
 function prepare(summary) {
-  const { kind, namespace, name, address, state, reason, message, since, hold, owner, replica } = summary;
-  const { section, title, service } = sectionOf(summary);
-  const look = lookOf(summary);
-  const words = [`${namespace}/${name}`, kind, service && title, address, reason, message, hold?.reason, owner === "pilot-status" ? "" : owner, replica];
+  const { kind, namespace, name, address, hosts = [], look, failing, reason, message, changed, hold, failure, owner, replica, rotation, note } = summary;
+  const text = [`${namespace}/${name}`, kind, address, ...hosts, reason, message, hold?.reason, hold?.message, owner === "pilot-status" ? "" : owner, replica];
   return {
-    id: `${kind}/${namespace}/${name}`, kind, namespace, name, address, state, reason, message, since, hold, observed: isObserved(summary),
-    filter: isDegraded(summary) && state === "healthy" ? "degraded" : state,
-    look, rank: looks.indexOf(look), order: natural(name), shared: 0, title, section, service, words: words.join("\n").toLowerCase(),
+    id: `${kind}/${namespace}/${name}`, kind, namespace, name, address, hosts, look, failing, reason, message, changed, hold, failure, rotation, note,
+    observed: kind === "WorkloadEntry" && summary.enforced === false, order: natural(name), shared: 0, text: text.join("\n").toLowerCase(),
   };
 }
 
@@ -53,101 +35,119 @@ function markShared(sorted) {
   }
 }
 
-function summarize(name, members) {
-  const sorted = [...members].sort(byName);
-  markShared(sorted);
-  sorted.sort((a, b) => a.rank - b.rank);
+const rankOf = ({ look }) => looks.indexOf(look);
+
+function section(name, namespace, title, tiles, service) {
+  const members = tiles.sort(byName);
+  markShared(members);
+  members.sort((a, b) => rankOf(a) - rankOf(b));
   const counts = {};
-  for (const { look } of sorted) counts[look] = (counts[look] ?? 0) + 1;
-  const { namespace, title, service } = sorted[0];
-  const healthy = sorted.filter((target) => target.state === "healthy").length;
-  const longest = sorted.reduce((most, target) => Math.max(most, target.name.length), 0);
-  return { name, namespace, title, service, order: natural(`${namespace}/${title}`), counts, healthy, longest, total: sorted.length, members: sorted };
+  for (const { look } of members) counts[look] = (counts[look] ?? 0) + 1;
+  const usualName = members.map((tile) => tile.name.length).sort((a, b) => a - b)[(members.length - 1) >> 1];
+  return { name, namespace, title, service, order: natural(`${namespace}/${title}`), counts, usualName, members, rank: rankOf(service ?? members[0]) };
 }
 
-const isExactly = ({ namespace, name, address }, text) => name === text || address?.toLowerCase() === text || `${namespace}/${name}` === text;
+const memberId = (service, member) => `WorkloadEntry/${service.namespace}/${member.name}`;
+
+const isExactly = ({ namespace, name, address, hosts }, text) =>
+  name === text || address?.toLowerCase() === text || `${namespace}/${name}` === text || hosts.includes(text);
+
+// The page's Unhealthy is all that the server counts as failing, and a hold may be on an object of any look.
+const hasState = (target, state) =>
+  !state || target.look === state || (state === "unhealthy" && target.failing) || (state === "held" && target.hold);
 
 export class Fleet {
+  // Entries, gateways and services by id, and each service's members as the server lists them.
   #targets = new Map();
-  // Services with a stored roll-up, by id. One is among the targets too while no section stands for it.
-  #services = new Map();
-  // By name. A section's summary is made when it is first needed, and dropped when a member changes.
-  #sections = new Map();
+  #members = new Map();
+  // The sections of services, by id. One is dropped when its service or a member changes.
+  #ofServices = new Map();
+  #sections = [];
 
   get size() {
     return this.#targets.size;
   }
 
   apply({ reset, changed = [], removed = [] }) {
-    if (reset) for (const all of [this.#targets, this.#services, this.#sections]) all.clear();
-    for (const id of removed) {
-      this.#services.delete(id);
-      this.#remove(id);
+    if (reset) for (const all of [this.#targets, this.#members, this.#ofServices]) all.clear();
+    const touched = new Set(removed);
+    for (const id of removed) for (const all of [this.#targets, this.#members, this.#ofServices]) all.delete(id);
+    for (const summary of changed) {
+      const target = prepare(summary);
+      touched.add(target.id);
+      this.#targets.set(target.id, target);
+      if (isService(target.kind)) this.#members.set(target.id, (summary.members ?? []).map((member) => ({ ...member, id: memberId(target, member) })));
     }
-    for (const target of changed.map(prepare)) {
-      if (isService(target.kind)) this.#services.set(target.id, target);
-      else this.#put(target);
+    if (!reset && touched.size === 0) return;
+    for (const [id, members] of this.#members) {
+      if (touched.has(id) || members.some((member) => touched.has(member.id))) this.#ofServices.set(id, this.#serviceSection(this.#targets.get(id), members));
     }
-    for (const service of this.#services.values()) {
-      if (this.#hasSection(service)) this.#remove(service.id);
-      else if (this.#targets.get(service.id) !== service) this.#put(service);
-    }
+    this.#sections = this.#rank([...this.#ofServices.values()]).concat(this.#otherSections());
   }
 
-  // A section does not stand for a service that has a hold of its own, which no member shows.
-  #hasSection({ id, kind, namespace, name, hold }) {
-    const members = this.#sections.get(kind === "WorkloadGroup" ? `${namespace}/${name}` : id)?.members;
-    return members && (!hold || [...members].some((member) => member.hold?.reason === hold.reason));
+  // A member's look and note may be its service's: a primary is out of the service of replicas.
+  #serviceSection(service, members) {
+    const { id, namespace, name, hold, rotation } = service;
+    const tiles = members.map((member) => ({ ...(this.#targets.get(member.id) ?? prepare({ kind: "WorkloadEntry", namespace, name: member.name })), ...member }));
+    if (tiles.length === 0 || (hold && !tiles.some((tile) => tile.hold?.reason === hold.reason))) tiles.push({ ...service });
+    if (rotation?.pods) tiles.push({ ...prepare({ kind: "Pod", namespace, name: "Pods", look: "healthy", note: `${rotation.pods} ready` }), opens: id });
+    return section(id, namespace, name, tiles, service);
   }
 
-  #put(target) {
-    this.#remove(target.id);
-    this.#targets.set(target.id, target);
-    const members = this.#sections.get(target.section)?.members ?? new Set();
-    this.#sections.set(target.section, { members: members.add(target) });
+  // A group routes nothing, so one whose members all have another row comes last, unless it has a tile of its own.
+  #rank(sections) {
+    const isGroup = ({ service }) => service.kind === "WorkloadGroup";
+    const routed = new Set(sections.filter((each) => !isGroup(each)).flatMap(({ members }) => members.map((tile) => tile.id)));
+    return sections.map((each) => (isGroup(each) && each.members.every((tile) => routed.has(tile.id)) ? { ...each, rank: looks.length } : each));
   }
 
-  #remove(id) {
-    const target = this.#targets.get(id);
-    if (!target) return;
-    this.#targets.delete(id);
-    const { members } = this.#sections.get(target.section);
-    members.delete(target);
-    if (members.size > 0) this.#sections.set(target.section, { members });
-    else this.#sections.delete(target.section);
+  // Each namespace has a section for its gateways, and one for the entries that are in no service.
+  #otherSections() {
+    const members = new Set([...this.#members.values()].flat().map((member) => member.id));
+    const rest = [...this.#targets.values()].filter(({ id, kind }) => !isService(kind) && !members.has(id));
+    const titleOf = ({ kind }) => (kind === "WorkloadEntry" ? "No service" : "Gateways");
+    return [...Map.groupBy(rest, (target) => `${target.namespace}/${titleOf(target)}`)].map(([name, tiles]) =>
+      section(name, tiles[0].namespace, titleOf(tiles[0]), tiles));
   }
 
-  // Counts entries and gateways. A service only repeats what its members say.
   count(matches) {
     let n = 0;
-    for (const target of this.#targets.values()) if (matches(target) && !isService(target.kind)) n++;
+    for (const target of this.#targets.values()) if (matches(target)) n++;
     return n;
   }
 
-  // Returns the sections of the targets that have the state and every word of the query, and how
-  // many have the words in each state. A section's own counts are of all its members. The targets
-  // whose name or address is the query come first, and are returned as exact too.
+  // Returns the sections with the tiles that have the state and every word of the query. A service
+  // that has them lends them to its members. The totals count each entry and gateway once, and a
+  // service only as unhealthy. What the query names exactly comes first, and exact is its id.
   select(query, state) {
-    const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-    const totals = { "": 0, ...Object.fromEntries(looks.map((look) => [look, 0])) };
+    const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
+    const named = (target) => terms.length === 1 && isExactly(target, terms[0]);
+    const found = new Set();
     const sections = [];
-    const exact = [];
-    for (const [name, section] of this.#sections) {
-      section.summary ??= summarize(name, section.members);
-      const members = [];
-      const before = exact.length;
-      for (const target of section.summary.members) {
-        if (!words.every((word) => target.words.includes(word))) continue;
-        totals[""]++;
-        totals[target.filter]++;
-        if (target.hold) totals.held++;
-        if (state && target.filter !== state && !(state === "held" && target.hold)) continue;
-        (words.length === 1 && isExactly(target, words[0]) ? exact : members).push(target);
-      }
-      const first = exact.slice(before);
-      if (first.length > 0) sections.push({ ...section.summary, members: first.concat(members), rank: -1 });
-      else if (members.length > 0) sections.push({ ...section.summary, members, rank: members[0].rank });
+    for (const each of this.#sections) {
+      const { service } = each;
+      const missing = terms.filter((term) => !service?.text.includes(term));
+      const matching = each.members.filter((tile) => missing.every((term) => tile.text.includes(term)));
+      for (const tile of matching) found.add(tile.id);
+      if (service && matching.length > 0) found.add(service.id);
+      const members = state === "unhealthy" && service?.look === state ? matching : matching.filter((tile) => hasState(tile, state));
+      if (members.length === 0) continue;
+      const first = members.filter(named);
+      const exact = service && named(service) ? service.id : first[0]?.id;
+      sections.push({ ...each, members: first.concat(members.filter((tile) => !named(tile))), exact });
     }
-    return { sections: sections.sort((a, b) => a.rank - b.rank || byName(a, b)), totals, exact };
+    sections.sort((a, b) => !a.exact - !b.exact || a.rank - b.rank || byName(a, b));
+    return { sections, totals: this.#totals(found), exact: sections[0]?.exact };
+  }
+
+  #totals(ids) {
+    const totals = Object.fromEntries(["", ...looks].map((state) => [state, 0]));
+    for (const id of ids) {
+      const target = this.#targets.get(id);
+      if (target?.failing) totals.unhealthy++;
+      if (!target || isService(target.kind)) continue;
+      for (const state of ["", ...looks]) if (state !== "unhealthy" && hasState(target, state)) totals[state]++;
+    }
+    return totals;
   }
 }

@@ -6,7 +6,7 @@ import { html } from "./dom.js";
 import { arrange } from "./rows.js";
 
 const spareRows = 4;
-// Tiles widen for long names, within these bounds. A tile's name has all but tileMargins of it.
+// A section's tiles widen if most of its names are long, within these bounds. A tile's name has all but tileMargins of it.
 const narrowestTile = 180;
 const widestTile = 320;
 const tileMargins = 52;
@@ -20,7 +20,6 @@ export class Grid {
   #drawn = new Map(); // A row's content, as JSON, to its element.
   #cursor;
   #selected;
-  #nameWidth;
 
   constructor(viewport, body, onOpen) {
     Object.assign(this, { viewport, body, onOpen });
@@ -29,7 +28,8 @@ export class Grid {
     viewport.addEventListener("focus", () => this.#draw());
     viewport.addEventListener("click", (event) => {
       const id = event.target.closest("[data-id]")?.dataset.id;
-      if (id === undefined) return;
+      // Opening the panel moves the tiles, so the second click of a double click lands on another.
+      if (id === undefined || event.detail > 1) return;
       this.#cursor = id;
       this.#activate();
     });
@@ -43,10 +43,23 @@ export class Grid {
 
   select(id) {
     this.#selected = id;
-    const headed = this.#sections.find((section) => id && section.service === id);
-    this.#cursor = headed ? `section:${headed.name}` : id ?? this.#cursor;
     this.#arrange();
-    if (id) this.#reveal(this.#place().row);
+    if (!id) return;
+    // An entry has a tile in each of its services. The one under the cursor is the one that was meant.
+    const cells = this.#rows.flatMap((row) => row.cells).filter((cell) => cell.opens === id);
+    if (!cells.some((cell) => cell.id === this.#cursor)) this.#cursor = cells[0]?.id ?? this.#cursor;
+    this.#reveal(this.#place().row);
+  }
+
+  // Where the reader is, for Back to return to.
+  get position() {
+    return { top: this.viewport.scrollTop, cursor: this.#cursor };
+  }
+
+  set position({ top, cursor }) {
+    this.#cursor = cursor;
+    this.viewport.scrollTop = top;
+    this.#draw();
   }
 
   rewind() {
@@ -62,15 +75,16 @@ export class Grid {
     const stacked = this.body.clientWidth < stackedBelow;
     this.viewport.classList.toggle("stacked", stacked);
     const room = this.body.clientWidth - this.#length("--heading") - 8;
-    const longest = this.#sections.reduce((most, section) => Math.max(most, section.longest), 0);
-    const tile = Math.min(Math.max(longest * widthOf("checkout-10.7") / 13 + tileMargins, narrowestTile), widestTile);
-    const columns = Math.max(1, Math.floor(room / tile));
-    this.#nameWidth = Math.floor(room / columns) - tileMargins;
-    this.#rows = arrange(this.#sections, { columns, stacked, expanded: this.#expanded, selected: this.#selected });
-    this.body.style.setProperty("--columns", columns);
+    const letter = widthOf("checkout-10.7") / 13;
+    const tilesFor = (letters) => {
+      const tile = Math.min(Math.max(letters * letter + tileMargins, narrowestTile), widestTile);
+      const columns = Math.max(1, Math.floor(room / tile));
+      return { columns, nameWidth: Math.floor(room / columns) - tileMargins };
+    };
+    this.#rows = arrange(this.#sections, { tilesFor, stacked, expanded: this.#expanded, selected: this.#selected });
     this.body.style.height = `${this.#rows.length * this.#length("--row")}px`;
     this.viewport.setAttribute("aria-rowcount", this.#rows.length);
-    this.viewport.setAttribute("aria-colcount", columns + 1);
+    this.viewport.setAttribute("aria-colcount", tilesFor(0).columns + 1);
     this.#draw();
   }
 
@@ -95,9 +109,10 @@ export class Grid {
     const drawn = new Map();
     for (let index = from; index < to; index++) {
       const row = this.#rows[index];
-      const content = JSON.stringify([row, this.#nameWidth]);
+      const content = JSON.stringify(row);
       const node = this.#drawn.get(content) ?? html("div", { role: "row", class: `row${row.first ? " first" : ""}${row.last ? " last" : ""}` },
-        row.cells.map((cell, i) => cellNode(cell, row.first ? i + 1 : i + 2, this.#nameWidth)));
+        row.cells.map((cell, i) => cellNode(cell, row.first ? i + 1 : i + 2, row.nameWidth)));
+      node.style.setProperty("--columns", row.columns);
       node.setAttribute("aria-rowindex", index + 1);
       node.style.top = `${index * height}px`;
       drawn.set(content, node);
@@ -128,10 +143,10 @@ export class Grid {
   }
 
   #activate() {
-    const { id, target, heading, toggle } = this.#cellAt(this.#place()) ?? {};
+    const { id, opens, toggle } = this.#cellAt(this.#place()) ?? {};
     this.#cursor = id;
     if (toggle) this.#expanded.delete(toggle.section) || this.#expanded.add(toggle.section);
-    if (target || heading?.service) this.onOpen(heading?.service ?? id);
+    if (opens) this.onOpen(opens);
     this.#arrange();
   }
 

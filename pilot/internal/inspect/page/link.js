@@ -6,12 +6,13 @@ const reconnectAfter = 2000;
 // The server sends something every five seconds. A tunnel can die without closing.
 const silentAfter = 12000;
 const hiddenPollEvery = 10000;
+const tooManyRequests = 429;
 
 export class Link {
   // What the replica last said of itself.
   server;
   // How many are unhealthy, as the replica last told a hidden tab. Undefined while the stream tells.
-  unhealthy;
+  failing;
   #state = "connecting";
   #stream;
   #timer;
@@ -25,7 +26,7 @@ export class Link {
     document.addEventListener("freeze", () => this.#become("connecting"));
   }
 
-  // One of connecting, disconnected, loading, stale and live.
+  // One of connecting, disconnected, busy, loading, stale and live.
   get state() {
     if (this.#state !== "open") return this.#state;
     if (this.server.staleView) return "stale";
@@ -43,7 +44,7 @@ export class Link {
     if (this.#state === "open") this.#become("connecting");
     this.#timer = setTimeout(() => this.#retry(), silentAfter);
     this.#stream = new EventSource("api/stream");
-    this.#stream.addEventListener("error", () => this.#retry());
+    this.#stream.addEventListener("error", () => this.#diagnose());
     this.#stream.addEventListener("message", (event) => {
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => this.#retry(), silentAfter);
@@ -61,15 +62,25 @@ export class Link {
   }
 
   #hear(update) {
-    ({ server: this.server, unhealthy: this.unhealthy } = update);
+    this.server = update.server;
+    this.failing = update.failing;
     setClock(this.server.now);
     this.#become("open", update);
   }
 
-  #retry() {
+  #retry(state = "disconnected") {
     this.#stop();
     this.#timer = setTimeout(() => this.connect(), reconnectAfter);
-    this.#become("disconnected");
+    this.#become(state);
+  }
+
+  // An EventSource does not tell why it was refused, so this asks again.
+  async #diagnose() {
+    this.#retry(this.#state === "busy" ? "busy" : "disconnected");
+    this.#polling = new AbortController();
+    const { signal } = this.#polling;
+    const response = await fetch("api/stream", { method: "HEAD", signal }).catch(() => undefined);
+    if (!signal.aborted) this.#become(response?.status === tooManyRequests ? "busy" : "disconnected");
   }
 
   #stop() {

@@ -5,10 +5,10 @@
 const quietRows = 2;
 const urgentRows = 4;
 
-function fold({ name, members }, { columns, expanded, selected }) {
+function fold({ name, members }, columns, { expanded, selected }) {
   const urgent = members.filter((target) => target.look !== "healthy").length;
   const room = Math.min(Math.max(Math.ceil((urgent + 1) / columns), quietRows), urgentRows) * columns;
-  const tile = (target) => ({ id: target.id, target });
+  const tile = (target) => ({ id: `${name}|${target.id}`, opens: target.opens ?? target.id, target });
   if (members.length <= room) return members.map(tile);
 
   const shown = members.slice(0, room - 1);
@@ -23,18 +23,20 @@ function fold({ name, members }, { columns, expanded, selected }) {
   return [...shown.map(tile), { id: `toggle:${name}`, toggle }, ...(open ? rest.map(tile) : [])];
 }
 
-// A cell has an id, and one of heading, target or toggle. If stacked, a heading has a row of its own.
+// A cell has an id, one of heading, target or toggle, and the id of what it opens. If stacked, a heading has a row of its own.
 export function arrange(sections, layout) {
-  const { columns, stacked } = layout;
+  const { tilesFor, stacked } = layout;
   const rows = [];
   for (const section of sections) {
-    const cells = fold(section, layout);
+    const size = tilesFor(section.usualName);
+    const { columns } = size;
+    const cells = fold(section, columns, layout);
     const { members, ...heading } = section;
-    const head = { id: `section:${section.name}`, heading };
-    if (stacked) rows.push({ first: true, last: false, cells: [head] });
+    const head = { id: `section:${section.name}`, opens: section.service?.id, heading };
+    if (stacked) rows.push({ ...size, first: true, last: false, cells: [head] });
     for (let start = 0; start < cells.length; start += columns) {
       const first = start === 0 && !stacked;
-      rows.push({ first, last: start + columns >= cells.length, cells: [...(first ? [head] : []), ...cells.slice(start, start + columns)] });
+      rows.push({ ...size, first, last: start + columns >= cells.length, cells: [...(first ? [head] : []), ...cells.slice(start, start + columns)] });
     }
   }
   return rows;

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
@@ -40,17 +38,6 @@ func (t *Tracker) View(service api.Key) *mesh.View {
 		return nil
 	}
 	return t.mesh.View(service, pods)
-}
-
-// Members returns a service's entries, checked or not. It waits for the Tracker's work.
-func (t *Tracker) Members(service api.Key) []*istiov1.WorkloadEntry {
-	var entries []*istiov1.WorkloadEntry
-	if view := t.View(service); view != nil {
-		for _, member := range view.Members {
-			entries = append(entries, member.Entry)
-		}
-	}
-	return entries
 }
 
 // vouched reports whether a target passes on the word of another writer. What is left of one on
