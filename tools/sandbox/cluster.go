@@ -146,14 +146,6 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 	return c.startEmbedded(ctx)
 }
 
-// APIServerPID is the id of the process that holds the API server: this one for the embedded back end.
-func (c *Cluster) APIServerPID() int {
-	if c.child != nil {
-		return c.child.PID()
-	}
-	return os.Getpid()
-}
-
 // Proxy starts a fault proxy in front of the API server. The caller ends it with Down.
 func (c *Cluster) Proxy() (*faultproxy.Proxy, error) {
 	return faultproxy.Start(c.Config.Host, c.CA.Pool(), c.cert.TLS)

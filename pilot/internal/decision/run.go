@@ -8,11 +8,12 @@ import (
 	"go.uber.org/atomic"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // inbox is the work that other goroutines have left for the core's.
 type inbox struct {
-	wake chan struct{}
+	wake wake.Signal
 	// stopped is closed when no more will be done.
 	stopped chan struct{}
 	// busySince is when the core began the piece of work that it is at, in nanoseconds since
@@ -25,17 +26,14 @@ type inbox struct {
 }
 
 func newInbox() *inbox {
-	return &inbox{wake: make(chan struct{}, 1), stopped: make(chan struct{}), epoch: time.Now().Add(-1)}
+	return &inbox{wake: wake.NewSignal(), stopped: make(chan struct{}), epoch: time.Now().Add(-1)}
 }
 
 func (in *inbox) add(task func()) {
 	in.mu.Lock()
 	in.tasks = append(in.tasks, task)
 	in.mu.Unlock()
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
+	in.wake.Raise()
 }
 
 func (in *inbox) take() (tasks []func()) {

@@ -34,8 +34,9 @@ const (
 )
 
 // follower keeps one namespace's objects in a cache. client-go's reflector cannot do that job:
-// it waits for minutes on a watch that has stalled, and resumes from a version that a
-// restored etcd has not reached.
+// it waits for minutes on a watch that has stalled, resumes from a version that a restored etcd
+// has not reached, lists again after a watch that is cut early, and holds all pages of a list
+// before any is trimmed. A wrapper that mends the first of these is as long as this.
 type follower[T Object] struct {
 	cache     *Cache[T]
 	namespace string

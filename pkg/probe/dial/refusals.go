@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pilot-status/pilot-status/pkg/backoff"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -41,9 +42,12 @@ type Refusals struct {
 type refusal struct {
 	secrets SecretsSum
 	finding Finding
-	wait    time.Duration
-	until   time.Time
+	// count is how many logins in a row were refused.
+	count int
+	until time.Time
 }
+
+func (r refusal) wait() time.Duration { return backoff.Delay(r.count, firstLoginRetry, lastLoginRetry) }
 
 // LoginRefused is a hold: the server may be serving all others.
 func LoginRefused(detail string) Finding {
@@ -59,11 +63,11 @@ func (r *Refusals) Throttle(v ServerKey, sum SecretsSum, login func() Finding) F
 		r.mu.Unlock()
 		return last.finding
 	}
-	next := refusal{secrets: sum, wait: firstLoginRetry}
+	next := refusal{secrets: sum, count: 1}
 	if known {
 		// Attempts that start while this one runs get the last answer.
-		next.wait = min(2*last.wait, lastLoginRetry)
-		r.putLocked(v, refusal{sum, last.finding, last.wait, time.Now().Add(last.wait)})
+		next.count = last.count + 1
+		r.putLocked(v, refusal{sum, last.finding, last.count, time.Now().Add(last.wait())})
 	}
 	r.mu.Unlock()
 
@@ -73,7 +77,7 @@ func (r *Refusals) Throttle(v ServerKey, sum SecretsSum, login func() Finding) F
 	defer r.mu.Unlock()
 	switch {
 	case next.finding.Refused:
-		next.until = time.Now().Add(next.wait)
+		next.until = time.Now().Add(next.wait())
 		r.putLocked(v, next)
 	case known && next.finding.Outcome != health.Passed:
 		r.putLocked(v, last) // The login did not get as far as an answer, so it is still due.
