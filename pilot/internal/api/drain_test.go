@@ -1,6 +1,7 @@
 package api
 
 import (
+	"maps"
 	"testing"
 	"time"
 )
@@ -20,9 +21,7 @@ func TestAnEndThatWasLeftStandingDoesNotEndTheNextDrain(t *testing.T) {
 		for key, value := range (&DrainOrder{Reason: "kernel", By: "me", Until: end}).Annotations() {
 			annotations[key] = *value
 		}
-		for key, value := range c.byHand {
-			annotations[key] = value
-		}
+		maps.Copy(annotations, c.byHand)
 		if got := ReadDrain(Key{}, annotations).Until; !got.Equal(c.want) {
 			t.Errorf("%s: the drain ends at %v, want %v", name, got, c.want)
 		}

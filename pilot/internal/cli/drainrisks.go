@@ -11,7 +11,6 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
-	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // maxBackoff bounds the random pause that lets one of several drains go first.
@@ -86,7 +85,10 @@ func (d *drainCommand) drainRisks(cmd *cobra.Command, listing *fleet.Listing) []
 		return []string{"cannot tell what the drain would leave in rotation: " + err.Error()}
 	}
 	return d.plans.DrainRisks(around, steer.Lookups{
-		ReadyPods:       func(service *mesh.Service) mesh.Pods { return client.ReadyPods(ctx, service) },
+		ReadyPods: func(service *fleet.Object) int {
+			_ = around.ReadPods(ctx, []*fleet.Object{service}) // Pods that cannot be read are not counted on.
+			return around.View(service.Key).Tally.Pods
+		},
 		NamespaceLabels: func(namespace string) map[string]string { return client.NamespaceLabels(ctx, namespace) },
 	}, listing.Objects)
 }

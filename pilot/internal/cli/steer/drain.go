@@ -174,7 +174,7 @@ func (p Draining) undrained(around *fleet.Surroundings, o *fleet.Object) Move {
 		return say(Done, "is undrained")
 	case hasOurLabel(o):
 		// A replica does this too, but none may be running.
-		return Move{State: Editing, Edit: fleet.Edit{Labels: changes{mesh.DrainingLabel: nil}}, Text: "would be undrained"}
+		return removeOurLabel("would be undrained")
 	case mesh.IsDraining(o.Entry):
 		return say(passedOver(p.Sweeping), "is undrained, but stays out by a label %s that pilot-status did not set", mesh.DrainingLabel)
 	case !around.Resolve(o).DrainsByHealth():
@@ -188,6 +188,10 @@ func (p Draining) undrained(around *fleet.Surroundings, o *fleet.Object) Move {
 
 func hasOurLabel(o *fleet.Object) bool {
 	return o.IsEntry() && o.GetLabels()[mesh.DrainingLabel] == api.OurDrainingValue
+}
+
+func removeOurLabel(would string) Move {
+	return Move{State: Editing, Edit: fleet.Edit{Labels: changes{mesh.DrainingLabel: nil}}, Text: would}
 }
 
 // leftLabelled reports whether an entry has our label from a drain that is over.

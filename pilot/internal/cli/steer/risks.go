@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -15,7 +14,7 @@ import (
 
 // Lookups fetch what the Surroundings do not hold, and give nothing for what cannot be read.
 type Lookups struct {
-	ReadyPods       func(*mesh.Service) mesh.Pods
+	ReadyPods       func(service *fleet.Object) int
 	NamespaceLabels func(namespace string) map[string]string
 }
 
@@ -24,7 +23,6 @@ type weighing struct {
 	Draining
 	Lookups
 	around *fleet.Surroundings
-	model  *mesh.Mesh
 	// leaving holds the entries that the drain is for.
 	leaving map[api.Key]bool
 	// said holds what has been said of each service, or asked about it.
@@ -44,10 +42,10 @@ type finding struct {
 // Intent, what other runs have announced counts as drained.
 func (p Draining) DrainRisks(around *fleet.Surroundings, lookups Lookups, objects []*fleet.Object) []string {
 	w := &weighing{
-		Draining: p, Lookups: lookups, around: around, model: around.Model(),
+		Draining: p, Lookups: lookups, around: around,
 		leaving: map[api.Key]bool{}, said: map[finding]bool{}, namespaces: map[string]map[string]string{},
 	}
-	var entries []*istiov1.WorkloadEntry
+	var entries []*fleet.Object
 	for _, o := range objects {
 		if selectsNothing(o) {
 			continue
@@ -58,10 +56,14 @@ func (p Draining) DrainRisks(around *fleet.Surroundings, lookups Lookups, object
 		if p.Intent != "" && !p.announced(o) {
 			w.add("%s is about to be drained by another run", o)
 		}
-		entries = append(entries, w.entriesOf(o)...)
+		if o.IsEntry() {
+			entries = append(entries, o)
+		} else {
+			entries = append(entries, around.Members(o.Key)...)
+		}
 	}
 	for _, entry := range entries {
-		w.leaving[api.KeyOf(api.KindEntry, entry)] = true
+		w.leaving[entry.Key] = true
 	}
 	for _, entry := range entries {
 		w.weigh(entry)
@@ -81,41 +83,26 @@ func (w *weighing) first(service *mesh.Service, about string) bool {
 	return !said
 }
 
-func (w *weighing) entriesOf(o *fleet.Object) []*istiov1.WorkloadEntry {
-	if o.IsEntry() {
-		return []*istiov1.WorkloadEntry{o.Entry}
-	}
-	var entries []*istiov1.WorkloadEntry
-	if view := w.model.View(o.Key, nil); view != nil {
-		for _, member := range view.Members {
-			entries = append(entries, member.Entry)
+// weigh looks at each service of one entry that leaves.
+func (w *weighing) weigh(entry *fleet.Object) {
+	target := w.around.Resolve(entry)
+	var services []*mesh.Service
+	for _, route := range w.around.Routes(onceDrained(entry, target)) {
+		w.weighCallers(route.Service, route.Member)
+		if route.IsEndpoint() {
+			services = append(services, route.Service)
 		}
 	}
-	return entries
-}
-
-func (w *weighing) resolve(entry *istiov1.WorkloadEntry) *api.Target {
-	return w.around.Resolve(&fleet.Object{Entry: entry})
-}
-
-// weigh looks at each service of one entry that leaves.
-func (w *weighing) weigh(entry *istiov1.WorkloadEntry) {
-	target := w.resolve(entry)
-	of := w.model.Of(entry)
-	routes := of.Routes()
-	drained := onceDrained(entry, target)
-	for _, service := range routes {
-		w.weighCallers(service, w.model.Member(service.Key, drained))
-	}
-	if target.DrainOrder != nil || !mesh.StandingOf(entry, target.Checked).InRotation {
+	if target.DrainOrder != nil || !mesh.StandingOfTarget(target).InRotation {
 		return
 	}
 	// No traffic is addressed to a group, so one counts only if it has a floor or is all that is known of the entry.
-	if of.Group != nil && (len(routes) == 0 || floorOf(target, of.Group) != health.Floor{}) {
-		routes = append(routes, of.Group)
+	group := w.around.View(api.Key{Kind: api.KindGroup, Namespace: entry.Key.Namespace, Name: target.Group})
+	if group != nil && (len(target.Routes) == 0 || floorOf(target, group.Service) != health.Floor{}) {
+		services = append(services, group.Service)
 	}
-	for _, service := range routes {
-		if service.HasRole(entry) && w.first(service, "shortage") {
+	for _, service := range services {
+		if w.first(service, "shortage") {
 			w.weighShortage(service, floorOf(target, service))
 		}
 	}
@@ -123,11 +110,11 @@ func (w *weighing) weigh(entry *istiov1.WorkloadEntry) {
 
 // onceDrained returns a copy of an entry with the labels by which a replica would drain it. The
 // draining label stands in for a stored False too, since sidecars treat the two alike.
-func onceDrained(entry *istiov1.WorkloadEntry, target *api.Target) *istiov1.WorkloadEntry {
-	drained := entry.DeepCopy()
-	metav1.SetMetaDataLabel(&drained.ObjectMeta, mesh.DrainingLabel, api.OurDrainingValue)
-	if target.DrainsByHealth() && api.WantsRoutable(entry) {
-		metav1.SetMetaDataLabel(&drained.ObjectMeta, api.Routable, "false")
+func onceDrained(entry *fleet.Object, target *api.Target) *fleet.Object {
+	drained := entry.With(nil)
+	metav1.SetMetaDataLabel(&drained.Entry.ObjectMeta, mesh.DrainingLabel, api.OurDrainingValue)
+	if target.DrainsByHealth() && api.WantsRoutable(entry.Entry) {
+		metav1.SetMetaDataLabel(&drained.Entry.ObjectMeta, api.Routable, "false")
 	}
 	return drained
 }
@@ -158,8 +145,8 @@ func floorOf(target *api.Target, service *mesh.Service) health.Floor {
 }
 
 func (w *weighing) weighShortage(service *mesh.Service, floor health.Floor) {
-	view := w.model.View(service.Key, nil)
-	left, endpoints := 0, view.Tally.Endpoints()
+	view := w.around.View(service.Key)
+	left, endpoints := 0, view.Tally.Members()
 	for _, member := range view.Members {
 		if w.serves(member) {
 			left++
@@ -168,10 +155,11 @@ func (w *weighing) weighShortage(service *mesh.Service, floor health.Floor) {
 	if left > 0 && floor.Lets(left+1, endpoints) {
 		return // Pods could only add to that.
 	}
-	pods := len(w.ReadyPods(service))
+	name := w.around.Service(service.Key)
+	pods := w.ReadyPods(name)
 	left += pods
 	endpoints += pods
-	switch name := w.around.Service(service.Key); {
+	switch {
 	case !floor.Lets(left+1, endpoints):
 		w.add("%s would keep %d of its %d endpoints passing and in rotation, and its %s is %s", name, left, endpoints, api.MinHealthy, floor)
 	case left == 0:
@@ -186,7 +174,7 @@ func (w *weighing) serves(member mesh.Member) bool {
 	if !sound || !member.InRotation || !member.IsEndpoint() || w.leaving[api.KeyOf(api.KindEntry, member.Entry)] {
 		return false
 	}
-	target := w.resolve(member.Entry)
+	target := w.around.Resolve(&fleet.Object{Entry: member.Entry})
 	announced := w.rival(member.Entry) || slices.ContainsFunc(target.Services, func(key api.Key) bool { return w.rival(w.around.Service(key)) })
 	return target.DrainOrder == nil && !announced
 }

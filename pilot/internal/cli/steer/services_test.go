@@ -94,12 +94,8 @@ func TestADrainsRisks(t *testing.T) {
 }
 
 func lookups(pods int, namespaceLabels map[string]string) Lookups {
-	ready := mesh.Pods{}
-	for i := range pods {
-		ready[fmt.Sprint("pod-", i)] = ""
-	}
 	return Lookups{
-		ReadyPods:       func(*mesh.Service) mesh.Pods { return ready },
+		ReadyPods:       func(*fleet.Object) int { return pods },
 		NamespaceLabels: func(string) map[string]string { return namespaceLabels },
 	}
 }
@@ -180,6 +176,19 @@ func TestAProbeThatFluxWillRemoveIsWarnedOf(t *testing.T) {
 			managedFields: [{manager: %[2]s, fieldsV1: {"f:metadata": {"f:annotations": {"f:%[1]s": {}}}}}]}}`, api.Probe, manager)
 		if got := LostProbes([]*fleet.Object{entry}); len(got) != want {
 			t.Errorf("set by %s: got %q", manager, got)
+		}
+	}
+}
+
+func TestCleanUpRemovesOurDrainingLabelOnceTheDrainHasEnded(t *testing.T) {
+	for _, c := range []struct {
+		label, until string
+		removed      bool
+	}{{api.OurDrainingValue, "2001", true}, {api.OurDrainingValue, "2999", false}, {"theirs", "2001", false}} {
+		entry := decode(t, api.KindEntry, "{metadata: {name: a, labels: {%s: %s}, annotations: {%s: '', %s: '%s-01-01T00:00:00Z'}}}",
+			mesh.DrainingLabel, c.label, api.Drain, api.DrainUntil, c.until)
+		if _, removed := CleanUp(fleet.Among(), entry, entry).Edit.Labels[mesh.DrainingLabel]; removed != c.removed {
+			t.Errorf("%+v: removed is %t", c, removed)
 		}
 	}
 }
