@@ -331,3 +331,35 @@ tests:
             exp_annotations:
               summary: A replica's TLS certificate is missing or about to expire, and then no agent can connect.
               description: a says why in its log, if the certificate comes from istiod.
+
+  - name: a remote cluster is withdrawn, and certificates near their end
+    interval: 1m
+    input_series:
+      - {series: 'pilot_status_cluster_withdrawn{secret="east",instance="a"}', values: 1x20}
+      - {series: 'pilot_status_cluster_withdrawn{secret="west",instance="a"}', values: 0x20}
+      - {series: 'pilot_status_gateway_holds{reason="CannotWithdraw"}', values: 1x20}
+      - {series: 'pilot_status_certificate_expiry_timestamp_seconds{kind="Gateway",namespace="shop",name="13-days",lifetime="long"}', values: 1123200x20}
+      - {series: 'pilot_status_certificate_expiry_timestamp_seconds{kind="Gateway",namespace="shop",name="15-days",lifetime="long"}', values: 1296000x20}
+      - {series: 'pilot_status_certificate_expiry_timestamp_seconds{kind="Service",namespace="shop",name="mesh",lifetime="short"}', values: 43200x20}
+    alert_rule_test:
+      - alertname: PilotStatusClusterWithdrawn
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, secret: east}
+            exp_annotations:
+              summary: A remote cluster gets no traffic, because its gateway is down or drained.
+              description: 'Secret east is switched off. `pilot-status get gateways -A` says why.'
+      - alertname: PilotStatusCannotWithdraw
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A remote cluster would keep its traffic if it died, because its Secret cannot be switched.
+              description: '1 gateways are held. `pilot-status describe` names the cause.'
+      - alertname: PilotStatusTargetCertificateExpiring
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Gateway, namespace: shop, name: 13-days}
+            exp_annotations:
+              summary: A gateway or a service shows a certificate that has expired, or soon will.
+              description: Gateway shop/13-days needs a new one.

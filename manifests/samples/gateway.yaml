@@ -12,6 +12,6 @@ spec:
     - {type: IPAddress, value: 127.0.0.1}
   listeners:
     - name: cross-network
-      port: 15443
+      port: 15186 # In a real mesh this is 15443.
       protocol: TLS
       tls: {mode: Passthrough}

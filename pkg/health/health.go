@@ -43,6 +43,23 @@ type Result struct {
 	Partial bool
 	// Claim is what the target said it is, if the attempt passed and its probe asks for a role.
 	Claim Claim
+	// Certificate is the one that the target showed, if the attempt made a TLS handshake.
+	Certificate Certificate
+}
+
+// Certificate is what is kept of a server's certificate. The zero value is none.
+type Certificate struct {
+	Expires time.Time
+	// Lifetime is how long it was issued for.
+	Lifetime time.Duration
+}
+
+// Sooner returns whichever of two certificates expires first. Either may be none.
+func (c Certificate) Sooner(other Certificate) Certificate {
+	if c.Expires.IsZero() || !other.Expires.IsZero() && other.Expires.Before(c.Expires) {
+		return other
+	}
+	return c
 }
 
 // Alive reports whether the attempt passed, or passed all that it could check without its credential.

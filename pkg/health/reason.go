@@ -29,6 +29,8 @@ const (
 	AgentLost       Reason = "AgentLost"
 	Degraded        Reason = "Degraded"
 	NoReadyReplicas Reason = "NoReadyReplicas"
+	// Withdrawn is a gateway whose remote cluster is switched off for its failure.
+	Withdrawn Reason = "Withdrawn"
 )
 
 // Reasons for holding, that is, for keeping the stored health whatever probes say.
@@ -44,6 +46,8 @@ const (
 	Unproven Reason = "Unproven"
 	// AgentUnknown means that the agent may be running, but its reports cannot be had.
 	AgentUnknown Reason = "AgentUnknown"
+	// CannotWithdraw means that the remote Secret which a gateway names cannot be switched.
+	CannotWithdraw Reason = "CannotWithdraw"
 )
 
 // IsFailure reports whether r is what a failed attempt gives.
@@ -53,7 +57,7 @@ func (r Reason) IsFailure() bool {
 
 // Holds returns the reasons for holding.
 func Holds() []Reason {
-	return []Reason{InvalidProbe, AddressNotAllowed, MassFailure, MinHealthy, ProberOverloaded, Disputed, Unproven, AgentUnknown}
+	return []Reason{InvalidProbe, AddressNotAllowed, MassFailure, MinHealthy, ProberOverloaded, Disputed, Unproven, AgentUnknown, CannotWithdraw}
 }
 
 // IsHold reports whether r is a reason for holding.
@@ -61,6 +65,6 @@ func (r Reason) IsHold() bool { return slices.Contains(Holds(), r) }
 
 // Known reports whether r is one of this package's reasons.
 func (r Reason) Known() bool {
-	others := []Reason{ProbeSucceeded, Starting, Flapping, Drained, AgentReported, AgentLost, Degraded, NoReadyReplicas}
+	others := []Reason{ProbeSucceeded, Starting, Flapping, Drained, AgentReported, AgentLost, Degraded, NoReadyReplicas, Withdrawn}
 	return r.IsFailure() || r.IsHold() || slices.Contains(others, r)
 }

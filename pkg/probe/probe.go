@@ -52,6 +52,8 @@ type (
 	Prober   = dial.Prober
 	Kept     = dial.Kept
 	Timings  = dial.Timings
+	// Listener is a port of a gateway.
+	Listener = tcp.Listener
 )
 
 // Parse reads a probe: a URL, or a ReadinessProbe in YAML or JSON with this

@@ -29,6 +29,9 @@ clientCertNamespaces: {}
 # Namespaces in which probes may take passwords and headers from Secrets labelled pilot-status/probe-secret=true. This grants
 # reading Secrets there, and whoever may edit a probe there can obtain the labelled ones.
 secretNamespaces: []
+# The Secrets of remote clusters, in the release's namespace, that gateways with pilot-status/remote-secret may switch
+# off. This grants get and patch on them, which exposes their credentials.
+remoteSecrets: []
 # Grants annotating, labelling, creating and deleting WorkloadEntries. It enforces the members of a service that is
 # opted in, keeps the entries of pilot-status/discover, and keeps the labels for ambient mode and for roles. Without it,
 # annotating a service stops no traffic.

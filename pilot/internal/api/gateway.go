@@ -1,8 +1,11 @@
 package api
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
@@ -63,4 +66,21 @@ func ServiceOf(host, namespace, clusterDomain string) (types.NamespacedName, boo
 func CopiesAnnotations(gateway *gatewayv1.Gateway) bool {
 	infrastructure := gateway.Spec.Infrastructure
 	return Managed(gateway) && ControllerOf(gateway, nil) != RemoteController && (infrastructure == nil || infrastructure.Annotations == nil)
+}
+
+// GatewayMark returns the text that ends the message of a Gateway's health, and says which probe
+// gave it: annotations do not move the generation. The default probe has none.
+func GatewayMark(gateway metav1.Object) string {
+	text := strings.TrimSpace(gateway.GetAnnotations()[Probe])
+	if text == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%s%x]", markPrefix, sum[:3])
+}
+
+// HasGatewayMark reports whether a stored message is of a Gateway's present probe.
+func HasGatewayMark(gateway metav1.Object, message string) bool {
+	mark := GatewayMark(gateway)
+	return strings.HasSuffix(message, mark) && (mark != "" || !strings.Contains(message, markPrefix))
 }

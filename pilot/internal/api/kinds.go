@@ -19,6 +19,8 @@ const (
 	KindGateway      Kind = "Gateway"
 	// KindGatewayPod is one pod or address behind gateways. Its value is a metric's label.
 	KindGatewayPod Kind = "GatewayReplica"
+	// KindListener is one listener on one such pod or address.
+	KindListener Kind = "GatewayListener"
 	// KindEndpoint is one address of a ServiceEntry's inline endpoints or DNS hosts.
 	KindEndpoint Kind = "InlineEndpoint"
 )
@@ -39,7 +41,7 @@ type KindInfo struct {
 }
 
 // Kinds returns the table of kinds.
-func Kinds() [8]KindInfo {
+func Kinds() [9]KindInfo {
 	istio := istiov1.SchemeGroupVersion.WithResource
 	services := schema.GroupVersionResource{Version: "v1", Resource: "services"}
 	gateways := schema.GroupVersion(gatewayv1.GroupVersion).WithResource("gateways")
@@ -51,6 +53,7 @@ func Kinds() [8]KindInfo {
 		{Kind: KindIstioGateway, Resource: istio("gateways"), ObjectKind: "Gateway", Condition: Healthy},
 		{Kind: KindGateway, Resource: gateways, ObjectKind: "Gateway", Condition: PrefixedHealthy},
 		{Kind: KindGatewayPod, Probed: true},
+		{Kind: KindListener, Probed: true},
 		{Kind: KindEndpoint, Probed: true},
 	}
 }

@@ -180,7 +180,11 @@ func (c *cleanup) putBack(ctx context.Context, objects installed) error {
 	failure := steer.Run(ctx, narrowed(objects.listings[0], (*fleet.Object).OutOfRotation), steer.CleanUp, options)
 	options.Out = display.New(io.Discard)
 	for _, listing := range objects.listings {
-		rest := narrowed(listing, func(o *fleet.Object) bool { return !o.OutOfRotation() })
+		rest := narrowed(listing, func(o *fleet.Object) bool { return !o.OutOfRotation() && !holdsClusterOut(o) })
+		if err := restoreClusters(ctx, options, rest.Objects); err != nil {
+			failure = errors.Join(failure, err)
+			continue // The conditions tell the next run what is withdrawn.
+		}
 		failure = errors.Join(failure, steer.Run(ctx, rest, steer.CleanUp, options))
 	}
 	return failure

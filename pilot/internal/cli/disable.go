@@ -18,7 +18,7 @@ pilot-status is down. A running replica then removes its conditions. For a servi
 undoes what was set on its members for it, and nothing else.
 
 An unhealthy entry gets traffic again. Entries whose health belongs to istiod
-or another controller are left alone.`,
+or another controller are left alone. A gateway's remote cluster is restored.`,
 		Example: `  pilot-status disable pay-1 -n shop
 
   # Keep probing, but stop routing by the results
@@ -50,7 +50,10 @@ or another controller are left alone.`,
 		if err := errors.Join(err, flags.runOnMembers(cmd, listing, steer.PuttingBack(optIn.DisableMember))); err != nil {
 			return err
 		}
-		if optIn.Sweeping && !optIn.ObserveOnly && listing.Selection.Kind != fleet.Gateways {
+		if listing.Selection.Kind == fleet.Gateways && !optIn.ObserveOnly {
+			return restoreClusters(cmd.Context(), flags.options, listing.Objects)
+		}
+		if optIn.Sweeping && !optIn.ObserveOnly {
 			if err := clearRollUps(cmd, flags, listing.Selection); err != nil {
 				flags.options.Notes.Linef("warning: some services keep their roll-up until a replica removes it: %v", err)
 			}

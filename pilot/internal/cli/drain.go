@@ -25,7 +25,7 @@ type drainCommand struct {
 
 func newDrain(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "drain [entries|services|groups] (NAME... | -l SELECTOR | --all)",
+		Use:   "drain [entries|services|groups|gateways] (NAME... | -l SELECTOR | --all)",
 		Short: "Take entries out of rotation, whatever their probes say",
 		Long: `Take entries, or all members of services, out of rotation until they are undrained or
 --for has passed. A drain beats probes, agents and floors, and survives restarts.
@@ -36,11 +36,14 @@ else's drain, and to drain where callers would ignore it. Pass --yes to go on, o
 question on a terminal.
 
 An entry that is not enforced, or whose health is another controller's, is drained by the
-label istio.io/draining. The command always waits until a replica has set that.`,
+label istio.io/draining. The command always waits until a replica has set that.
+
+The drain of a gateway with pilot-status/remote-secret withdraws that remote cluster.`,
 		Example: `  pilot-status drain pay-1 -n shop --reason "kernel upgrade" --for 2h --settle 30s
 
   pilot-status drain -n shop -l rack=r12 --reason "power work"
-  pilot-status drain service/pay -n shop`,
+  pilot-status drain service/pay -n shop
+  pilot-status drain gateway/east -n istio-system --for 1h`,
 	}
 	d := &drainCommand{}
 	cmd.Flags().DurationVar(&d.length, "for", 0, "end the drain by itself after this long, as in 90m or 2h")
@@ -50,9 +53,9 @@ label istio.io/draining. The command always waits until a replica has set that.`
 
 func newUndrain(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "undrain [entries|services|groups] (NAME... | -l SELECTOR | --all)",
+		Use:   "undrain [entries|services|groups|gateways] (NAME... | -l SELECTOR | --all)",
 		Short: "Let drained entries return once they pass",
-		Long:  "Lift the drain of entries or services. An entry returns to rotation only after it has passed.",
+		Long:  "Lift the drain of entries, services or gateways. An entry returns to rotation only after it has passed.",
 		Example: `  pilot-status undrain pay-1 -n shop --wait
 
   # Lift one's own drains and nobody else's
@@ -62,7 +65,7 @@ func newUndrain(a *app) *cobra.Command {
 }
 
 func (d *drainCommand) bind(a *app, cmd *cobra.Command, reasonHelp, waitHelp string) *cobra.Command {
-	d.steeringFlags = newSteeringFlags(a, cmd, fleet.Entries, fleet.Services, fleet.Groups)
+	d.steeringFlags = newSteeringFlags(a, cmd, fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways)
 	d.bindEdits(cmd)
 	d.bindTimeout(cmd)
 	d.options.Quiet = true
@@ -91,6 +94,9 @@ func (d *drainCommand) execute(cmd *cobra.Command, args []string) error {
 	d.plans.Now = time.Now()
 	d.plans.Sweeping = len(listing.Selection.Names) == 0
 	d.plans.Wait = (d.plans.Wait || d.settle > 0) && !d.options.DryRun
+	if listing.Selection.Kind == fleet.Gateways {
+		return d.steerClusters(cmd, listing)
+	}
 	if d.lift {
 		return d.undrain(cmd, listing)
 	}
@@ -125,14 +131,25 @@ func (d *drainCommand) drain(cmd *cobra.Command, listing *fleet.Listing) error {
 	if err != nil {
 		return err
 	}
-	if d.length > 0 {
-		d.plans.Until = time.Now().Add(d.length + time.Second - 1).Truncate(time.Second)
-	}
+	d.startClock()
 	if err := d.run(cmd, listing, d.plans.Drain); err != nil || d.options.DryRun {
 		return err
 	}
-	if err := d.runOnMembers(cmd, listing, d.plans.MemberDrained); err != nil || d.settle == 0 {
+	if err := d.runOnMembers(cmd, listing, d.plans.MemberDrained); err != nil {
 		return err
+	}
+	return d.letSettle(cmd)
+}
+
+func (d *drainCommand) startClock() {
+	if d.length > 0 {
+		d.plans.Until = time.Now().Add(d.length + time.Second - 1).Truncate(time.Second)
+	}
+}
+
+func (d *drainCommand) letSettle(cmd *cobra.Command) error {
+	if d.settle == 0 {
+		return nil
 	}
 	d.options.Notes.Linef("waiting %s for calls in flight", d.settle)
 	return pause(cmd.Context(), d.settle)

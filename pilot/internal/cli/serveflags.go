@@ -66,6 +66,7 @@ func bindGatewayFlags(flags *pflag.FlagSet, o *server.GatewayOptions) {
 	flags.StringSliceVar(&o.Controllers, "gateway-controller", api.IstioControllers(), "Gateway API controller `names` that --gateway-status and --all-gateways act for")
 	flags.StringSliceVar(&o.Features, "gateway-features", nil, "`names` that replace a GatewayClass's built-in supportedFeatures")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", server.DefaultClusterDomain, "DNS `suffix` of Services, as istiod's --domain has it")
+	flags.StringSliceVar(&o.RemoteSecrets, "remote-secrets", nil, "`names` of the remote clusters' Secrets, in the Lease namespace, that gateways may switch off")
 	flags.BoolVar(&o.ScopeToNamespace, "scope-gateways-to-namespace", false, "match an Istio Gateway's selector only in its namespace, as with PILOT_SCOPE_GATEWAY_TO_NAMESPACE")
 }
 

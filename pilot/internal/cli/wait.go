@@ -11,10 +11,10 @@ func newWait(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait [entries|services|groups|gateways] (NAME... | -l SELECTOR | --all)",
 		Short: "Wait until objects have passed their present probes",
-		Long: `Wait until each object's stored health says what --for asks. For an entry, that health
-must be a result of its present spec and probe. For a service, so must that of each member.
-A held object does not count as healthy. When the time is up, the reason is printed and the
-exit code is 1.
+		Long: `Wait until each object's stored health says what --for asks. For an entry or a gateway, that
+health must be a result of its present spec and probe. For a service, so must that of each
+member. A held object does not count as healthy. When the time is up, the reason is printed
+and the exit code is 1.
 
 Health is not propagation: istiod may not have pushed the change to every proxy yet.`,
 		Example: `  kubectl apply -f pay.yaml && pilot-status wait -l app=pay --timeout 2m

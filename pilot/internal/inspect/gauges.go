@@ -32,8 +32,8 @@ func (g gatewayGauges) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (g gatewayGauges) Collect(out chan<- prometheus.Metric) {
-	states := map[State]float64{StateHealthy: 0, stateDegraded: 0, StateUnhealthy: 0, StatePending: 0}
-	holds := map[health.Reason]float64{health.InvalidProbe: 0, health.AddressNotAllowed: 0, health.MassFailure: 0, health.ProberOverloaded: 0}
+	states := map[State]float64{StateHealthy: 0, stateDegraded: 0, StateUnhealthy: 0, StateDrained: 0, StatePending: 0}
+	holds := map[health.Reason]float64{health.InvalidProbe: 0, health.AddressNotAllowed: 0, health.MassFailure: 0, health.ProberOverloaded: 0, health.CannotWithdraw: 0}
 	for _, gateway := range g.fleet.summaries(api.KindGateway, api.KindIstioGateway) {
 		if gateway.Replica != g.fleet.options.Self {
 			continue

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/internal/report/certificates"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/gatewayapi"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/gateways"
 )
@@ -31,6 +34,8 @@ type GatewayOptions struct {
 	ClusterDomain string
 	// ScopeToNamespace matches istiod's PILOT_SCOPE_GATEWAY_TO_NAMESPACE.
 	ScopeToNamespace bool
+	// RemoteSecrets names the Secrets of remote clusters, in the Lease namespace, that may be switched off.
+	RemoteSecrets []string
 }
 
 func (o GatewayOptions) withDefaults() GatewayOptions {
@@ -57,6 +62,11 @@ func (o GatewayOptions) validate() error {
 	if len(validation.IsDNS1123Subdomain(o.ClusterDomain)) > 0 {
 		return fmt.Errorf("%q is not a cluster domain, such as %s", o.ClusterDomain, DefaultClusterDomain)
 	}
+	for _, name := range o.RemoteSecrets {
+		if len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return fmt.Errorf("%q is not the name of a remote cluster's Secret, such as istio-remote-secret-east", name)
+		}
+	}
 	return nil
 }
 
@@ -71,6 +81,10 @@ func (s *Server) wireGateways() error {
 			return err
 		}
 	}
+	secrets, err := kube.NewRemoteSecrets(s.cluster.Config)
+	if err != nil {
+		return err
+	}
 	s.gateways = gateways.New(gateways.Options{
 		Cluster:          s.cluster,
 		Queue:            s.queue,
@@ -82,10 +96,19 @@ func (s *Server) wireGateways() error {
 		Controllers:      o.Controllers,
 		ScopeToNamespace: o.ScopeToNamespace,
 		ClusterDomain:    o.ClusterDomain,
+		RemoteSecrets:    o.RemoteSecrets,
+		SecretNamespace:  s.options.LeaseNamespace,
+		Secrets:          secrets,
 	})
 	s.consumers[api.KindGatewayPod] = s.gateways
+	s.consumers[api.KindListener] = s.gateways
 	s.runLoaded("gateway health", s.gateways.Run)
+	s.runLoaded("remote clusters", s.gateways.RunSwitches)
 	s.onSignal(s.onOwnershipChange, s.gateways.Resync)
+	expiry := certificates.Collector{Seen: s.probes.Certificates, Target: s.ledger.Lookup, Gateways: s.gateways.Users}
+	if err := errors.Join(s.options.Metrics.Register(s.gateways.Collector()), s.options.Metrics.Register(expiry)); err != nil {
+		return fmt.Errorf("register the metrics of remote clusters and certificates: %w", err)
+	}
 	return nil
 }
 

@@ -30,6 +30,7 @@ type Attempt struct {
 	keys         *tls.Config // roots and client certificate; nil if no file is named
 	traced       bool
 	Timings      Timings
+	Certificate  health.Certificate // of those that servers have shown, the first to expire
 	SecretValues map[spec.SecretRef]string
 	SecretsSum   SecretsSum
 	Anonymous    bool     // the protocol must check what it can without the probe's secrets
@@ -48,7 +49,9 @@ func (a *Attempt) conclude(ctx context.Context) (result health.Result, reply str
 			f = Cancelled()
 		}
 	}
-	return f.result(a.Check, start, time.Since(start)), f.Reply
+	result = f.result(a.Check, start, time.Since(start))
+	result.Certificate = a.Certificate
+	return result, f.Reply
 }
 
 func (a *Attempt) run(ctx context.Context) Finding {

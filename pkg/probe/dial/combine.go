@@ -29,6 +29,7 @@ func (a *Attempt) Together(n int, part func(i int, a *Attempt) Finding) []Branch
 	running.Wait()
 	for i := range branches {
 		a.Timings = a.Timings.longest(branches[i].Timings)
+		a.Certificate = a.Certificate.Sooner(branches[i].Certificate)
 	}
 	return branches
 }

@@ -3,8 +3,11 @@ package dial
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"net"
 	"slices"
+
+	"github.com/pilot-status/pilot-status/pkg/health"
 
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 	"github.com/pilot-status/pilot-status/pkg/probe/spec"
@@ -71,7 +74,15 @@ func (a *Attempt) Handshake(conn net.Conn) (net.Conn, error) {
 func (a *Attempt) HandshakeWith(conn net.Conn, config *tls.Config) (SecuredConn, error) {
 	defer a.Spent(&a.Timings.TLS, a.StepStart())
 	secured := tls.Client(conn, config)
-	if err := secured.Handshake(); err != nil {
+	err := secured.Handshake()
+	shown := secured.ConnectionState().PeerCertificates
+	if rejected, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		shown = rejected.UnverifiedCertificates
+	}
+	if len(shown) > 0 {
+		a.Certificate = a.Certificate.Sooner(health.Certificate{Expires: shown[0].NotAfter, Lifetime: shown[0].NotAfter.Sub(shown[0].NotBefore)})
+	}
+	if err != nil {
 		return SecuredConn{}, HandshakeError{err}
 	}
 	return SecuredConn{secured}, nil

@@ -127,7 +127,7 @@ func (t *action) exchange(ctx context.Context, a *dial.Attempt, to netip.AddrPor
 	if err != nil {
 		// A server that accepts and at once resets did accept. Whether the reset is
 		// seen this early is a race, which must not decide the result.
-		if !s.TLS.Enabled && !s.Expect.HasContent() && (errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)) {
+		if !s.TLS.Enabled && !s.Expect.HasContent() && wasReset(err) {
 			return dial.Passed("")
 		}
 		return a.Judge("", err)
@@ -165,4 +165,8 @@ func (t *action) everyPort(ctx context.Context, a *dial.Attempt, ip netip.Addr) 
 		f.Detail = "port " + strconv.Itoa(int(ports[i])) + ": " + f.Detail
 	}
 	return f
+}
+
+func wasReset(err error) bool {
+	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }

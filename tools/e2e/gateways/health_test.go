@@ -22,7 +22,7 @@ func TestHealthFollowsTheReplicasOfBothKinds(t *testing.T) {
 	env := harness.Full(t)
 	first := harness.HTTP(t)
 	second := harness.NewTarget(t, target.Options{Addr: fmt.Sprintf("127.0.0.2:%d", first.Port)})
-	both := []subject{istioGateway(env, "web", checked(first.Port), "web"), gateway(env, "web", checked(first.Port), "istio", httpListener)}
+	both := []subject{istioGateway(env, "web", checked(first.Port), "web"), gateway(env, "web", checked(first.Port), "istio", unprobedListener)}
 	expect := func(status, reason, text string) {
 		t.Helper()
 		for _, g := range both {
@@ -85,7 +85,7 @@ func TestReplicasAreFoundForEveryWayToDeploy(t *testing.T) {
 
 	run("a manual Gateway follows its endpoints from none to one to none", func(env *harness.Env) {
 		proxyPod(env, "by-hand", "unrelated", proxy.Host)
-		g := gateway(env, "manual", annotations, "istio", "addresses: [{type: Hostname, value: front."+env.Namespace+".svc.cluster.local}], "+httpListener)
+		g := gateway(env, "manual", annotations, "istio", "addresses: [{type: Hostname, value: front."+env.Namespace+".svc.cluster.local}], "+unprobedListener)
 		g.wait("False", "NoReadyReplicas", "/front has no endpoints")
 		endpoints(env, "front", "by-hand")
 		g.wait("True", "ProbeSucceeded", "1 of 1")
@@ -99,19 +99,19 @@ kind: ServiceEntry
 metadata: {name: vms}
 spec: {hosts: [vms.example], resolution: STATIC, ports: [{name: http, number: 80, protocol: HTTP}], endpoints: [{address: %s}]}
 `, proxy.Host)
-		gateway(env, "vms", annotations, "istio", "addresses: [{type: Hostname, value: vms.example}], "+httpListener).wait("True", "ProbeSucceeded", "1 of 1")
+		gateway(env, "vms", annotations, "istio", "addresses: [{type: Hostname, value: vms.example}], "+unprobedListener).wait("True", "ProbeSucceeded", "1 of 1")
 	})
 	run("a selector reaches into other namespaces", func(env *harness.Env) {
 		proxyPod(elsewhere.For(env.T), "shared", "shared", proxy.Host)
 		istioGateway(env, "shared", annotations, "shared").wait("True", "ProbeSucceeded", "1 of 1")
-		gateway(env, "shared", annotations, "istio", httpListener).wait("False", "NoReadyReplicas", "0 of 0")
+		gateway(env, "shared", annotations, "istio", unprobedListener).wait("False", "NoReadyReplicas", "0 of 0")
 	})
 	run("a dual-stack pod is up if one address answers", func(env *harness.Env) {
 		proxyPod(env, "dual", "dual", "::1", proxy.Host)
-		gateway(env, "dual", annotations, "istio", httpListener).wait("True", "ProbeSucceeded", "1 of 1")
+		gateway(env, "dual", annotations, "istio", unprobedListener).wait("True", "ProbeSucceeded", "1 of 1")
 	})
 	run("an east-west Gateway is probed at the address that it was given", func(env *harness.Env) {
-		g := gateway(env, "east-west", annotations, "istio-east-west", httpListener)
+		g := gateway(env, "east-west", annotations, "istio-east-west", unprobedListener)
 		g.wait("False", "NoReadyReplicas", "no IP address")
 		g.PatchStatus(`status: {addresses: [{type: IPAddress, value: %s}]}`, proxy.Host)
 		g.wait("True", "ProbeSucceeded", "1 of 1")
@@ -119,8 +119,8 @@ spec: {hosts: [vms.example], resolution: STATIC, ports: [{name: http, number: 80
 	run("all gateways means Istio's, with the default probe", func(env *harness.Env) {
 		own := harness.NewTarget(env.T, target.Options{Addr: fmt.Sprintf("127.15.%d.%d:15021", rand.N(256), 1+rand.N(254))})
 		proxyPod(env, "waypoint", "waypoint", own.Host)
-		foreign := gateway(env, "foreign", "{}", "nginx", httpListener)
-		gateway(env, "waypoint", "{}", "istio-waypoint", "listeners: [{name: mesh, port: 15008, protocol: HBONE}]").wait("True", "ProbeSucceeded", "1 of 1")
+		foreign := gateway(env, "foreign", "{}", "nginx", unprobedListener)
+		gateway(env, "waypoint", "{}", "istio-waypoint", "listeners: [{name: mesh, port: 15021, protocol: HBONE}]").wait("True", "ProbeSucceeded", "1 of 1")
 		if path := own.History()[0].Path; path != "/healthz/ready" {
 			env.T.Errorf("the default probe asked for %s", path)
 		}
@@ -134,7 +134,7 @@ func TestRemoteGatewaysNeedOnlyTheirAddresses(t *testing.T) {
 	env := harness.Embedded(t)
 	server := env.Serve()
 	remote := func(env *harness.Env, name, annotations string, addresses ...string) subject {
-		return gateway(env, name, annotations, "istio-remote", "addresses: [{value: "+strings.Join(addresses, "}, {value: ")+"}], "+httpListener)
+		return gateway(env, name, annotations, "istio-remote", "addresses: [{value: "+strings.Join(addresses, "}, {value: ")+"}], "+unprobedListener)
 	}
 	run := func(name string, test func(env *harness.Env, good *harness.Target)) {
 		t.Run(name, func(t *testing.T) {
@@ -213,7 +213,8 @@ func TestKindsThatAreInstalledLaterAreTakenUp(t *testing.T) {
 	harness.Must(t, env.Cluster.InstallIstio(t.Context(), "gateways"))
 	harness.Must(t, env.Cluster.InstallGatewayAPI(t.Context(), "gateways", "gatewayclasses", "httproutes"))
 
-	both := []subject{istioGateway(env, "web", checked(proxy.Port), "web"), gateway(env, "web", checked(proxy.Port), "istio", httpListener)}
+	listener := fmt.Sprintf("listeners: [{name: http, port: %d, protocol: HTTP}]", proxy.Port)
+	both := []subject{istioGateway(env, "web", checked(proxy.Port), "web"), gateway(env, "web", checked(proxy.Port), "istio", listener)}
 	route := httpRoute(env, "shop", "parentRefs: [{name: web}]")
 	for _, g := range both {
 		g.wait("True", "ProbeSucceeded", "1 of 1")

@@ -49,6 +49,9 @@ spec:
 
 const httpListener = "listeners: [{name: http, port: 80, protocol: HTTP}]"
 
+// unprobedListener is for tests of health that have no server behind a listener.
+const unprobedListener = "listeners: [{name: udp, port: 53, protocol: UDP}]"
+
 func gateway(env *harness.Env, name, annotations, class, spec string) subject {
 	env.T.Helper()
 	env.Apply(`

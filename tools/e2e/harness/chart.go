@@ -52,6 +52,7 @@ func (e *Env) chartToken(args []string) string {
 		"namespaces":       append([]string{}, slices.Compact(slices.Sorted(slices.Values(namespaces)))...),
 		"manageEntries":    last("--manage-entries") != "false",
 		"secretNamespaces": append([]string{}, sandbox.FlagValues(args, "--secret-namespaces")...),
+		"remoteSecrets":    strings.FieldsFunc(last("--remote-secrets"), func(r rune) bool { return r == ',' }),
 		"revision":         last("--revision"),
 		"gateways":         map[string]bool{"status": last("--gateway-status") == "true", "readClasses": true},
 		"agents":           map[string]bool{"insecure": insecure, "autoRegistration": insecure || secret != ""},
@@ -88,6 +89,9 @@ func (e *Env) WaitGranted(account, manifest string) {
 				Namespace: role.Namespace, Group: rule.APIGroups[0], Resource: rule.Resources[0], Verb: rule.Verbs[0],
 			},
 		}}
+		if len(rule.ResourceNames) > 0 {
+			review.Spec.ResourceAttributes.Name = rule.ResourceNames[0]
+		}
 		Eventually(e.T, func() error {
 			answer, err := e.Kube.AuthorizationV1().SubjectAccessReviews().Create(e.T.Context(), review, metav1.CreateOptions{})
 			if err == nil && !answer.Status.Allowed {

@@ -67,7 +67,14 @@ func (a *Authority) Pool() *x509.CertPool {
 
 // Issue signs a certificate for the given names: DNS names, IP addresses and URIs such as SPIFFE identities.
 func (a *Authority) Issue(names ...string) (*Certificate, error) {
+	return a.IssueUntil(time.Now().AddDate(1, 0, 0), names...)
+}
+
+// IssueUntil is Issue for a certificate whose year ends at the given time.
+func (a *Authority) IssueUntil(expires time.Time, names ...string) (*Certificate, error) {
 	leaf := template("sandbox leaf")
+	leaf.NotBefore = expires.AddDate(-1, 0, 0).Add(-time.Hour)
+	leaf.NotAfter = expires
 	leaf.KeyUsage = x509.KeyUsageDigitalSignature
 	leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 	for _, name := range names {

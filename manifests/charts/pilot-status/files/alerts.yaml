@@ -62,6 +62,32 @@ groups:
           summary: A gateway has no pod up.
           description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}. `pilot-status get gateways -n {{ $labels.namespace }}` says why.'
 
+      - alert: PilotStatusClusterWithdrawn
+        expr: max by (secret) (pilot_status_cluster_withdrawn) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A remote cluster gets no traffic, because its gateway is down or drained.
+          description: 'Secret {{ $labels.secret }} is switched off. `pilot-status get gateways -A` says why.'
+
+      - alert: PilotStatusCannotWithdraw
+        expr: sum(pilot_status_gateway_holds{reason="CannotWithdraw"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A remote cluster would keep its traffic if it died, because its Secret cannot be switched.
+          description: '{{ $value }} gateways are held. `pilot-status describe` names the cause.'
+
+      - alert: PilotStatusTargetCertificateExpiring
+        expr: >-
+          min by (namespace, kind, name) (pilot_status_certificate_expiry_timestamp_seconds{lifetime="long"}) - time() < 14 * 86400
+          or min by (namespace, kind, name) (pilot_status_certificate_expiry_timestamp_seconds{lifetime="short"}) - time() < 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A gateway or a service shows a certificate that has expired, or soon will.
+          description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} needs a new one.'
+
       - alert: PilotStatusServiceEmpty
         expr: max by (namespace, kind, name) (pilot_status_service_endpoints{kind!="WorkloadGroup",state="in_rotation"}) == 0
         for: 1m

@@ -20,6 +20,9 @@
 {{- range .Values.denyCIDRs }}
 - --deny-cidr={{ . }}
 {{- end }}
+{{- with .Values.remoteSecrets }}
+- --remote-secrets={{ join "," . }}
+{{- end }}
 {{- with .Values.secretNamespaces }}
 - --secret-namespaces={{ join "," . }}
 {{- end }}

@@ -154,6 +154,15 @@
 {{- end }}
 {{- end }}
 
+{{/* What is granted on remoteSecrets, which must not be empty: a rule without names covers every Secret. */}}
+{{- define "pilot-status.remoteRules" -}}
+# Withdrawing remote clusters.
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: {{ toJson .Values.remoteSecrets }}
+  verbs: [get, patch]
+{{- end }}
+
 {{/* What is granted in each of secretNamespaces. */}}
 {{- define "pilot-status.secretRules" -}}
 # Probes' Secrets. Only the labelled ones are asked for, but a rule cannot name a label.

@@ -52,6 +52,9 @@ subjects:
 {{- with $clusterWide }}
 {{- include "pilot-status.grant" (dict "root" $ "name" $name "rules" .) }}
 {{- end }}
+{{- if .Values.remoteSecrets }}
+{{- include "pilot-status.grant" (dict "root" . "name" (print $name "-remote") "namespace" .Release.Namespace "rules" (include "pilot-status.remoteRules" .)) }}
+{{- end }}
 {{- range .Values.secretNamespaces }}
 {{- include "pilot-status.grant" (dict "root" $ "name" (print $name "-secrets") "namespace" . "rules" (include "pilot-status.secretRules" $)) }}
 {{- end }}

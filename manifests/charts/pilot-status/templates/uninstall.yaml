@@ -95,6 +95,9 @@ metadata:
 {{- with $clusterWide }}
 {{- include "pilot-status.grant" (merge (dict "rules" .) $grant) }}
 {{- end }}
+{{- if .Values.remoteSecrets }}
+{{- include "pilot-status.grant" (merge (dict "name" (print $role "-remote") "namespace" .Release.Namespace "rules" (include "pilot-status.remoteRules" .)) $grant) }}
+{{- end }}
 {{- $leases := "- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}" }}
 {{- include "pilot-status.grant" (merge (dict "name" (print $role "-leases") "namespace" .Release.Namespace "rules" $leases) $grant) }}
 

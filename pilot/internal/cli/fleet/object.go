@@ -76,7 +76,7 @@ func decodeObject(kind api.Kind, text []byte) (*Object, error) {
 		o.Gateway, err = decode[gatewayv1.Gateway](text)
 		o.Object = o.Gateway
 		o.Stored = api.ReadGateway(o.Gateway.Status.Conditions)
-	case api.KindGatewayPod, api.KindEndpoint:
+	case api.KindGatewayPod, api.KindListener, api.KindEndpoint:
 		return nil, fmt.Errorf("%s is no kind of object", kind)
 	}
 	if err != nil {

@@ -46,6 +46,8 @@ func (g Goal) Await(around *fleet.Surroundings, _, now *fleet.Object) Move {
 		return say(Waiting, "is %s", now.Status())
 	case g == Drained && now.IsEntry() && !api.Enforced(now):
 		return say(Waiting, "is marked as drained, but is %s, so istiod still routes to it", now.Mode())
+	case now.IsGateway():
+		return g.awaitGateway(now)
 	case g != Drained && now.IsEntry():
 		return onceProven(around, now, say(Done, "is %s", g))
 	default:

@@ -56,7 +56,9 @@ type Job struct {
 	// voidSince is when attempts began to prove nothing.
 	voidSince time.Time
 	history   history
-	namespace *timeouts
+	// certificate is nil unless the target shows one.
+	certificate *health.Certificate
+	namespace   *timeouts
 }
 
 // Target returns the key of the target that is probed.

@@ -24,6 +24,7 @@ func (s *Source) Report(report monitor.Report[*Job]) {
 		return
 	}
 	job.history.add(report.Result)
+	job.noteCertificate(report.Result)
 	job.namespace.count(job, report.Result)
 	changed := job.take(report.Result, report.Undamped)
 	s.mu.Unlock()

@@ -134,6 +134,16 @@ func (s *Surveys) In(scope Scope) int { return s.of(scope).in() }
 // Passing counts the members of a scope that are Passing.
 func (s *Surveys) Passing(scope Scope) int { return s.of(scope).count[Passing] }
 
+// Sample returns up to n members of a scope that are expected to pass.
+func (s *Surveys) Sample(scope Scope, n int) (keys []api.Key) {
+	for _, m := range s.of(scope).members {
+		if m.sound() && len(keys) < n {
+			keys = append(keys, m.key)
+		}
+	}
+	return keys
+}
+
 func (p *population) in() int { return p.count[Held] + p.count[Passing] }
 
 func (s *Surveys) of(scope Scope) *population {

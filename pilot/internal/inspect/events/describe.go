@@ -29,7 +29,7 @@ func describe(t *api.Transition) []note {
 	allWell := verdict.Status == health.Healthy && verdict.Reason != health.Degraded && !t.Hold.Failing()
 	switch {
 	case verdict.Status == health.Undecided:
-	case verdict.Status == t.From && holdChanged:
+	case verdict.Status == t.From && holdChanged && verdict.Reason != health.Withdrawn:
 	case t.From == health.Undecided && allWell: // A first pass is no news, and a new fleet is all first passes.
 	default:
 		severity := corev1.EventTypeWarning

@@ -65,6 +65,7 @@ func TestAGatewayGetsTrafficThroughItsPods(t *testing.T) {
 	on := annotations{api.OptIn: "true"}
 	expect(t, "unchecked", Situation{Subject: subject(api.KindIstioGateway, nil, health.Undecided, "")}, Unknown, "$ ps enable gateway/pay -n shop")
 	expect(t, "degraded", Situation{Subject: subject(api.KindGateway, on, health.Healthy, health.Degraded)}, Partly, "Some of its pods")
+	expect(t, "withdrawn", Situation{Subject: subject(api.KindGateway, on, health.Unhealthy, health.Withdrawn)}, No, "returns by itself")
 	expect(t, "down", Situation{Subject: subject(api.KindGateway, on, health.Unhealthy, health.NoReadyReplicas)}, No, "No pod is up")
 }
 

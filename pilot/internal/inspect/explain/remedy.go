@@ -98,7 +98,11 @@ func remedyOf(reason health.Reason) string {
 	case health.AgentLost:
 		return "Its agent has gone. Check the host and restart the agent. If it is gone for good, hand the entry back to the prober."
 	case health.Degraded:
-		return "Some of its pods are down. The message names the first cause."
+		return "Some of its pods or listeners are down. The message names the first cause."
+	case health.Withdrawn:
+		return "Its remote cluster is switched off. Repair that cluster's gateway, and it returns by itself."
+	case health.CannotWithdraw:
+		return "Its remote cluster cannot be switched off. Correct what the message names."
 	case health.NoReadyReplicas:
 		return "No pod is up. Check that the gateway's pods exist, are ready, and can be reached on the probe's port."
 	case health.InvalidProbe:

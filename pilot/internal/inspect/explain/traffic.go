@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -125,6 +126,12 @@ func (s Situation) rotation() string {
 func (s Situation) gatewayTraffic() Traffic {
 	const reported = " Its health is only reported: istiod does not route by it."
 	switch verdict := s.Stored.Health; {
+	case s.Drained(), verdict.Reason == health.Withdrawn:
+		return Traffic{No, "Its remote cluster is withdrawn, so istiod sends none of that cluster's endpoints."}
+	case api.RemoteSecretOf(s) != "" && verdict.Status == health.Unhealthy:
+		return Traffic{Unknown, "It does not answer, but its remote cluster is not withdrawn, so callers may still be sent there."}
+	case api.RemoteSecretOf(s) != "" && verdict.Status == health.Healthy && !s.Stored.Hold.Active():
+		return Traffic{Yes, "It answers. If it stops, its remote cluster is withdrawn."}
 	case s.Stored.Hold.Active():
 		return Traffic{Unknown, "Its health is held, so it does not tell whether its pods answer." + reported}
 	case verdict.Status == health.Undecided:
@@ -132,7 +139,7 @@ func (s Situation) gatewayTraffic() Traffic {
 	case verdict.Status == health.Unhealthy:
 		return Traffic{No, "None of its pods answers." + reported}
 	case verdict.Reason == health.Degraded:
-		return Traffic{Partly, "Only some of its pods answer." + reported}
+		return Traffic{Partly, "Only some of its pods or listeners answer." + reported}
 	default:
 		return Traffic{Yes, "All of its pods answer." + reported}
 	}

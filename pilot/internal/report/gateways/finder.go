@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -27,7 +28,9 @@ const (
 	fromClasses
 	fromServiceEntries
 	fromEntries
+	fromServices
 	fromCore
+	fromSecrets
 )
 
 // finder reads caches for one Gateway at a time, and notes each read in the worklist.
@@ -41,6 +44,7 @@ type finder struct {
 	classes        func() *kube.Cache[*gatewayv1.GatewayClass]
 	serviceEntries func() *kube.Cache[*istiov1.ServiceEntry]
 	entries        func() *kube.Cache[*istiov1.WorkloadEntry]
+	services       func() *kube.Cache[*corev1.Service]
 
 	indexes podIndexes
 
@@ -71,6 +75,7 @@ func newFinder(options *Options, work *kube.Worklist[api.Key, input]) *finder {
 		return followNamespaces(f, fromServiceEntries, c.ServiceEntries())
 	})
 	f.entries = sync.OnceValue(func() *kube.Cache[*istiov1.WorkloadEntry] { return followNamespaces(f, fromEntries, c.Entries()) })
+	f.services = sync.OnceValue(func() *kube.Cache[*corev1.Service] { return followNamespaces(f, fromServices, c.Services()) })
 	return f
 }
 
@@ -118,8 +123,9 @@ func (f *finder) read(in input, state func() kube.State) {
 	f.work.Read(f.subject, in)
 	f.work.Read(f.subject, input{source: in.source})
 	// We do not start without the right to list entries, so where they are off there are none.
-	required := in.source == fromEntries || in.source == fromServiceEntries
-	if s := state(); s == kube.Loading || s == kube.Off && !required {
+	// Without Services, only some listeners go unchecked.
+	mayBeOff := in.source == fromEntries || in.source == fromServiceEntries || in.source == fromServices
+	if s := state(); s == kube.Loading || s == kube.Off && !mayBeOff {
 		f.unsure = true
 	}
 }
@@ -174,4 +180,11 @@ func (f *finder) entriesWithHost(namespace, host string) []*istiov1.ServiceEntry
 func (f *finder) workloadEntries(namespace string) []*istiov1.WorkloadEntry {
 	f.read(inNamespace(fromEntries, namespace), f.entries().State)
 	return f.entries().List(namespace)
+}
+
+func (f *finder) servicesOf(p *pod) []*corev1.Service {
+	f.read(inNamespace(fromServices, p.Namespace), f.services().State)
+	return slices.DeleteFunc(f.services().List(p.Namespace), func(service *corev1.Service) bool {
+		return len(service.Spec.Selector) == 0 || !p.carries(labelsOf(service.Spec.Selector))
+	})
 }

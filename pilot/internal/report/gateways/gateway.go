@@ -31,55 +31,91 @@ type gateway struct {
 	settled bool
 	// working has the addresses on which instances last answered, which are tried first.
 	working map[string]bool
+	// remote is nil unless the Gateway names a remote Secret.
+	remote *remote
 }
 
 // check evaluates a checked Gateway, and wants its conditions once they are known.
-func (r *Reporter) check(key api.Key, object metav1.Object, stored api.Stored, find func() instanceList) {
-	g := r.gateways[key]
-	if g == nil || g.uid != object.GetUID() {
-		g = &gateway{key: key, uid: object.GetUID()}
-		r.gateways[key] = g
+func (r *Reporter) check(s subject) {
+	stored := s.stored
+	g := r.gateways[s.key]
+	if g == nil || g.uid != s.object.GetUID() {
+		g = newGateway(s)
+		r.gateways[s.key] = g
 	}
 	if g.decision.Health.Status == health.Undecided || g.decision.Inherited && stored.Health.Status != health.Undecided {
 		hold := cmp.Or(g.decision.Hold, stored.Hold)
 		g.decision = decide.Inherit(stored)
 		g.decision.Hold = hold
 	}
-	if text := object.GetAnnotations()[api.Probe]; text != g.probeText || g.spec == nil && !g.problem.Active() {
-		g.probeText, g.settled = text, false
-		g.spec, g.problem = parseProbe(text)
+	if text := s.object.GetAnnotations()[api.Probe]; text != g.probeText {
+		g.setProbe(text)
 	}
-	if g.problem.Active() {
-		r.probes.assign(key, nil)
-		r.conclude(g, object, health.Verdict{}, g.problem)
-		return
-	}
-	found := find()
-	if r.finder.unsure {
-		r.producers[key.Kind].Forget(key.NamespacedName())
-		return
-	}
-	found.tidy()
-	if verdict, hold := sumUp(r.ask(g, found.instances), found.whyEmpty); verdict.Status != health.Undecided || hold.Active() {
-		r.conclude(g, object, verdict, hold)
+	found := r.judge(g, s)
+	g.settled = g.settled || found.verdict.Status != health.Undecided
+	found = r.steer(g, s, found)
+	switch {
+	case found.verdict.Status != health.Undecided || found.hold.Active():
+		r.conclude(g, s.object, found.verdict, found.hold)
+	case r.finder.unsure:
+		r.producers[s.key.Kind].Forget(s.key.NamespacedName())
 	}
 }
 
+func newGateway(s subject) *gateway {
+	g := &gateway{key: s.key, uid: s.object.GetUID()}
+	g.setProbe(s.object.GetAnnotations()[api.Probe])
+	return g
+}
+
+func (g *gateway) setProbe(text string) {
+	g.probeText = text
+	g.settled = false
+	g.spec, g.problem = parseProbe(text)
+}
+
+// judge has a Gateway's instances probed, and sums up what is known of them.
+func (r *Reporter) judge(g *gateway, s subject) judgement {
+	if g.problem.Active() {
+		r.probes.assign(g.key, nil)
+		return judgement{hold: g.problem}
+	}
+	found := s.find()
+	found.tidy()
+	listeners := s.listeners()
+	for i := range found.instances {
+		found.instances[i].listeners = r.finder.listenersOn(&found.instances[i], listeners)
+	}
+	if r.finder.unsure {
+		return judgement{}
+	}
+	return sumUp(r.ask(g, found.instances, r.switches.lists(s.key, api.RemoteSecretOf(s.object))), found.whyEmpty)
+}
+
 // ask returns the answer of each instance, and sees to it that those it needs are probed.
-func (r *Reporter) ask(g *gateway, instances []instance) []answer {
+// With forPeers, other replicas can try them too.
+func (r *Reporter) ask(g *gateway, instances []instance, forPeers bool) []answer {
 	var seed health.Verdict
 	if !g.settled {
 		seed = g.decision.Health
 	}
 	var pods []api.GatewayPod
+	use := func(target *api.Target, seed health.Verdict) api.Decision {
+		r.work.Read(g.key, input{source: fromCore, name: target.Key.NamespacedName()})
+		pods = append(pods, api.GatewayPod{Key: target.Key})
+		return r.probes.acquire(target, seed)
+	}
 	askAt := func(one *instance, address string) answer {
 		target, err := targetOf(g.key.Namespace, one, address, g.spec)
 		if err != nil {
 			return answerOf(one, api.Decision{Hold: invalidProbe(err)})
 		}
-		r.work.Read(g.key, input{source: fromCore, name: target.Key.NamespacedName()})
-		pods = append(pods, api.GatewayPod{Key: target.Key})
-		return answerOf(one, r.probes.acquire(target, seed))
+		if forPeers {
+			placeWith(target, g.key)
+		}
+		a := answerOf(one, use(target, seed))
+		a.target = target.Key
+		return a
 	}
 
 	answers, working := make([]answer, len(instances)), map[string]bool{}
@@ -108,10 +144,43 @@ func (r *Reporter) ask(g *gateway, instances []instance) []answer {
 			}
 		}
 		working[best] = true
+		if answers[i].state == up {
+			answers[i] = g.withListeners(answers[i], one, best, use)
+		}
 	}
 	g.working = working
 	r.probes.assign(g.key, pods)
 	return answers
+}
+
+// withListeners completes the answer of an instance that is up. That shows that we reach it, so
+// no guard need doubt a listener's failure.
+func (g *gateway) withListeners(a answer, one *instance, address string, use func(*api.Target, health.Verdict) api.Decision) answer {
+	// A listener that is added to a healthy Gateway gets a full threshold in which to open.
+	var seed health.Verdict
+	if g.decision.Health.Status == health.Healthy {
+		seed = g.decision.Health
+	}
+	for _, l := range one.listeners {
+		spec, err := l.Spec(g.spec.Rules())
+		if err != nil {
+			continue
+		}
+		target, err := targetOf(g.key.Namespace, one, address, spec)
+		if err != nil {
+			continue
+		}
+		target.Key.Kind = api.KindListener
+		target.Unbraked = true
+		switch got := answerOf(one, use(target, seed)); got.state {
+		case pending:
+			a.state = pending
+		case down:
+			a.broken = append(a.broken, brokenListener{l.name, "on " + one.String() + ": " + got.verdict.Message})
+		case up, held, barred:
+		}
+	}
+	return a
 }
 
 func (g *gateway) inOrder(addresses []string) []string {
@@ -121,17 +190,21 @@ func (g *gateway) inOrder(addresses []string) []string {
 	return addresses
 }
 
-// conclude takes a verdict, or with an Undecided one a hold on the health in force.
+// conclude takes a verdict and a hold. An Undecided verdict keeps the health in force.
 func (r *Reporter) conclude(g *gateway, object metav1.Object, verdict health.Verdict, hold api.Hold) {
 	target := &api.Target{Key: g.key, UID: g.uid, Generation: object.GetGeneration(), Owner: api.OwnerProber}
-	evidence := api.Evidence{Verdict: verdict, Trouble: hold}
+	if verdict.Status != health.Undecided {
+		verdict.Message += api.GatewayMark(object)
+	}
+	evidence := api.Evidence{Verdict: verdict}
 	if verdict.Status == health.Healthy {
 		evidence.Pass = verdict
 	}
 	// The guards have ruled on each instance, so there is nothing left for them here.
 	last, now := g.decision, time.Now()
 	d := decide.Next(decide.Input{Last: last, Target: target, Evidence: evidence, Now: now})
-	g.decision, g.settled = d, g.settled || verdict.Status != health.Undecided
+	d.Hold = hold
+	g.decision = d
 	if transition, changed := decide.Transition(target, last, d, now); changed {
 		r.options.Transition(transition)
 	}

@@ -22,6 +22,8 @@ type fakeCore map[api.Key]*api.Target
 func (l fakeCore) Put(target *api.Target) { l[target.Key] = target }
 func (l fakeCore) Delete(key api.Key)     { delete(l, key) }
 
+func (fakeCore) Corroborate([]api.Key, []*api.Target, func(api.Corroboration)) {}
+
 // rig runs the part of a Reporter between a list of instances and the core.
 type rig struct {
 	*Reporter
@@ -54,8 +56,8 @@ func (r rig) tell(address string, decision api.Decision) {
 
 func (r rig) expect(g *gateway, instances []instance, want string, probed ...string) {
 	r.t.Helper()
-	verdict, hold := sumUp(r.ask(g, instances), "none")
-	if got := strings.TrimSpace(fmt.Sprint(verdict.Status, " ", verdict.Reason, hold.Reason)); got != want {
+	found := sumUp(r.ask(g, instances, false), "none")
+	if got := strings.TrimSpace(fmt.Sprint(found.verdict.Status, " ", found.verdict.Reason, found.hold.Reason)); got != want {
 		r.t.Errorf("the Gateway is %q, want %q", got, want)
 	}
 	var addresses []string

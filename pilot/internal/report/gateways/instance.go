@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"unique"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -20,7 +20,12 @@ type instance struct {
 	uid types.UID
 	// addresses are alternatives: the instance is up if it answers on one.
 	addresses []string
-	ports     []unique.Handle[namedPort]
+	// pod is nil for an address.
+	pod *pod
+	// samePorts is set if the instance listens on the very ports that its Gateway names.
+	samePorts bool
+	// listeners are those that can be judged on it, with its own ports.
+	listeners []listener
 	// trouble, if not empty, makes a probe needless.
 	trouble string
 	// serves is set where a Gateway's editor cannot have picked just anything: for a pod
@@ -30,13 +35,31 @@ type instance struct {
 
 func instanceOf(p *pod) instance {
 	return instance{
-		namespace: p.Namespace, name: p.Name, uid: p.UID, addresses: p.addresses, ports: p.ports, trouble: p.trouble.Value(),
+		namespace: p.Namespace, name: p.Name, uid: p.UID, addresses: p.addresses, pod: p, trouble: p.trouble.Value(),
 		serves: slices.Contains(p.labels, routerLabel()),
 	}
 }
 
 func instanceAt(namespace, address string) instance {
 	return instance{namespace: namespace, name: address, addresses: []string{address}}
+}
+
+func (r *instance) namedPorts() map[string]uint32 {
+	ports := map[string]uint32{}
+	if r.pod != nil {
+		for _, port := range r.pod.ports {
+			ports[port.Value().name] = uint32(port.Value().number)
+		}
+	}
+	return ports
+}
+
+// withSamePorts is for instances that no Service maps ports for, or only istiod's own.
+func withSamePorts(instances ...instance) []instance {
+	for i := range instances {
+		instances[i].samePorts = true
+	}
+	return instances
 }
 
 func (r *instance) String() string {
@@ -82,6 +105,20 @@ type answer struct {
 	cause   string
 	hold    health.Reason
 	verdict health.Verdict
+	// target is the one that gave the answer, if any did.
+	target api.Key
+	// broken are the listeners that do not serve on an instance that is up.
+	broken []brokenListener
+}
+
+type brokenListener struct{ name, cause string }
+
+// judgement is what is to be stored of a Gateway. It is zero while an answer is pending.
+type judgement struct {
+	verdict health.Verdict
+	hold    api.Hold
+	// failing has a target for each instance, if every one of them fails its probe.
+	failing []api.Key
 }
 
 // answerOf reads the core's decision about one address of an instance.
@@ -102,24 +139,29 @@ func answerOf(r *instance, d api.Decision) answer {
 	}
 }
 
-// sumUp returns a Gateway's health from its instances' answers, or the hold that keeps it
-// from having one. It returns neither while an answer is pending.
-func sumUp(answers []answer, whyEmpty string) (health.Verdict, api.Hold) {
+// sumUp returns a Gateway's health from its instances' answers, or the hold that keeps it from having one.
+func sumUp(answers []answer, whyEmpty string) judgement {
 	var (
 		verdict health.Verdict
 		hold    api.Hold
 		cause   string
 		count   int
+		failing []api.Key
+		broken  []brokenListener
 	)
 	for _, a := range answers {
 		switch a.state {
 		case pending:
-			return health.Verdict{}, api.Hold{}
+			return judgement{}
 		case up:
 			count++
+			broken = append(broken, a.broken...)
 		case held, barred:
 			hold = cmp.Or(hold, api.Hold{Reason: a.hold, Message: api.Clean(a.cause)})
 		case down:
+			if a.target != (api.Key{}) {
+				failing = append(failing, a.target)
+			}
 		}
 		cause = cmp.Or(cause, a.cause)
 		if a.verdict.ProbedAt.After(verdict.ProbedAt) {
@@ -128,17 +170,39 @@ func sumUp(answers []answer, whyEmpty string) (health.Verdict, api.Hold) {
 	}
 	switch {
 	case count == 0 && hold.Active():
-		return health.Verdict{}, hold
+		return judgement{hold: hold}
 	case count == 0:
 		verdict.Status, verdict.Reason, cause = health.Unhealthy, health.NoReadyReplicas, cmp.Or(cause, whyEmpty)
-	case count < len(answers):
+	case count < len(answers), len(broken) > 0:
 		verdict.Status, verdict.Reason = health.Healthy, health.Degraded
 	default:
 		verdict.Status, verdict.Reason = health.Healthy, health.ProbeSucceeded
 	}
 	verdict.Message = fmt.Sprintf("%d of %d replicas up", count, len(answers))
 	if cause != "" {
-		verdict.Message = api.Clean(verdict.Message + ": " + cause)
+		verdict.Message += ": " + cause
 	}
-	return verdict, api.Hold{}
+	verdict.Message = api.Clean(verdict.Message + describeBroken(broken))
+	if len(failing) < len(answers) {
+		failing = nil
+	}
+	return judgement{verdict: verdict, failing: failing}
+}
+
+// describeBroken names every listener, and gives the cause for the first.
+func describeBroken(broken []brokenListener) string {
+	var names []string
+	for _, l := range broken {
+		if !slices.Contains(names, l.name) {
+			names = append(names, l.name)
+		}
+	}
+	switch len(names) {
+	case 0:
+		return ""
+	case 1:
+		return "; listener " + names[0] + " does not serve " + broken[0].cause
+	default:
+		return "; listeners " + strings.Join(names, ", ") + " do not serve; " + names[0] + " " + broken[0].cause
+	}
 }

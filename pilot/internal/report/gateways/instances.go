@@ -43,7 +43,8 @@ func (f *finder) instancesOf(gateway *gatewayv1.Gateway, controller string) inst
 		return instancesByAddress(gateway, controller)
 	case api.Managed(gateway):
 		const key = gatewayv1.GatewayNameLabelKey
-		return instanceList{f.selectPods(gateway.Namespace, []label{newLabel(key, gateway.Name)}), "no pod has the label " + key + "=" + gateway.Name}
+		pods := f.selectPods(gateway.Namespace, []label{newLabel(key, gateway.Name)})
+		return instanceList{withSamePorts(pods...), "no pod has the label " + key + "=" + gateway.Name}
 	}
 	var all instanceList
 	for _, address := range gateway.Spec.Addresses {
@@ -52,7 +53,7 @@ func (f *finder) instancesOf(gateway *gatewayv1.Gateway, controller string) inst
 		case address.Type != nil && *address.Type == gatewayv1.HostnameAddressType:
 			part = f.instancesOfHost(gateway.Namespace, address.Value)
 		case isDialable(address.Type, address.Value):
-			part.instances = []instance{instanceAt(gateway.Namespace, address.Value)}
+			part.instances = withSamePorts(instanceAt(gateway.Namespace, address.Value))
 		}
 		all = instanceList{append(all.instances, part.instances...), cmp.Or(all.whyEmpty, part.whyEmpty)}
 	}
@@ -76,6 +77,7 @@ func instancesByAddress(gateway *gatewayv1.Gateway, controller string) instanceL
 	for _, address := range addresses {
 		if isDialable(address.Type, address.Value) {
 			one := instanceAt(gateway.Namespace, address.Value)
+			one.samePorts = true
 			one.serves = len(gateway.Spec.Addresses) == 0
 			found.instances = append(found.instances, one)
 		}
@@ -98,7 +100,7 @@ func (f *finder) instancesOfHost(namespace, host string) instanceList {
 	}
 	service, isService := api.ServiceOf(host, namespace, f.options.ClusterDomain)
 	if !isService {
-		return instanceList{instances: []instance{instanceAt(namespace, host)}}
+		return instanceList{instances: withSamePorts(instanceAt(namespace, host))}
 	}
 	if service.Namespace != namespace {
 		return instanceList{whyEmpty: "istiod serves a Gateway only from its own namespace, not from Service " + service.String()}

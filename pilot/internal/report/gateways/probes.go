@@ -19,6 +19,8 @@ const DefaultProbe = "http://:15021/healthz/ready"
 type Core interface {
 	Put(*api.Target)
 	Delete(api.Key)
+	// Corroborate finds out whether the failure of some targets is their own.
+	Corroborate(failing []api.Key, witnesses []*api.Target, done func(api.Corroboration))
 }
 
 // probes has the core probe each distinct instance and check for as long as a Gateway uses it.
@@ -42,10 +44,7 @@ func newProbes(core Core) *probes {
 // targetOf aims a probe at one address of an instance. The target has the zero Placement,
 // since it exists only where one of its Gateways is looked after.
 func targetOf(namespace string, r *instance, address string, spec *probe.Spec) (*api.Target, error) {
-	at := probe.Endpoint{Address: address, Ports: map[string]uint32{}, Namespace: namespace, NoSecrets: true}
-	for _, port := range r.ports {
-		at.Ports[port.Value().name] = uint32(port.Value().number)
-	}
+	at := probe.Endpoint{Address: address, Ports: r.namedPorts(), Namespace: namespace, NoSecrets: true}
 	at.Own = r.serves || r.uid != "" && r.namespace == namespace || asksOnlyReadiness(spec, at)
 	check, err := spec.Bind(at)
 	if err != nil {
@@ -67,6 +66,12 @@ func asksOnlyReadiness(spec *probe.Spec, at probe.Endpoint) bool {
 	want, errUsual := usual.Bind(at)
 	got, err := spec.Bind(at)
 	return errUsual == nil && err == nil && got.String() == want.String() && got.Fingerprint() == want.Fingerprint()
+}
+
+// placeWith makes a target one Gateway's own. Every replica can then hold it, so that peers may try it.
+func placeWith(target *api.Target, gateway api.Key) {
+	target.Key.Name += "@" + string(gateway.Kind) + "." + gateway.Name
+	target.Placement = api.Placement{Key: gateway}
 }
 
 // acquire adds a user to a target, and returns the decision about it so far. A target
@@ -114,7 +119,19 @@ func (p *probes) decided(key api.Key, decision api.Decision) {
 func (p *probes) of(gateway api.Key) []api.GatewayPod {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Clone(p.byGateway[gateway])
+	return slices.DeleteFunc(slices.Clone(p.byGateway[gateway]), func(pod api.GatewayPod) bool { return pod.Key.Kind == api.KindListener })
+}
+
+func (p *probes) users() map[api.Key][]api.Key {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	users := map[api.Key][]api.Key{}
+	for gateway, pods := range p.byGateway {
+		for _, pod := range pods {
+			users[pod.Key] = append(users[pod.Key], gateway)
+		}
+	}
+	return users
 }
 
 // parseProbe reads a Gateway's probe annotation. A blank one asks for the default.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -27,6 +28,11 @@ type Options struct {
 	// ScopeToNamespace keeps the selector of an Istio Gateway to its own namespace.
 	ScopeToNamespace bool
 	ClusterDomain    string
+
+	// RemoteSecrets names the Secrets in SecretNamespace that may be switched off.
+	RemoteSecrets   []string
+	SecretNamespace string
+	Secrets         *kube.RemoteSecrets
 }
 
 // Reporter keeps the health of Gateways stored.
@@ -34,6 +40,7 @@ type Reporter struct {
 	options   Options
 	work      *kube.Worklist[api.Key, input]
 	probes    *probes
+	switches  *switches
 	producers map[api.Kind]*status.Producer
 
 	// Owned by Run.
@@ -51,6 +58,10 @@ func New(options Options) *Reporter {
 		gateways:  map[api.Key]*gateway{},
 	}
 	r.finder = newFinder(&r.options, r.work)
+	r.switches = newSwitches(&r.options, func(withdrawnBy []api.Key) {
+		r.work.Touch(input{source: fromSecrets})
+		r.work.Mark(withdrawnBy...) // They may have been deleted while no replica ran.
+	})
 	followGateways(r, api.KindIstioGateway, options.Cluster.IstioGateways())
 	followGateways(r, api.KindGateway, options.Cluster.Gateways())
 	return r
@@ -67,20 +78,32 @@ func (r *Reporter) Decided(target *api.Target, decision *api.Decision) {
 	r.work.Touch(input{source: fromCore, name: target.Key.NamespacedName()})
 }
 
-// Released has nothing to do: Resync learns of a lost share from the Share itself.
-func (r *Reporter) Released(api.Key) {}
+// Released drops the decision about an instance that another replica probes from now on.
+func (r *Reporter) Released(key api.Key) { r.probes.decided(key, api.Decision{}) }
+
+// Users returns the Gateways that each target is probed for.
+func (r *Reporter) Users() map[api.Key][]api.Key { return r.probes.users() }
+
+// Collector returns the metric of withdrawn clusters.
+func (r *Reporter) Collector() prometheus.Collector { return r.switches }
+
+// RunSwitches keeps the remote Secrets as the Gateways want them, until ctx ends.
+func (r *Reporter) RunSwitches(ctx context.Context) error { return r.switches.run(ctx) }
 
 // Pods returns the pods and addresses behind a Gateway that this replica looks after.
 func (r *Reporter) Pods(gateway api.Key) []api.GatewayPod { return r.probes.of(gateway) }
 
 // Resync evaluates every Gateway again. Call it when the answers of Share or Owns change.
-func (r *Reporter) Resync() {
+func (r *Reporter) Resync() { r.work.Mark(r.allKeys()...) }
+
+func (r *Reporter) allKeys() (keys []api.Key) {
 	for _, gateway := range r.options.Cluster.IstioGateways().List("") {
-		r.work.Mark(api.KeyOf(api.KindIstioGateway, gateway))
+		keys = append(keys, api.KeyOf(api.KindIstioGateway, gateway))
 	}
 	for _, gateway := range r.options.Cluster.Gateways().List("") {
-		r.work.Mark(api.KeyOf(api.KindGateway, gateway))
+		keys = append(keys, api.KeyOf(api.KindGateway, gateway))
 	}
+	return keys
 }
 
 // Run evaluates Gateways as they, their instances or the core's decisions change, until ctx ends.
@@ -92,81 +115,112 @@ func (r *Reporter) Run(ctx context.Context) error {
 		case <-r.work.Wake():
 		}
 		for _, key := range r.work.Take() {
-			r.finder.during(key, func() {
-				if key.Kind == api.KindIstioGateway {
-					r.updateIstio(key)
-				} else {
-					r.update(key)
-				}
-			})
+			r.finder.during(key, func() { r.update(key) })
 		}
 	}
 }
 
-func (r *Reporter) updateIstio(key api.Key) {
-	gateway, exists := r.options.Cluster.IstioGateways().Get(key.NamespacedName())
-	if !exists || !r.writes(key, gateway) {
-		r.forget(key)
-		return
+// subject is a Gateway of either kind. Its functions read caches, and so are called only when needed.
+type subject struct {
+	key       api.Key
+	object    metav1.Object
+	stored    api.Stored
+	isIstios  func() bool
+	find      func() instanceList
+	listeners func() []listener
+}
+
+func (r *Reporter) lookUp(key api.Key) (subject, bool) {
+	if key.Kind == api.KindIstioGateway {
+		gateway, exists := r.options.Cluster.IstioGateways().Get(key.NamespacedName())
+		if !exists {
+			return subject{}, false
+		}
+		return subject{
+			key: key, object: gateway, stored: api.ReadIstio(gateway.Status.GetConditions()),
+			isIstios:  func() bool { return true },
+			find:      func() instanceList { return r.finder.instancesOfIstio(gateway) },
+			listeners: func() []listener { return listenersOfIstio(gateway) },
+		}, true
 	}
-	stored := api.ReadIstio(gateway.Status.GetConditions())
-	if r.mayCheck(gateway) {
-		r.check(key, gateway, stored, func() instanceList { return r.finder.instancesOfIstio(gateway) })
-	} else {
-		r.withdraw(key, gateway, stored)
+	gateway, exists := r.options.Cluster.Gateways().Get(key.NamespacedName())
+	if !exists {
+		return subject{}, false
 	}
+	return subject{
+		key: key, object: gateway, stored: api.ReadGateway(gateway.Status.Conditions),
+		isIstios:  func() bool { return slices.Contains(r.options.Controllers, r.finder.controllerOf(gateway)) },
+		find:      func() instanceList { return r.finder.instancesOf(gateway, r.finder.controllerOf(gateway)) },
+		listeners: func() []listener { return listenersOf(gateway, r.finder.controllerOf(gateway)) },
+	}, true
 }
 
 func (r *Reporter) update(key api.Key) {
-	gateway, exists := r.options.Cluster.Gateways().Get(key.NamespacedName())
-	if !exists || !r.writes(key, gateway) {
+	s, exists := r.lookUp(key)
+	switch {
+	case !exists && r.isGone(key):
+		r.optOut(subject{key: key})
+	case !exists, !r.options.Owns(s.object):
 		r.forget(key)
-		return
-	}
-	stored := api.ReadGateway(gateway.Status.Conditions)
-	if !r.mayCheck(gateway) {
-		r.withdraw(key, gateway, stored)
-		return
-	}
-	switch controller := r.finder.controllerOf(gateway); {
+	case !r.options.Share.Has(api.Placement{Key: key}):
+		r.standBy(s)
+	case r.isChecked(s):
+		r.check(s)
 	case r.finder.unsure:
 		r.forget(key)
-	case api.Checked(gateway) || slices.Contains(r.options.Controllers, controller):
-		r.check(key, gateway, stored, func() instanceList { return r.finder.instancesOf(gateway, controller) })
 	default:
-		r.withdraw(key, gateway, stored)
+		r.optOut(s)
 	}
 }
 
-func (r *Reporter) mayCheck(object metav1.Object) bool {
-	ceded := api.IsWord(object.GetAnnotations()[api.Probe], api.ProbeNone)
-	return (r.options.All || api.Checked(object)) && !ceded
+// standBy is for a Gateway that another replica looks after. If that may withdraw a cluster, the
+// core holds its targets, to try them on request.
+func (r *Reporter) standBy(s subject) {
+	r.disown(s.key)
+	if r.switches.lists(s.key, api.RemoteSecretOf(s.object)) && r.isChecked(s) {
+		r.judge(newGateway(s), s)
+	} else {
+		r.probes.assign(s.key, nil)
+	}
 }
 
-func (r *Reporter) writes(key api.Key, object metav1.Object) bool {
-	return r.options.Owns(object) && r.options.Share.Has(api.Placement{Key: key})
+// isGone reports whether a Gateway that is not cached is known not to exist.
+func (r *Reporter) isGone(key api.Key) bool {
+	state := r.options.Cluster.Gateways().State()
+	if key.Kind == api.KindIstioGateway {
+		state = r.options.Cluster.IstioGateways().State()
+	}
+	return state == kube.Live && r.options.Cluster.Watches(key.Namespace)
 }
 
-// release stops probing for a Gateway.
-func (r *Reporter) release(key api.Key) {
-	delete(r.gateways, key)
-	r.probes.assign(key, nil)
+func (r *Reporter) isChecked(s subject) bool {
+	ceded := api.IsWord(s.object.GetAnnotations()[api.Probe], api.ProbeNone)
+	return !ceded && (api.Checked(s.object) || r.options.All && s.isIstios())
 }
 
-// forget leaves a Gateway, and what is stored on it, alone.
+// forget leaves a Gateway, and what is stored for it, alone.
 func (r *Reporter) forget(key api.Key) {
-	r.release(key)
+	r.probes.assign(key, nil)
+	r.disown(key)
+}
+
+// disown is forget, but for the Gateway's targets.
+func (r *Reporter) disown(key api.Key) {
+	delete(r.gateways, key)
+	r.switches.leave(key)
 	r.producers[key.Kind].Forget(key.NamespacedName())
 }
 
-// withdraw removes what we have stored on a Gateway. A write that is still on its way
-// changes the Gateway, which leads here again.
-func (r *Reporter) withdraw(key api.Key, object metav1.Object, stored api.Stored) {
-	if removal, needed := stored.Withdrawal(key.Kind); needed {
-		r.release(key)
-		r.want(key, object, removal, false)
+// optOut restores a Gateway's cluster, and removes what we have stored on it. A write that is
+// still on its way changes the Gateway, which leads here again.
+func (r *Reporter) optOut(s subject) {
+	delete(r.gateways, s.key)
+	r.probes.assign(s.key, nil)
+	r.switches.want(s.key, "")
+	if removal, needed := s.stored.Withdrawal(s.key.Kind); needed {
+		r.want(s.key, s.object, removal, false)
 	} else {
-		r.forget(key)
+		r.producers[s.key.Kind].Forget(s.key.NamespacedName())
 	}
 }
 
