@@ -42,7 +42,7 @@ func protocols() spec.Protocols {
 	}
 }
 
-// The types that callers use. Their own packages describe them.
+// Spec and the other types that callers use are described in their own packages.
 type (
 	Spec     = spec.Spec
 	Endpoint = spec.Endpoint

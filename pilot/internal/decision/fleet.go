@@ -26,11 +26,13 @@ func (f fleet) Floor(of string) (healthy, members int) {
 // replica's attempts on it fail.
 func (c *Core) count(t *tracked, decision api.Decision, failing bool) {
 	healthy := decision.Health.Status == health.Healthy
-	canTry := t.Owner == api.OwnerAgent || t.Probe != nil && (failing || !decision.Hold.BarsProbe())
+	// A probe goes on without its credential, so members that share a missing Secret still vouch for each other.
+	lacksCredential := decision.Hold.Reason == health.InvalidProbe && t.Probe.HasCredential()
+	canTry := t.Owner == api.OwnerAgent || t.Probe != nil && (failing || lacksCredential || !decision.Hold.BarsProbe())
 	switch {
 	case !healthy, !canTry, t.Drain != "":
 		c.surveys.Set(t.member, survey.Out, failing)
-	case decision.Health.Reason.IsHold(), !decision.Hold.AllowsPass():
+	case decision.Health.Reason.IsHold(), !decision.Hold.AllowsPass() && !lacksCredential:
 		c.surveys.Set(t.member, survey.Held, failing)
 	default:
 		c.surveys.Set(t.member, survey.Passing, failing)

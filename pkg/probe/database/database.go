@@ -98,7 +98,7 @@ func (c *databaseConn) Read(p []byte) (int, error) {
 		return 0, wire.ReplyError{Reason: health.BadResponse, Detail: "the reply is too long"}
 	}
 	n, err := c.Conn.Read(p)
-	c.read = c.read + n
+	c.read += n
 	c.timedOut = dial.IsTimeout(err)
 	return n, err
 }

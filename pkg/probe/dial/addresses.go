@@ -98,8 +98,8 @@ func (a *Attempt) anyAddress(ctx context.Context, ips []netip.Addr) Finding {
 					branches[i].Finding = branches[i].at(ctx, ips[i])
 					ended <- i
 				}(started)
-				started = started + 1
-				running = running + 1
+				started++
+				running++
 			}
 		}
 		if running == 0 {

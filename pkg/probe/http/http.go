@@ -76,7 +76,7 @@ func (h *action) Settle(s *spec.Spec) error {
 	}
 	h.method = cmp.Or(h.method, http.MethodGet)
 	h.target = cmp.Or(h.target, "/")
-	h.request.settle()
+	h.settle()
 	s.TLS.ImpliedName = (&url.URL{Host: h.host}).Hostname()
 	return nil
 }

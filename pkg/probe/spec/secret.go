@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -90,4 +91,9 @@ func (c *Check) WarnOfCleartext(what, advice string) []string {
 		return nil
 	}
 	return []string{what + " is sent without TLS, so whoever is on the way can read it: " + advice}
+}
+
+// HasCredential reports whether the check names a secret or a TLS file. It is false for a nil Check.
+func (c *Check) HasCredential() bool {
+	return c != nil && (c.Spec.SecretRefs != nil || c.Spec.TLS.TLSFiles != TLSFiles{} || slices.ContainsFunc(c.Parts(), (*Check).HasCredential))
 }

@@ -45,7 +45,7 @@ func (c *chunks) Read(p []byte) (n int, err error) {
 		return 0, c.err
 	}
 	n, err = c.lines.r.Read(p[:min(int64(len(p)), c.left)])
-	c.left = c.left - int64(n)
+	c.left -= int64(n)
 	c.err = unexpected(err)
 	return n, c.err
 }

@@ -154,7 +154,7 @@ func (r *Redis) flatten(line string) (words []string, err error) {
 				return nil, err
 			}
 			words = append(words, string(word[:size]))
-			budget = budget - size
+			budget -= size
 		}
 		left--
 		if left == 0 {
