@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
@@ -126,6 +127,11 @@ spec: {address: %s}`, name, r.ip)
 	a.promote()
 	a.waitRole("RoleConflict")
 	prober.WaitMetric(1, "pilot_status_roles_withheld", "reason=RoleConflict")
+	listed, described := env.CLI("get", "--unhealthy").Stdout, env.CLI("describe", "a").Stdout
+	t.Log(listed, described)
+	if !strings.Contains(listed, "RoleConflict") || !strings.Contains(described, "It has no role") {
+		t.Error("get or describe does not show the conflict")
+	}
 	heal = p.cut(network.Drop, netip.PrefixFrom(b.ip, 32), prober)
 	stay("failed", "RoleConflict", "primary")
 	heal()

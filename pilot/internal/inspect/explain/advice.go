@@ -17,7 +17,7 @@ func (s Situation) Next() []string {
 		steps = append(steps, "No live replica was found, so its health may be frozen. Check that pilot-status is running, "+
 			"or pass its --lease-namespace and --revision.")
 	}
-	steps = slices.Concat(steps, s.nextForHealth(), s.nextForRouting())
+	steps = slices.Concat(steps, s.nextForHealth(), s.nextForRole(), s.nextForRouting())
 	if len(steps) == 0 {
 		return []string{"Nothing."}
 	}
@@ -64,7 +64,7 @@ func (s Situation) nextForHealth() []string {
 		return []string{"Repair the endpoint that the message names, or remove it."}
 	case s.IsService() && (s.Troubled() || s.View.Tally.In(mesh.Passing) < s.View.Tally.Checked()): // The roll-up may lag.
 		return s.nextForMembers()
-	case s.Troubled():
+	case s.Troubled() && (stored.Health.Status != health.Healthy || !s.roleProblem().NeedsALook()):
 		return append(s.remedy(stored.Health), s.tryProbe(stored.Health.Reason)...)
 	case s.Target != nil && s.Target.Enforce && !api.Enforced(s):
 		return []string{

@@ -67,7 +67,7 @@ func (s Subject) Mode() string {
 // part, or only because of a hold.
 func (s Subject) Troubled() bool {
 	switch verdict := s.Stored.Health; {
-	case s.Stored.Hold.Active(), s.OutOfRotation():
+	case s.Stored.Hold.Active(), s.OutOfRotation(), s.roleProblem().NeedsALook():
 		return true
 	case s.IsEntry():
 		state := s.Standing().State
@@ -99,12 +99,17 @@ func (s Subject) Since() time.Time {
 }
 
 // Shown returns the reason and the message to show. Those of an entry that a hold keeps in are
-// its last failure's, and not those of the pass that is still stored.
+// its last failure's, and not those of the pass that is still stored. Those of one that passes and lacks its role say so.
 func (s Subject) Shown() health.Verdict {
 	if !s.IsEntry() {
 		return s.Stored.Health
 	}
-	return Shown(s.Stored.Health, s.Stored.Hold)
+	shown := Shown(s.Stored.Health, s.Stored.Hold)
+	if problem := s.roleProblem(); problem.NeedsALook() && shown.Status == health.Healthy {
+		shown.Reason = health.Reason(problem.Reason)
+		shown.Message = problem.Message
+	}
+	return shown
 }
 
 // Shown is Subject.Shown for an entry's health and hold at any time.
