@@ -181,6 +181,17 @@ func (m *Monitor[K]) Witness(key K) {
 	}
 }
 
+// Hasten brings a target's next regular attempt forward to now. It leaves alone a target that
+// is failing or being probed, and one whose probe keeps kubelet's timing.
+func (m *Monitor[K]) Hasten(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if t := m.targets[key]; t != nil && t.queue != nil && t.failingSince.IsZero() && t.probe.Rules().Recheck > 0 {
+		t.next = earlier(t.next, time.Now())
+		m.rescheduleLocked(t)
+	}
+}
+
 func (m *Monitor[K]) deleteLocked(key K) {
 	t := m.targets[key]
 	if t == nil {

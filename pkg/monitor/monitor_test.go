@@ -46,6 +46,19 @@ func TestPhasesAreSpreadAndSurviveARestart(t *testing.T) {
 	})
 }
 
+func TestAHastenedAttemptCountsUnlessTheProbeHasItsOwnTiming(t *testing.T) {
+	for text, want := range map[string]int{defaults: 1, "{tcpSocket: {port: 80}, periodSeconds: 86400}": 0} {
+		withRig(t, 0, func(t *testing.T, r *rig) {
+			r.healthy(1, text, "refuse")
+			r.Hasten(1)
+			r.after(2100*time.Millisecond, 1)
+			if got := r.count(1, 1, changed); got != want {
+				t.Errorf("%s has had %d verdicts, want %d", text, got, want)
+			}
+		})
+	}
+}
+
 func TestAFailureIsConfirmedQuicklyUnlessTheProbeHasItsOwnTiming(t *testing.T) {
 	for _, c := range []struct {
 		probe, behaviour string

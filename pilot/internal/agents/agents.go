@@ -174,6 +174,9 @@ func (s *Source) Cancel(api.Key) {}
 // Retry does nothing, as only the agent can connect.
 func (s *Source) Retry(api.Key) {}
 
+// Hasten does nothing, as the agent keeps its own time.
+func (s *Source) Hasten(api.Key) {}
+
 // Describe says in a Detail whether the entry's agent is connected.
 func (s *Source) Describe(key api.Key, detail *api.Detail) {
 	s.mu.Lock()

@@ -26,6 +26,8 @@ type Source interface {
 	Evidence(api.Key) api.Evidence
 	// Retry asks for another attempt on a started target, now.
 	Retry(api.Key)
+	// Hasten brings a started target's next attempt forward to now.
+	Hasten(api.Key)
 	// Try tries any target once, started or not. It may call done from any goroutine.
 	Try(t *api.Target, done func(health.Result))
 	// Cancel ends what Try has begun on a target, with the outcome Void.

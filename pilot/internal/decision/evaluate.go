@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -31,6 +32,7 @@ func (c *Core) evaluate(t *tracked, retargeted bool) {
 		t.own.inquiry = nil
 		in.ComesBack = c.comesBack(t, in.Evidence, in.Now)
 	}
+	t.chargeFall(in.Evidence.Failure, in.Now)
 	in.Flapping = t.own.penalty.Flapping()
 
 	next := decide.Next(in)
@@ -49,10 +51,11 @@ func (c *Core) weighFailure(t *tracked, in *decide.Input) {
 		t.own.inquiry = nil
 		return
 	}
+	c.count(t, in.Last, true)
 	if t.own.inquiry == nil || !t.own.inquiry.since.Equal(e.Failure.Since) {
 		t.own.inquiry = &inquiry{since: e.Failure.Since}
+		c.hastenFellows(t.Key)
 	}
-	c.count(t, in.Last, true)
 	hasVerdict := e.Verdict.Status == health.Unhealthy
 	c.inquire(t, guards.Subject{
 		Target:      t.Target,
@@ -69,10 +72,25 @@ func (c *Core) weighFailure(t *tracked, in *decide.Input) {
 	case t.own.inquiry.phase != confirmed:
 		in.KeptIn = true
 		in.Hold = c.holdOf(t, e.Verdict, in.Last.Hold, in.Now)
-	case in.Last.Health.Reason == health.ProbeSucceeded:
-		// Only a fall that is stored counts towards flapping.
-		t.own.penalty = t.damping().Fall(t.own.penalty, in.Now)
+	case in.Last.Health.Reason == health.ProbeSucceeded && t.Probe != nil:
+		t.own.fell = true
 		t.own.overload.wasSlow = e.Failure.Fault == health.Slowness
+	}
+}
+
+// chargeFall adds a fall to the damping penalty once it has lasted as long as the usual rechecks
+// take. A shorter restart is noticed only through a kept connection, and that must not cost it minutes.
+func (t *tracked) chargeFall(failure api.Failure, now time.Time) {
+	if !t.own.fell || !failure.Active() {
+		t.own.fell = false
+		return
+	}
+	rules := t.Probe.Rules()
+	rechecksTake := time.Duration(rules.FailureThreshold-1) * min(cmp.Or(rules.Recheck, rules.Period), rules.Period)
+	// Attempts fall on a grid, so they can be a little less than a recheck apart.
+	if failure.Ended.Sub(failure.Since) >= rechecksTake*9/10 {
+		t.own.penalty = rules.Damping.Fall(t.own.penalty, now)
+		t.own.fell = false
 	}
 }
 

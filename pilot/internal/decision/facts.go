@@ -132,7 +132,14 @@ func (c *Core) tryWitness(key api.Key, byPeers bool, done func(passed bool)) {
 
 // tryHere has a target's source try it once, and calls done on the core's goroutine.
 func (c *Core) tryHere(target *api.Target, done func(health.Result)) {
-	later := func(result health.Result) { c.inbox.add(func() { done(result) }) }
+	later := func(result health.Result) {
+		c.inbox.add(func() {
+			if result.Outcome == health.Failed {
+				c.hastenFellows(target.Key)
+			}
+			done(result)
+		})
+	}
 	if source := c.options.Sources[target.Owner]; source != nil {
 		source.Try(target, later)
 	} else {

@@ -34,6 +34,55 @@ func TestADarkSiteGoesOutBesideAStandbyThatPasses(t *testing.T) {
 	}
 }
 
+func TestTheMembersOfADarkSiteGoOutTogether(t *testing.T) {
+	onOneToThree(t, func(s scenario) {
+		east := s.add(12, "shop", defaults, of("pay"), inZone("east"))
+		s.add(2, "shop", defaults, of("pay"), inZone("west"))
+		s.run(time.Minute)
+		for s.set(east, poweredOff); s.flips == 0; {
+			s.run(10 * time.Millisecond)
+		}
+		s.run(2500 * time.Millisecond)
+		s.expect(east, timedOut)
+	})
+}
+
+func TestAMemberThatKeepsBlippingAtMostDoublesItsServicesProbes(t *testing.T) {
+	alone(t, func(s scenario) {
+		blipping := s.add(1, "shop", "{tcpSocket: {port: 80}, periodSeconds: 1}", of("pay"))
+		s.add(200, "shop", defaults, of("pay"))
+		for range 50 {
+			s.set(blipping, answering500)
+			s.run(time.Second)
+			s.set(blipping, serving)
+			s.run(time.Second)
+		}
+		// Besides those there are its own attempts, and the witnesses of its service and namespace.
+		if most := 2*200*10 + 100 + 50*8; s.attempts > most {
+			t.Errorf("%d attempts in ten periods, want at most %d", s.attempts, most)
+		}
+	})
+}
+
+func TestOnlyARestartThatRechecksWouldNoticeCountsTowardsFlapping(t *testing.T) {
+	for down, want := range map[time.Duration]string{1500 * time.Millisecond: up, 3 * time.Second: "False/Flapping"} {
+		alone(t, func(s scenario) {
+			s.keepsConnections = true
+			pay := s.add(2, "shop", defaults, of("pay"))
+			s.run(time.Minute)
+			for range 4 {
+				s.set(pay[:1], refusing)
+				s.run(down)
+				s.set(pay[:1], serving)
+				s.run(15 * time.Second)
+			}
+			if s.expect(pay[:1], want); !pay[0].everOut {
+				t.Error("the restarts were not noticed")
+			}
+		})
+	}
+}
+
 func TestAFloorHoldsUnlessALocalityOfTwoIsDarkBesideOneThatPasses(t *testing.T) {
 	onOneToThree(t, func(s scenario) {
 		floor := func(of string) func(*api.Target) { return under(api.Floor{Of: of, Floor: health.Floor{Amount: 3}}) }

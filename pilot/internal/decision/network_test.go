@@ -128,6 +128,17 @@ func (s *scheduler) Witness(key *probes.Job) {
 	}
 }
 
+func (s *scheduler) Hasten(key *probes.Job) {
+	j := s.jobs[key]
+	if j == nil || j.running || j.target.Probe.Rules().Recheck == 0 {
+		return
+	}
+	if _, failing := s.failingSince[j.entry]; !failing {
+		j.next = time.Now()
+		s.wait(j)
+	}
+}
+
 // breakConnection has an entry probed at once, if a connection to it was kept.
 func (s *scheduler) breakConnection(e *entry) {
 	if j := s.kept[e]; j != nil {
@@ -181,6 +192,9 @@ func (s *scheduler) conclude(j *job, result health.Result, counts bool) {
 		j.state = j.state.Step(rules, result)
 		if j.next = result.Start.Add(rules.Period); j.state.Gap(rules) > 0 {
 			j.next = result.Start.Add(j.state.Gap(rules))
+		}
+		if since, failing := s.failingSince[e]; failing && j.state.Gap(rules) == 0 && rules.Recheck > 0 {
+			j.next = result.Start.Add(min(max(result.Start.Sub(since)/2, time.Second), rules.Period))
 		}
 		if j.quick--; j.quick >= 0 && result.Reason == health.ConnectionRefused && j.state.Gap(rules) > 0 {
 			j.next = result.Start.Add(50 * time.Millisecond)

@@ -39,7 +39,9 @@ type own struct {
 	marked bool
 	alarm  time.Time
 	// inquiry is set while the target fails and gets traffic.
-	inquiry  *inquiry
+	inquiry *inquiry
+	// fell is set from when the target goes out until that is added to its penalty, or forgiven.
+	fell     bool
 	penalty  health.Penalty
 	overload overload
 	// roleWantedAt is when a new Sighting was last asked for.

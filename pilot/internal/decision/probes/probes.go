@@ -19,6 +19,7 @@ type Scheduler interface {
 	Put(*Job, monitor.Target)
 	Delete(*Job)
 	Witness(*Job)
+	Hasten(*Job)
 }
 
 // Options connect a Source.
@@ -130,11 +131,16 @@ func (s *Source) Stop(key api.Key) {
 }
 
 // Retry has a target probed now. The attempt counts towards no threshold.
-func (s *Source) Retry(key api.Key) {
+func (s *Source) Retry(key api.Key) { s.withJob(key, s.options.Scheduler.Witness) }
+
+// Hasten has a target probed now, in an attempt that counts.
+func (s *Source) Hasten(key api.Key) { s.withJob(key, s.options.Scheduler.Hasten) }
+
+func (s *Source) withJob(key api.Key, do func(*Job)) {
 	s.mu.Lock()
 	job := s.jobs[key]
 	s.mu.Unlock()
 	if job != nil {
-		s.options.Scheduler.Witness(job)
+		do(job)
 	}
 }

@@ -15,6 +15,12 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
+const (
+	// sweepEvery is the default period, so that a sweep adds no more probes than there are anyway.
+	sweepEvery = 10 * time.Second
+	mostSwept  = 256
+)
+
 // Standing is what the decision on a target says of it.
 type Standing uint8
 
@@ -45,8 +51,8 @@ type population struct {
 	members []*Member
 	next    int
 	// count counts those that have not left.
-	count    [Passing + 1]int
-	editedAt time.Time
+	count             [Passing + 1]int
+	editedAt, sweptAt time.Time
 	// own and byPeers are nil until they are asked for.
 	own, byPeers *survey
 }
@@ -127,6 +133,20 @@ func (m *Member) Edited(now time.Time) {
 
 // EditedAt returns when the probe of a member of a service last changed.
 func (s *Surveys) EditedAt(service api.Key) time.Time { return s.of(Service(service)).editedAt }
+
+// Sweep returns the members of a scope that are expected to pass, within a budget: up to
+// mostSwept of them, and none if it was asked in the last sweepEvery.
+func (s *Surveys) Sweep(scope Scope, now time.Time) (keys []api.Key) {
+	p := s.of(scope)
+	if now.Sub(p.sweptAt) < sweepEvery {
+		return nil
+	}
+	p.sweptAt = now
+	for _, m := range p.pick(nil, mostSwept, (*Member).sound) {
+		keys = append(keys, m.key)
+	}
+	return keys
+}
 
 // In counts the members of a scope that are not Out.
 func (s *Surveys) In(scope Scope) int { return s.of(scope).in() }
