@@ -53,7 +53,7 @@ func TestOneMemberThatPassesLetsAThousandOut(t *testing.T) {
 	onOneToThree(t, func(s scenario) {
 		pay := s.add(1001, "shop", defaults, of("pay"))
 		s.set(pay[1:], refusing)
-		s.run(25 * time.Second)
+		s.run(13 * time.Second)
 		s.expect(pay[1:], refused)
 	})
 }

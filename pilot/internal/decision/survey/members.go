@@ -50,6 +50,8 @@ type population struct {
 	// Up to half of them may have left.
 	members []*Member
 	next    int
+	// survivor is the last witness that passed where it took a search to find one.
+	survivor *Member
 	// count counts those that have not left.
 	count             [Passing + 1]int
 	editedAt, sweptAt time.Time

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -11,8 +12,8 @@ const (
 	// the answers settle nothing.
 	firstSample = 4
 	growth      = 4
-	// Up to wideSample witnesses are asked in search of one pass. Up to there, the sample also
-	// grows when answers have taken longer than prompt, since timeouts come late.
+	// A sample also grows when answers have taken longer than prompt, since timeouts come late. For
+	// the fleet that ends at wideSample, and no more than that are tried of those that are expected to fail.
 	wideSample = 64
 	prompt     = 250 * time.Millisecond
 	// answerLimit is how long a witness has before it counts as failing, whatever its timeout.
@@ -42,7 +43,10 @@ func newRound(v *survey, options Options, now time.Time) *round {
 		r.unasked = p.pick(nil, health.FullSample, isIn)
 	} else {
 		// Those that are expected to pass come first, so that one among thousands is found.
-		r.unasked = p.pick(nil, wideSample, (*Member).sound)
+		r.unasked = p.pick(nil, health.FullSample, func(m *Member) bool { return m.sound() && m != p.survivor })
+		if p.survivor != nil && p.survivor.sound() {
+			r.unasked = slices.Insert(r.unasked, 0, p.survivor)
+		}
 		r.unasked = p.pick(r.unasked, wideSample, func(m *Member) bool { return isIn(m) && !m.sound() })
 	}
 	r.ask(firstSample, now)
@@ -67,7 +71,7 @@ func (r *round) advance(now time.Time) time.Time {
 	}
 	waited := now.Sub(r.askedAt)
 	answered := r.unanswered == 0 || waited >= answerLimit
-	narrow := len(r.unasked) > 0 && r.tally.Asked < wideSample
+	narrow := len(r.unasked) > 0 && (r.tally.Asked < wideSample || !r.population.scope.isFleet())
 	unsure := len(r.unasked) > 0 && ruling == health.AskMore
 	switch {
 	case ruling == health.Believe && r.hasPass:
@@ -107,6 +111,9 @@ func (r *round) hear(witness *Member, passed bool) {
 		return
 	}
 	r.tally.Failed--
+	if r.tally.Asked > firstSample {
+		r.population.survivor = witness
+	}
 	if len(r.answer.Passed) < 2 {
 		r.answer.Passed = append(r.answer.Passed, witness.key)
 	}
