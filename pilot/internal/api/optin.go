@@ -19,7 +19,9 @@ const (
 
 // OutLabels returns the labels, with their values, that we set in an entry's metadata to keep
 // traffic from it.
-func OutLabels() map[string]string { return map[string]string{Routable: "false"} }
+func OutLabels() map[string]string {
+	return map[string]string{Routable: "false", "istio.io/draining": OurDrainingValue}
+}
 
 // EnforcedForService reports whether an entry's OptIn is ours, and not its own.
 func EnforcedForService(entry metav1.Object) bool {

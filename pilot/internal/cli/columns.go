@@ -60,7 +60,7 @@ func columnsFor(s fleet.Selection, wide, watching bool) []column {
 	case fleet.Services, fleet.ServiceEntries, fleet.KubeServices:
 		columns = append(columns, textColumn("KIND", func(r row) string { return string(r.Key.Kind) }))
 		columns = append(columns, healthColumns("HEALTH", "Unhealthy", watching)...)
-		columns = append(columns, textColumn("IN-ROTATION", inRotation), textColumn("MODE", func(r row) string { return r.Mode() }))
+		columns = append(columns, textColumn("IN-ROTATION", inRotation), textColumn("MODE", func(r row) string { return r.around.Mode(r.Object) }))
 		if wide {
 			columns = append(columns, textColumn("MIN-HEALTHY", func(r row) string { return r.GetAnnotations()[api.MinHealthy] }))
 		}

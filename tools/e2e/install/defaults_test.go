@@ -48,6 +48,9 @@ func recreatingChangesNothingAndANewDeadMemberGoesOut(t *testing.T, s shop) {
 	s.member(drained).Annotate(drain, "disk")
 	s.waitRotation(passing, neverPassed)
 	s.release.waitMetric(t, 1, "pilot_status_service_awaiting_enforcement", "namespace="+s.Namespace)
+	if got := s.run("get", "services"); !strings.Contains(got, "partly enforced") {
+		t.Errorf("the mode does not tell that a member is not enforced:\n%s", got)
+	}
 	optedIn := s.ServiceEntry("pay").WaitFor("pilot-status/Enforcing", "True", "").LastTransitionTime
 
 	// Kubernetes dates objects to the second.
@@ -118,6 +121,18 @@ func aTypoDeletesNothing(t *testing.T, mesh shop) {
   spec: {metadata: {labels: {app: api}}, template: {ports: {http: %d}}}}`, app.Port)
 	entry := env.Entry("api-127-0-0-1")
 	entry.WaitHealthy()
+	// Nothing checks this entry, so a label drains it.
+	env.Apply(`{apiVersion: networking.istio.io/v1, kind: WorkloadEntry, metadata: {name: vm, annotations: {%s: disk, pilot-status/drained-by: me}}, spec: {address: 127.0.0.1}}`, drain)
+	isDrained := func(vm *unstructured.Unstructured) error {
+		if vm.GetLabels()["istio.io/draining"] == "" || vm.GetAnnotations()["pilot-status/drained-by"] == "" {
+			return fmt.Errorf("the drained entry has %v and %v", vm.GetLabels(), vm.GetAnnotations())
+		}
+		return nil
+	}
+	env.Entry("vm").WaitUntil(isDrained)
+	env.Entry("vm").Patch(`metadata: {annotations: {%s: null, pilot-status/drian: disk}}`, drain)
+	harness.Consistently(t, 2*time.Second, func() error { return isDrained(env.Entry("vm").Get()) })
+
 	env.Group("api").Patch(`metadata: {annotations: {pilot-status/discover: null, pilot-status/discovery: "dns://localhost"}}`)
 	waitAdvice(env.Group("api"), "pilot-status/discover")
 	waitAdvice(entry, "pilot-status/discover")

@@ -162,7 +162,7 @@ func TestTheReadmeFromInstallToUninstallOnTheDefaultChart(t *testing.T) {
 			"a fight over a label": aContestedLabelIsRepairedWithBackoff,
 			"re-creating objects":  recreatingChangesNothingAndANewDeadMemberGoesOut,
 			"typos":                aTypoLetsNothingBackIn,
-			"a typo in discovery":  aTypoDeletesNothing,
+			"typos that would delete":  aTypoDeletesNothing,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -193,8 +193,10 @@ func disableWorksWithNoReplicaAndEnableUndoesIt(t *testing.T, mesh shop) {
 		s.waitRotation(0)
 	}
 	mesh.release.stop()
+	byEntry.member(1).Patch(`metadata: {labels: {istio.io/draining: pilot-status}}`)
 	byService.run("disable", "services", "--all")
 	byEntry.run("disable", "--all")
+	byEntry.waitMetadata(1, "istio.io/draining", "")
 	for _, s := range []*shop{byService, byEntry} {
 		s.waitRotation(0, 1)
 		s.apps[1].Up()

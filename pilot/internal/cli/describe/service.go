@@ -30,7 +30,7 @@ func (d *Describer) service(o *fleet.Object, s *explain.Situation) {
 		d.Out.Field("Selector", labels.Set(o.Service.Spec.Selector).String())
 	}
 	if o.Checked() {
-		d.Out.Field("Mode", o.Mode())
+		d.Out.Field("Mode", d.Around.Mode(o))
 	}
 	if text, set := annotations[api.Probe]; set {
 		d.Out.Field("Probe", outline(text, "annotation "+api.Probe)...)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // drain returns the first drain in force: the entry's own, its group's, or another service's.
@@ -21,7 +22,9 @@ func (s *subject) drain(now time.Time) *api.DrainOrder {
 
 func (t *Tracker) followDrainLocked(m *member, order *api.DrainOrder, byHealth bool) {
 	t.scheduleDrainEndLocked(m, order)
-	if t.options.Drain != nil {
+	// The label of a drain that a typo hides stays as it is.
+	inDoubt := order == nil && m.entry.Labels[mesh.DrainingLabel] != "" && t.mesh.subject(m.entry).misspells(api.Drain)
+	if t.options.Drain != nil && !inDoubt {
 		t.options.Drain(m.entry, order, byHealth)
 	}
 }

@@ -35,6 +35,11 @@ func (s *subject) optInInDoubt() bool {
 	return api.Misspells(s.entry, api.Group) || slices.ContainsFunc(s.all(), (*mesh.Service).OptInInDoubt)
 }
 
+// misspells reports whether the entry or one of its services has a near miss of an annotation in its place.
+func (s *subject) misspells(key string) bool {
+	return api.Misspells(s.entry, key) || slices.ContainsFunc(s.all(), func(service *mesh.Service) bool { return api.Misspells(service.Object, key) })
+}
+
 // typo returns the first typo among the annotations that shape the entry.
 func (s *subject) typo() error {
 	if err := api.Typo(s.entry, false); err != nil {

@@ -102,7 +102,7 @@ func (k *Keeper) want(producer status.Writer, key api.Key, object metav1.Object,
 // whose main annotation was removed by hand.
 func clearing(key api.Key, object metav1.Object) *status.Value {
 	annotations := object.GetAnnotations()
-	if api.ReadDrain(key, annotations).InForce(time.Now()) {
+	if api.ReadDrain(key, annotations).InForce(time.Now()) || api.Misspells(object, api.Drain) {
 		return nil
 	}
 	for _, name := range api.DrainAnnotations() {
