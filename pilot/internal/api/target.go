@@ -82,7 +82,7 @@ type Target struct {
 	RoleServices []Key
 	// RoleRecord is what the annotation RoleServices should be, if the probe asks for a role.
 	RoleRecord string
-	Zone         Zone
+	Zone       Zone
 	// Drain is the message of a drain, and empty without one.
 	Drain string
 	// DrainOrder is the drain behind that message.

@@ -176,7 +176,7 @@ func (s *server) planReplica() outcome {
 		if primary != nil && !s.holds() {
 			return s.unchanged(primary)
 		}
-	default:
+	case health.Following, health.SoleWriter, health.OneOfWriters:
 	}
 	return labelled(health.Replica)
 }

@@ -122,8 +122,9 @@ func (k *Keeper) touchLocked(s *server) {
 
 // planLocked plans and stores for the queued servers, and for those that this affects in turn.
 func (k *Keeper) planLocked() {
-	for i := 0; i < len(k.queue); i++ {
-		s := k.queue[i]
+	for len(k.queue) > 0 {
+		s := k.queue[0]
+		k.queue = k.queue[1:]
 		if k.servers[s.target.Key] != s {
 			continue
 		}
@@ -133,6 +134,5 @@ func (k *Keeper) planLocked() {
 			k.touchLocked(s)
 		}
 	}
-	clear(k.queue)
-	k.queue = k.queue[:0]
+	k.queue = nil
 }
