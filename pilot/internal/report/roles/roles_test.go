@@ -97,6 +97,18 @@ func TestAReplacedPrimaryNeverReturnsUntilItHasBeenAReplica(t *testing.T) {
 	w.expect("a1=primary a2=")
 }
 
+func TestASuccessorWaitsUntilTheLastPrimaryIsStoredAsReplaced(t *testing.T) {
+	w := pair(t)
+	w.says("a1", down)
+	w.store("a1", health.Unhealthy)
+	w.expect("a1= a2=replica")
+	w.says("a2", writer)
+	if _, wanted := w.labels["a2"]; wanted {
+		t.Fatal("a restart after this promotion would forget that a1 has been replaced")
+	}
+	w.expect("a1= a2=primary")
+}
+
 func TestOnlyALaterDrainOfItsOwnClearsAReplacedPrimary(t *testing.T) {
 	w := pair(t)
 	cycle := func(on api.Key, meanwhile func()) {
