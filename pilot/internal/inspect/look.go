@@ -77,10 +77,8 @@ func lookOfService(view *mesh.View, hold api.Hold) Look {
 		return LookDegraded
 	case tally.In(mesh.Pending) > 0, tally.Endpoints() == 0:
 		return LookPending
-	case tally.In(mesh.Drained) > 0 && tally.Passing() == 0:
-		return LookDrained
 	case tally.In(mesh.Drained) > 0:
-		return LookDegraded
+		return LookDrained
 	default:
 		return LookPassing
 	}
@@ -94,6 +92,7 @@ func (r *record) judge(s *Summary) {
 	switch {
 	case subject.IsEntry():
 		s.Standing = subject.Standing().State
+		s.InRotation = !subject.OutOfRotation()
 		s.Look = lookOfMember(s.Standing)
 		s.Failing = s.Standing == mesh.Out || s.Standing == mesh.KeptIn
 		s.Failure = failureOf(s.Look, r.stored.Health, r.stored.Hold)

@@ -46,6 +46,8 @@ type Summary struct {
 	// Standing is where an entry stands, and Failure why it fails while it is kept in.
 	Standing mesh.State `json:"standing,omitempty"`
 	Failure  Hold       `json:"failure,omitzero"`
+	// InRotation is set for an entry that istiod does not leave out, which a drained one may be if nothing enforces the drain.
+	InRotation bool `json:"inRotation,omitempty"`
 	// Rotation counts the endpoints of a service.
 	Rotation *explain.Rotation `json:"rotation,omitempty"`
 	// Failing is set for an entry that is out or kept in, a gateway that is down, and a routed

@@ -96,7 +96,7 @@ func (d *demo) startCluster(ctx context.Context) error {
 		_ = os.Remove(d.kubeconfig())
 		_ = cluster.Close()
 	})
-	samples, err := d.startServers(ctx)
+	samples, err := d.startServers()
 	if err != nil {
 		return err
 	}

@@ -1,29 +1,20 @@
 package main
 
 import (
-	"context"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/pilot-status/pilot-status/tools/sandbox/checkout"
 	"github.com/pilot-status/pilot-status/tools/sandbox/process"
 	"github.com/pilot-status/pilot-status/tools/sandbox/target"
 )
 
-const (
-	// probesBetweenCrashes lets the penalty of one crash decay before the next. With crashes
-	// under 90 s apart, default damping would keep web-3 out for good as Flapping.
-	probesBetweenCrashes = 100
-	downtime             = 6 * time.Second
-)
-
 // startServers starts what the samples point at. It returns the samples, with any port that was taken replaced.
-func (d *demo) startServers(ctx context.Context) (string, error) {
+func (d *demo) startServers() (string, error) {
 	samples, err := readSamples()
 	if err != nil {
 		return "", err
@@ -35,14 +26,14 @@ func (d *demo) startServers(ctx context.Context) (string, error) {
 		tcp    bool
 		behave func(*target.Server)
 	}{
-		{port: "15181", behave: steady},                                             // web-1
-		{port: "15182", behave: steady},                                             // web-2
-		{port: "15183", behave: func(s *target.Server) { go d.crashOften(ctx, s) }}, // web-3
-		{port: "15184", behave: steady, tcp: true},                                  // db
-		{port: "15185", behave: overloaded},                                         // legacy
-		{port: "15186", behave: steady},                                             // east-west
-		{port: "15187", behave: steady},                                             // partner
-		{port: "15188", behave: overloaded},                                         // partner
+		{port: "15181", behave: d.failsOnDemand("web-1")},
+		{port: "15182", behave: d.failsOnDemand("web-2")},
+		{port: "15183", behave: d.failsOnDemand("web-3")},
+		{port: "15184", behave: steady, tcp: true}, // db
+		{port: "15185", behave: overloaded},        // legacy
+		{port: "15186", behave: steady},            // east-west
+		{port: "15187", behave: steady},            // partner
+		{port: "15188", behave: overloaded},        // partner
 	} {
 		addr, err := preferPort(s.port)
 		if err != nil {
@@ -61,34 +52,21 @@ func (d *demo) startServers(ctx context.Context) (string, error) {
 
 func overloaded(s *target.Server) { s.SetStatus(http.StatusServiceUnavailable) }
 
-// crashOften takes a server down and up until ctx ends. It waits for probes rather than for time alone, so that each
-// run shows the server healthy first.
-func (d *demo) crashOften(ctx context.Context, s *target.Server) {
-	for probes := 6; ; probes = probesBetweenCrashes {
-		for goal := s.Hits() + probes; s.Hits() < goal; {
-			if !sleep(ctx, time.Second) {
-				return
+// failsOnDemand makes a server answer 500 while its marker exists, so that a user can fail it with touch.
+func (d *demo) failsOnDemand(name string) func(*target.Server) {
+	marker := d.failMarker(name)
+	return func(s *target.Server) {
+		_ = os.Remove(marker) // A demo that was killed may have left it.
+		d.onClose(func() { _ = os.Remove(marker) })
+		s.Handle(func(out http.ResponseWriter, _ *http.Request) {
+			if _, err := os.Stat(marker); err == nil {
+				out.WriteHeader(http.StatusInternalServerError)
 			}
-		}
-		s.Down()
-		if !sleep(ctx, downtime) {
-			return
-		}
-		if err := s.Up(); err != nil {
-			d.fail(err)
-			return
-		}
+		})
 	}
 }
 
-func sleep(ctx context.Context, span time.Duration) bool {
-	select {
-	case <-time.After(span):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func (d *demo) failMarker(name string) string { return d.path(name + ".fail") }
 
 func readSamples() (string, error) {
 	root, err := checkout.Root()

@@ -32,7 +32,7 @@ func (d *demo) show(ctx context.Context) error {
 			return err
 		}
 	}
-	fmt.Println("\n$ pilot-status get --watch    # web-3 crashes now and then. Ctrl-C stops everything.")
+	fmt.Println("\n$ pilot-status get --watch    # Ctrl-C stops everything.")
 	watch := cli("get", "--watch")
 	watch.Terminal = os.Stdout
 	return d.start(watch)
@@ -49,8 +49,12 @@ func (d *demo) printHints() error {
 	fmt.Fprintf(w, "Metrics:\thttp://%s/metrics\n", d.reporter.MonitoringAddr)
 	fmt.Fprintf(w, "Log:\t%s\n", d.log.Name())
 	fmt.Fprintf(w, "\nTry, in another terminal:\n  export KUBECONFIG=%s\n", shellWord(kubeconfig))
-	fmt.Fprintf(w, "  %s describe legacy\t# why it fails, and what to do\n", cli)
-	fmt.Fprintf(w, "  %s drain web-1 --reason upgrade\t# out of rotation until you undrain it\n", cli)
+	fail := func(name string) string { return shellWord(d.failMarker(name)) }
+	fmt.Fprintf(w, "  touch %s\t# web-1 answers 500, and goes out because the others pass\n", fail("web-1"))
+	fmt.Fprintf(w, "  touch %s %s\t# nothing passes, so the service fails open and keeps these in\n", fail("web-2"), fail("web-3"))
+	fmt.Fprintf(w, "  %s describe serviceentry/web\t# who gets traffic, why, and what to do\n", cli)
+	fmt.Fprintf(w, "  rm %s\t# web-1 comes back, and now the other two go out\n", fail("web-1"))
+	fmt.Fprintf(w, "  %s drain db --reason upgrade\t# out of rotation until you undrain it\n", cli)
 	fmt.Fprintf(w, "  rm %s\t# fails the agent's exec probe on batch\n", shellWord(d.marker()))
 	fmt.Fprintf(w, "  kubectl get workloadentry web-3 -o yaml\t# the condition that istiod reads\n")
 	fmt.Fprintf(w, "  istioctl proxy-status --xds-address %s --plaintext -r default -v 1\n", d.reporter.GRPCAddr)

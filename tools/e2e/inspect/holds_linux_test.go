@@ -14,6 +14,11 @@ func TestEveryHoldShowsInThePageEventsAndMetrics(t *testing.T) {
 	env := harness.Full(t)
 	fleet, pair := harness.HTTP(t), harness.HTTP(t)
 	applyGroup(env, "vm", 10, fleet)
+	env.Apply(`{apiVersion: networking.istio.io/v1, kind: ServiceEntry, metadata: {name: vm},
+		spec: {hosts: [vm.test], resolution: STATIC, ports: [{name: http, number: 80}], workloadSelector: {labels: {app: vm}}}}`)
+	for i := range 10 {
+		env.Entry(fmt.Sprint("vm-", i)).Patch(`spec: {labels: {app: vm}}`)
+	}
 	applyGroup(env, "db", 1, pair)
 	env.Group("db").Annotate("pilot-status/min-healthy", "1")
 	env.ProbedEntry("typo", fleet).Annotate("pilot-status/probe", "{htpGet: {}}")
@@ -24,7 +29,7 @@ func TestEveryHoldShowsInThePageEventsAndMetrics(t *testing.T) {
 
 	expectShown := func(name, reason string) {
 		t.Helper()
-		b.await(textOf(".tile"), fmt.Sprintf(`^%s (Failing, kept in Kept in: \w+|(Out|Pending) Held: %s)`, name, reason))
+		b.await(textOf(".tile"), fmt.Sprintf(`^%s (Failing, kept in Kept in: ConnectionRefused|(Out|Pending) Held: %s)`, name, reason))
 		awaitMatch(t, eventsOf(env), fmt.Sprintf(`^WorkloadEntry %s Warning %s Health is held: .`, name, reason))
 	}
 	expect := func(name, reason string, held float64) {

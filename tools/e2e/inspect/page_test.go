@@ -76,8 +76,8 @@ func TestThePageFollowsTheFleetAndWorksByKeyboard(t *testing.T) {
 
 	env.Apply(services, pay.Port, api.Port)
 	api.Down()
-	b.await(textOf(".heading"), ` db 2 of 2 in rotation$`, `ServiceEntry partner ?$`)
-	b.await(textOf(".tile"), `^db-0 Passing `, `^db-1 Drained Drain has no effect `, `^partner Degraded 1 of 2 answer`)
+	b.await(textOf(".heading"), ` db 1 of 2 in rotation$`, `ServiceEntry partner ?$`)
+	b.await(textOf(".tile"), `^db-0 Passing `, `^db-1 Drained `, `^partner Degraded 1 of 2 answer`)
 	b.do(chromedp.Click(`[data-opens$="/pay-0"]`))
 	b.expectAdviceOf(env, "pay-0")
 

@@ -76,6 +76,8 @@ func TestScreenshots(t *testing.T) {
 		})
 		harness.Must(t, err)
 		b.do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(1.5)), chromedp.Sleep(time.Second))
+		b.eval(`document.getElementById("grid").scrollTop = 0`)
+		b.do(chromedp.Sleep(time.Second))
 		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 		harness.Must(t, err)
 		harness.Must(t, os.WriteFile(filepath.Join(folder, name+".png"), picture, 0o600))

@@ -42,19 +42,36 @@ func TestDemoShowsEveryFeatureAndLeavesNothingBehind(t *testing.T) {
 		t.Errorf("the page: %v, %.100q", err, body)
 	}
 	env := []string{"KUBECONFIG=" + shows(`export KUBECONFIG=(\S+)`)[1]}
+	touch := func(pattern string) {
+		for _, file := range shows(pattern)[1:] {
+			harness.Must(t, os.WriteFile(file, nil, 0o600))
+		}
+	}
+	touch(`touch (\S+) +#`)
+	shows(`(?m)^web-1 .* Out +BadStatus `)
+	touch(`touch (\S+) (\S+\.fail) +#`)
+	shows(`(?m)^web-2 .* Failing,KeptIn +BadStatus +MassFailure `)
+	shows(`(?m)^web-3 .* Failing,KeptIn +BadStatus +MassFailure `)
+	described := harness.Run(t, harness.Command{Path: cli, Args: strings.Fields(shows(`pilot-status (describe .*?) +#`)[1]), Env: env})
+	if !strings.Contains(described.Stdout, "2 members are failing but kept in") {
+		t.Errorf("describe: %v", described)
+	}
+	t.Log(demo.Stdout(), described.Stdout)
+	harness.Must(t, os.Remove(shows(`rm (\S+\.fail)`)[1]))
+	shows(`(?ms)^web-1 [^\n]* Out .*^web-1 [^\n]* Passing `)
+	shows(`(?m)^web-2 .* Out `)
+	shows(`(?m)^web-3 .* Out `)
 	for _, args := range [][]string{
 		{"wait", "gateways", "east-west"},
-		strings.Fields(shows(`pilot-status (describe .*?) +#`)[1]),
 		strings.Fields(shows(`pilot-status (drain .*?) +#`)[1]),
 	} {
 		if result := harness.Run(t, harness.Command{Path: cli, Args: args, Env: env}); result.Code != 0 {
 			t.Errorf("pilot-status %v: %v", args, result)
 		}
 	}
-	shows(`(?m)^web-1 .* Drained `)
-	harness.Must(t, os.Remove(shows(`rm (\S+)`)[1]))
+	shows(`(?m)^db .* Drained `)
+	harness.Must(t, os.Remove(shows(`rm (\S+\.ok)`)[1]))
 	shows(`(?m)^batch .* Out `)
-	shows(`(?ms)^web-3 [^\n]* ConnectionRefused .*^web-3 [^\n]* Passing `)
 	if second := harness.Run(t, command); second.Code != 1 || !strings.Contains(second.Stderr, "another demo") {
 		t.Errorf("a second demo in the same folder: %v", second)
 	}

@@ -187,11 +187,6 @@ func (s *Surroundings) Members(service api.Key) []*Object {
 	return members
 }
 
-// Serving returns the Members that have the role, if any, which the service asks for.
-func (s *Surroundings) Serving(service api.Key) []*Object {
-	return slices.DeleteFunc(slices.Clone(s.Members(service)), func(o *Object) bool { return !s.View(service).Service.HasRole(o.Entry) })
-}
-
 // MembersOf returns the Entries that are members of any of the services.
 func (s *Surroundings) MembersOf(services []*Object) *Listing {
 	found := map[api.Key]*Object{}

@@ -39,11 +39,11 @@ function headingContent({ namespace, title, counts, service }) {
   ];
 }
 
-function noteOf({ kind, look, reason, message, hold, failure, address, observed, note }) {
+function noteOf({ kind, look, reason, message, hold, failure, address, observed, drainedInVain, note }) {
   if (note) return note;
   if (look === "held" && failure) return `${observed ? "Observed" : "Kept in"}: ${failure.reason}`;
   if (hold) return `Held: ${hold.reason}`;
-  if (reason === "Drained" && observed) return "Drain has no effect";
+  if (look === "drained") return drainedInVain ? "Drain has no effect" : words[look];
   if (look === "pending") return "No result yet";
   // A roll-up's message starts with its count.
   if (message && kind !== "WorkloadEntry") return message.split(/[:;,]/)[0];

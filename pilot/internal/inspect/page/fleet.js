@@ -20,7 +20,7 @@ function prepare(summary) {
   const text = [`${namespace}/${name}`, kind, address, ...hosts, reason, message, hold?.reason, hold?.message, owner === "pilot-status" ? "" : owner, replica];
   return {
     id: `${kind}/${namespace}/${name}`, kind, namespace, name, address, hosts, look, failing, reason, message, changed, hold, failure, rotation, note,
-    observed: kind === "WorkloadEntry" && summary.enforced === false, order: natural(name), shared: 0, text: text.join("\n").toLowerCase(),
+    drainedInVain: summary.inRotation, observed: kind === "WorkloadEntry" && summary.enforced === false, order: natural(name), shared: 0, text: text.join("\n").toLowerCase(),
   };
 }
 
