@@ -94,6 +94,6 @@ metadata:
 spec:
   gatewayClassName: istio-remote
   addresses: [{value: %q}]
-  listeners: [{name: tls, port: 15443, protocol: TLS, tls: {mode: Passthrough}}]
-`, target.Port, target.Host)
+  listeners: [{name: tls, port: %d, protocol: TLS, tls: {mode: Passthrough}}]
+`, target.Port, target.Host, target.Port)
 }

@@ -56,7 +56,7 @@ type binding struct {
 
 // evaluateRoute returns a route's status and the listeners that it is attached to, each once.
 func (v *view) evaluateRoute(r *route) (parentList, []attachment) {
-	result := parentList{shape: parentsOfRoute, namespace: r.Namespace}
+	result := parentList{shape: parentsOfRoute(), namespace: r.Namespace}
 	for _, controller := range v.controllers {
 		if isIngress(controller) {
 			result.controllers = append(result.controllers, controller)

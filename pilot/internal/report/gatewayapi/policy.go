@@ -34,7 +34,7 @@ func targetsOfPolicy(policy *gatewayv1.BackendTLSPolicy) (names []types.Namespac
 // evaluatePolicy returns the ancestors of a BackendTLSPolicy: each target, which stands for
 // the mesh, and then each of our Gateways that routes to one.
 func (v *view) evaluatePolicy(policy *gatewayv1.BackendTLSPolicy) parentList {
-	result := parentList{shape: ancestorsOfPolicy, namespace: policy.Namespace, controllers: v.controllers}
+	result := parentList{shape: ancestorsOfPolicy(), namespace: policy.Namespace, controllers: v.controllers}
 	s := stamp(policy.Generation)
 	invalid, unresolved := v.checkValidation(policy)
 	add := func(reference gatewayv1.ParentReference, controller string, fault finding) {

@@ -109,10 +109,9 @@ type listShape struct {
 	limit           int
 }
 
-var (
-	parentsOfRoute    = listShape{"parents", "parentRef", 32}
-	ancestorsOfPolicy = listShape{"ancestors", "ancestorRef", 16}
-)
+func parentsOfRoute() listShape { return listShape{"parents", "parentRef", 32} }
+
+func ancestorsOfPolicy() listShape { return listShape{"ancestors", "ancestorRef", 16} }
 
 // parentList is the status.Merger of a route or a policy.
 type parentList struct {

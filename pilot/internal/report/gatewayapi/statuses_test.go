@@ -65,7 +65,7 @@ func drawNames(t *rapid.T) []string {
 func TestRouteStatusConvergesInAnyOrderAndKeepsForeignParentsAsTheyAre(t *testing.T) {
 	const foreign = `{"future":1.50,"parentRef":{"name":"a"},"controllerName":"example.com/other","conditions":[]}`
 	draw := func(t *rapid.T) parentList {
-		wanted := parentList{shape: parentsOfRoute, namespace: "ns", controllers: []string{api.IngressController}}
+		wanted := parentList{shape: parentsOfRoute(), namespace: "ns", controllers: []string{api.IngressController}}
 		for _, name := range drawNames(t) {
 			reference := gatewayv1.ParentReference{Name: gatewayv1.ObjectName(name)}
 			wanted.parents = append(wanted.parents, parentStatus{keyOf(reference, "ns"), reference, api.IngressController, drawConditions(t)})
@@ -136,7 +136,7 @@ func TestParentsThatCannotBeJudgedAreNotPruned(t *testing.T) {
 }
 
 func TestAncestorsPastTheLimitAreLeftOut(t *testing.T) {
-	wanted := parentList{shape: ancestorsOfPolicy, controllers: api.IstioControllers()}
+	wanted := parentList{shape: ancestorsOfPolicy(), controllers: api.IstioControllers()}
 	for _, name := range "abcdefghijklmnopqrst" {
 		reference := gatewayv1.ParentReference{Name: gatewayv1.ObjectName(name)}
 		wanted.parents = append(wanted.parents, parentStatus{key: keyOf(reference, ""), reference: reference, controller: api.IngressController})
