@@ -22,3 +22,6 @@ const (
 	// AgentReport is an agent's word that its workload is unhealthy.
 	AgentReport
 )
+
+// Mild reports whether a target with this fault may well serve its callers.
+func (f Fault) Mild() bool { return f == Slowness || f == ClientError }

@@ -104,6 +104,8 @@ type Endpoints struct {
 	All int
 	// Vouched counts those that pass on someone else's word: ready pods, and entries with another writer's True.
 	Vouched int
+	// Loading is set while the pods have not been counted yet.
+	Loading bool
 }
 
 // Zone is a part of the fleet that may fail as one.

@@ -56,6 +56,7 @@ func (c *Core) weighFailure(t *tracked, in *decide.Input) {
 		t.own.inquiry = &inquiry{since: e.Failure.Since}
 		c.hastenFellows(t.Key)
 	}
+	t.own.overload.failed(e.Failure, in.Now)
 	hasVerdict := e.Verdict.Status == health.Unhealthy
 	c.inquire(t, guards.Subject{
 		Target:      t.Target,
@@ -72,9 +73,9 @@ func (c *Core) weighFailure(t *tracked, in *decide.Input) {
 	case t.own.inquiry.phase != confirmed:
 		in.KeptIn = true
 		in.Hold = c.holdOf(t, e.Verdict, in.Last.Hold, in.Now)
-	case in.Last.Health.Reason == health.ProbeSucceeded && t.Probe != nil:
-		t.own.fell = true
-		t.own.overload.wasSlow = e.Failure.Fault == health.Slowness
+	default:
+		t.own.fell = in.Last.Health.Reason == health.ProbeSucceeded && t.Probe != nil
+		t.own.overload.fellMildly = e.Failure.Fault.Mild()
 	}
 }
 
@@ -107,10 +108,11 @@ func (c *Core) followUp(t *tracked, in decide.Input, next api.Decision) {
 		// A steady pass is no news to the source, but it ends flapping.
 		c.wakeAt(t, in.Now.Add(t.Probe.Rules().Period))
 	case !isIn:
-	case !wasIn && e.Passes():
-		t.own.overload.returned(in.ComesBack, in.Now)
 	case !wasIn:
-		c.mark(t.Key) // It has come in without a pass, so now the guards have a say.
+		t.own.overload.returned(in.ComesBack, e.Passes(), in.Now)
+		if e.Fails() {
+			c.mark(t.Key) // It has come in without a pass, so now the guards have a say.
+		}
 	case e.Pass.Status == health.Healthy && e.Verdict.Status == health.Unhealthy:
 		c.restart(t, next, 0) // A failure that was kept in owes no run of passes.
 	}

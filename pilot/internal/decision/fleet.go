@@ -3,6 +3,7 @@ package decision
 import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/survey"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -30,7 +31,8 @@ func (c *Core) count(t *tracked, decision api.Decision, failing bool) {
 	lacksCredential := decision.Hold.Reason == health.InvalidProbe && t.Probe.HasCredential()
 	canTry := t.Owner == api.OwnerAgent || t.Probe != nil && (failing || lacksCredential || !decision.Hold.BarsProbe())
 	switch {
-	case !healthy, !canTry, t.Drain != "":
+	// A pass counts only once it is stored, or a failure could be stored ahead of it and empty the service.
+	case !healthy, !canTry, t.Drain != "", !mesh.StandingOfTarget(t.Target).InRotation:
 		c.surveys.Set(t.member, survey.Out, failing)
 	case decision.Health.Reason.IsHold(), !decision.Hold.AllowsPass() && !lacksCredential:
 		c.surveys.Set(t.member, survey.Held, failing)

@@ -161,6 +161,69 @@ func TestOnlySlowMembersAndThoseWithA4xxComeBackAndOnlyWhileNothingPasses(t *tes
 	})
 }
 
+func TestARecoveryThatIsNotStoredLetsNoMemberOut(t *testing.T) {
+	alone(t, func(s scenario) {
+		pay := s.add(2, "shop", defaults, of("pay"))
+		for i := range pay {
+			s.set(pay[i:i+1], refusing)
+			s.run(20 * time.Second)
+		}
+		pay[0].unwritable = true
+		s.set(pay[:1], serving)
+		s.run(time.Minute)
+		s.expect(pay[1:], keptIn)
+	})
+}
+
+func TestNothingComesBackWhileThePodsAreUnknown(t *testing.T) {
+	alone(t, func(s scenario) {
+		s.podsLoading = true
+		vm := s.add(1, "shop", defaults, of("pay"), unstored)
+		s.set(vm, answering403)
+		s.run(time.Minute)
+		s.expect(vm, badStatus)
+		s.podsLoading = false
+		s.run(11 * time.Second)
+		s.expect(vm, cameBack)
+	})
+}
+
+func TestAnOverloadOutlastsARestartAndEndsOnceItsMemberCopes(t *testing.T) {
+	onOneToThree(t, func(s scenario) {
+		pay := s.add(2, "shop", defaults, of("pay"))
+		weak := pay[:1]
+		pay[0].capacity, pay[1].capacity = 0.4, 0.6
+		s.run(time.Hour)
+		s.expectCause(weak, api.Overloaded)
+		flips := s.flips
+		s.restartAll()
+		if s.run(4 * time.Minute); s.flips != flips {
+			t.Errorf("the restart cost %d flips", s.flips-flips)
+		}
+
+		s.run(3 * time.Hour)
+		pay[0].capacity, pay[1].capacity = 0, 0
+		s.run(6 * time.Minute)
+		s.set(weak, hanging)
+		s.run(15 * time.Second)
+		s.expect(weak, timedOut)
+	})
+}
+
+func TestAttemptsThatProveNothingAreNotRepeatedWithoutAPause(t *testing.T) {
+	alone(t, func(s scenario) {
+		pay := s.add(2, "shop", defaults, of("pay"))
+		s.set(pay, refusing)
+		s.run(time.Minute)
+		s.set(pay[:1], exhausting)
+		s.set(pay[1:], serving)
+		attempts := s.attempts
+		if s.run(time.Minute); s.attempts-attempts > 100 {
+			t.Errorf("%d attempts in a minute", s.attempts-attempts)
+		}
+	})
+}
+
 func TestAnOnlyMemberGoesOutOnlyIfItIsPlainlyDown(t *testing.T) {
 	for how, want := range map[state]string{refusing: refused, answering500: badStatus, poweredOff: keptIn, hanging: keptIn, answering403: keptIn} {
 		onOneToThree(t, func(s scenario) {
@@ -219,7 +282,7 @@ func TestPodsAndAgentsDoNotProveANewProbe(t *testing.T) {
 }
 
 func TestTheFirstFailureOfAMemberThatAwaitsEnforcementGoesThroughTheRule(t *testing.T) {
-	awaiting := func(t *api.Target) { t.Enforce = true }
+	awaiting := func(t *api.Target) { t.Enforce, t.Enforced = true, false }
 	onOneToThree(t, func(s scenario) {
 		s.add(1, "shop", defaults, of("pay"))
 		dead, typo := s.add(1, "shop", defaults, of("pay"), unstored, awaiting), s.add(2, "shop", wrongProbe, of("cart"), unstored, awaiting)

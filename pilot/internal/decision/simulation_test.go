@@ -347,6 +347,10 @@ func lateFlips(t *testing.T, seed uint64, sabotage func(*world)) (flips, size in
 			if i < weak {
 				e.capacity = 0.9 / float64(size)
 			}
+			// One of them may be slow even then, and still take load off the others.
+			if i == 0 && w.random.IntN(3) == 0 {
+				e.state = hanging
+			}
 		}
 		w.startReplicas(1 + w.random.IntN(3))
 		w.run(3 * time.Hour)

@@ -182,6 +182,7 @@ func (c *Core) startOver(t *tracked, within time.Duration) {
 	}
 	t.own.source = source
 	t.own.penalty = t.damping().Resume(t.Stored.Health, time.Now())
+	t.own.overload.resume(t.Stored.Hold, time.Now())
 	decision := decide.Inherit(t.Stored)
 	c.options.Ledger.PutOwn(t.Target, &decision)
 	c.restart(t, decision, within)

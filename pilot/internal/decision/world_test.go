@@ -52,6 +52,8 @@ type world struct {
 	// hidesHolds keeps holds from being stored, hidesPods pods from being counted, and keepsOut
 	// members from coming back when their service fails open.
 	hidesHolds, hidesPods, keepsOut bool
+	// podsLoading says that the pods are not known yet.
+	podsLoading bool
 	// keepsConnections is --keep-connections. A crash breaks a connection, and so does a firewall that rejects.
 	keepsConnections bool
 
@@ -84,6 +86,8 @@ type entry struct {
 	passedAt           time.Time
 	proven             bool
 	everOut, recovered bool
+	// unwritable has writes to it refused.
+	unwritable bool
 
 	// wanted is the last decision of its writer.
 	wanted  api.Decision
@@ -163,7 +167,7 @@ func (w *world) endpoints(service api.Key, locality string) api.Endpoints {
 	if locality != "" || w.hidesPods {
 		pods = 0
 	}
-	return api.Endpoints{All: w.sizes[place{service, locality}] + pods, Vouched: pods}
+	return api.Endpoints{All: w.sizes[place{service, locality}] + pods, Vouched: pods, Loading: w.podsLoading}
 }
 
 // overloaded reports whether an entry gets more of its service's traffic than it can take.
@@ -186,7 +190,7 @@ func (w *world) add(count int, namespace, probeText string, changes ...func(*api
 		n := len(w.entries)
 		e := &entry{subnet: n % subnets, delay: time.Millisecond, proven: true, target: api.Target{
 			Key: api.Key{Kind: api.KindEntry, Namespace: namespace, Name: fmt.Sprint("vm-", n)},
-			UID: types.UID(fmt.Sprint(n)), Generation: 1, Address: fmt.Sprintf("192.0.%d.%d", n/250, n%250),
+			UID: types.UID(fmt.Sprint(n)), Generation: 1, Checked: true, Enforced: true, Address: fmt.Sprintf("192.0.%d.%d", n/250, n%250),
 			Owner: api.OwnerProber,
 		}}
 		t := &e.target
@@ -284,7 +288,7 @@ func (w *world) want(r *replica, e *entry, decision api.Decision) {
 }
 
 func (w *world) store(e *entry) {
-	if e.writing = false; e.writer == nil || !e.writer.running || !api.MayWrite(e.writer, e.target.Placement) {
+	if e.writing = false; e.unwritable || e.writer == nil || !e.writer.running || !api.MayWrite(e.writer, e.target.Placement) {
 		return
 	}
 	last, d := e.target.Stored, e.wanted

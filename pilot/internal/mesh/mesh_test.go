@@ -155,6 +155,11 @@ func TestAServiceForReplicasHasNoEndpointOnceNoneIsLeft(t *testing.T) {
 	}
 }
 
+func TestAServiceWhoseMembersCannotBeJudgedIsNotDown(t *testing.T) {
+	v := serviceEntryView(t, static, nil, vm("a", "", held(api.Hold{Reason: health.InvalidProbe})), vm("b", "", held(api.Hold{Reason: health.ProberOverloaded})))
+	wantVerdict(t, v, "True Degraded: 0 of 2 healthy, 2 cannot be judged")
+}
+
 func TestAServiceShowsItsWorstHoldAndThatNonePasses(t *testing.T) {
 	v := serviceEntryView(t, static, nil, vm("a", "", held(api.Hold{Reason: health.InvalidProbe})), vm("b", "", silent()), vm("c", "", silent()))
 	wantVerdict(t, v, "False NoReadyReplicas: 0 of 3 healthy, 2 failing but kept in")

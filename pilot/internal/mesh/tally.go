@@ -89,7 +89,11 @@ func (t *Tally) Passing() int { return t.In(Passing) + t.Pods }
 func (t *Tally) Verdict() health.Verdict {
 	passing := t.In(Passing)
 	verdict := health.Verdict{Status: health.Healthy, Reason: health.Degraded, Message: fmt.Sprintf("%d of %d healthy", passing, t.Checked())}
+	// Trouble of our own, or a probe that cannot run, is no evidence that a service is down.
+	unjudged := t.Count(func(s Standing) bool { return s.State == Pending && s.Status == health.Healthy })
 	switch {
+	case t.Passing() == 0 && unjudged > 0 && t.In(KeptIn)+t.In(Out) == 0:
+		verdict.Message += fmt.Sprintf(", %d cannot be judged", unjudged)
 	case t.Passing() == 0:
 		verdict.Status = health.Unhealthy
 		verdict.Reason = health.NoReadyReplicas

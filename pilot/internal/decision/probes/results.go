@@ -60,6 +60,7 @@ func (j *Job) take(result health.Result, verdict health.Verdict) (changed bool) 
 		if result.End().Sub(j.voidSince) >= overloadedAfter && last.Trouble.Reason != health.ProberOverloaded {
 			j.evidence.Trouble = api.Hold{Reason: result.Reason, Message: result.Message}
 		}
+		return j.evidence.Trouble != last.Trouble // Otherwise a verdict that waits for an attempt would ask for one without a pause.
 	}
 	return true
 }

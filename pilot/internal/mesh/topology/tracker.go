@@ -262,6 +262,9 @@ func (t *Tracker) updateLocked(m *member) {
 	s := t.mesh.subject(m.entry)
 	ours := t.options.Ours(m.entry)
 	now := counted{services: keysOf(s.routes), locality: mesh.Locality(m.entry)}
+	if !ours && m.entry.Labels[mesh.RevisionLabel] != "" {
+		now.services = nil // This revision's istiod does not see it, so it is no endpoint for that one's callers.
+	}
 	checked, _, enforce := s.optIn()
 	m.lostEnforcement = m.lostEnforcement && enforce
 	if !ours || !checked {

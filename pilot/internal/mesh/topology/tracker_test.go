@@ -37,7 +37,7 @@ type fleet struct {
 func newFleet(t *testing.T) *fleet {
 	f := &fleet{t: t, entries: map[types.NamespacedName]*istiov1.WorkloadEntry{}, targets: map[string]*api.Target{}}
 	f.Tracker = newTracker(Options{
-		Ours: func(metav1.Object) bool { return true },
+		Ours: func(object metav1.Object) bool { return object.GetLabels()[mesh.RevisionLabel] != "canary" },
 		Put: func(target *api.Target) {
 			f.record.Lock()
 			defer f.record.Unlock()
@@ -238,6 +238,18 @@ func TestEndpointsAreCountedByServiceAndLocality(t *testing.T) {
 					t.Errorf("%+v: %q has %+v, want %+v", c, locality, got, want)
 				}
 			}
+		}
+	})
+}
+
+func TestAnEntryOfAnotherRevisionIsNoEndpoint(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		f := newFleet(t)
+		f.run().service(group("s", api.OptIn+": 'true'", "resolution: STATIC, workloadSelector: {labels: {app: pay}}"))
+		f.entry("{metadata: {name: e, labels: {app: pay, istio.io/rev: canary}}, status: {conditions: [{type: Healthy, status: 'True'}]}}")
+		f.settle()
+		if got := f.Endpoints(api.Key{Kind: api.KindServiceEntry, Name: "s"}, ""); got != (api.Endpoints{}) {
+			t.Errorf("got %+v, want none", got)
 		}
 	})
 }
