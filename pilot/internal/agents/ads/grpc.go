@@ -20,7 +20,7 @@ const (
 	maxHeaderBytes  = 32 << 10
 	// streamsPerConnection leaves room for a proxy that gathers agents onto one connection.
 	streamsPerConnection = 1000
-	// streamRate is how many new streams of one connection are authenticated each second.
+	// streamRate is how many new streams of one connection are taken each second, after a burst that fills it.
 	streamRate = 500
 	// windowBytes is the most that a stream holds before its caller is authenticated.
 	windowBytes = 64 << 10
@@ -81,16 +81,17 @@ func (s service) DeltaAggregatedResources(stream discoveryv3.AggregatedDiscovery
 type streamPacer struct{}
 
 func (streamPacer) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	return context.WithValue(ctx, streamPacer{}, rate.NewLimiter(streamRate, streamRate))
+	return context.WithValue(ctx, streamPacer{}, rate.NewLimiter(streamRate, streamsPerConnection))
 }
 
 func (streamPacer) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
 func (streamPacer) HandleConn(context.Context, stats.ConnStats)                     {}
 func (streamPacer) HandleRPC(context.Context, stats.RPCStats)                       {}
 
-func awaitTurn(ctx context.Context) error {
+// withinBudget never waits, since a stream that waited would hold its window of data outside every limit.
+func withinBudget(ctx context.Context) bool {
 	budget, _ := ctx.Value(streamPacer{}).(*rate.Limiter)
-	return budget.Wait(ctx)
+	return budget.Allow()
 }
 
 // boundListener closes its connections when ctx ends. gRPC's Stop would wait for those that are

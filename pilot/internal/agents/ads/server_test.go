@@ -231,16 +231,15 @@ func TestASilentHandshakeDoesNotPutOffTheStop(t *testing.T) {
 	})
 }
 
-func TestTheNewStreamsOfAConnectionArePaced(t *testing.T) {
-	inBubble(t, func(o *Options) { o.Limits.Streams = 2 * streamRate }, func(t *testing.T, f *fixture) {
-		for range streamRate + 50 {
-			f.open(report(nil))
+func TestAConnectionThatOpensStreamsTooQuicklyIsRefusedAtOnce(t *testing.T) {
+	inBubble(t, nil, func(t *testing.T, f *fixture) {
+		for range streamsPerConnection {
+			must(t, f.open().CloseSend())
 		}
-		atOnce := len(f.reports)
+		wantEnd(t, f.open(opening(), report(nil)), codes.ResourceExhausted, "500 streams a second")
 		time.Sleep(time.Second)
-		if atOnce != streamRate || len(f.reports) != streamRate+50 {
-			t.Errorf("%d streams were served at once, and %d after a second", atOnce, len(f.reports))
-		}
+		f.open(opening(), report(nil))
+		f.wantLast(health.Verdict{Status: health.Healthy})
 	})
 }
 

@@ -21,9 +21,6 @@ const (
 )
 
 func (s *Server) handle(stream call, at port) error {
-	if err := awaitTurn(stream.Context()); err != nil {
-		return status.FromContextError(err).Err()
-	}
 	err := s.admit(stream, at)
 	code := status.Code(err)
 	s.ended.WithLabelValues(code.String()).Inc()
@@ -37,6 +34,9 @@ func (s *Server) handle(stream call, at port) error {
 }
 
 func (s *Server) admit(stream call, at port) error {
+	if !withinBudget(stream.Context()) {
+		return status.Errorf(codes.ResourceExhausted, "the connection opened more than %d streams a second", streamRate)
+	}
 	defer s.streams.Dec()
 	if s.streams.Inc() > int64(s.options.Limits.Streams+spareStreams) {
 		return s.quotas.full()
