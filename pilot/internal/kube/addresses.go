@@ -24,8 +24,8 @@ type Addresses struct {
 // ofNode stands in for the namespace of a node's address.
 const ofNode = "/node"
 
-// addressed is what is kept of a Pod or Node for its addresses.
-type addressed struct {
+// node is what is kept of a Node.
+type node struct {
 	metav1.ObjectMeta
 	claims []claim
 }
@@ -38,19 +38,14 @@ type claim struct {
 // Addresses watches Pods, Services and, if all namespaces are watched, Nodes.
 func (c *Cluster) Addresses() *Addresses {
 	a := &Addresses{states: map[string]func() State{}, owners: map[netip.Prefix][]string{}}
-	kept := func(object *addressed) []claim { return object.claims }
 	followClaims(a, c.Services(), serviceClaims)
-	followClaims(a, WatchBuiltin(c, Builtin[corev1.Pod, *addressed]{
-		Resource:      corev1.SchemeGroupVersion.WithResource("pods"),
-		FieldSelector: "status.phase!=Succeeded,status.phase!=Failed", // These have given their addresses up.
-		Trim:          func(pod *corev1.Pod) *addressed { return &addressed{Identity(pod), podClaims(pod)} },
-	}), kept)
+	followClaims(a, c.Pods(), func(pod *Pod) []claim { return pod.claims })
 	if c.Watches(metav1.NamespaceAll) {
-		followClaims(a, WatchBuiltin(c, Builtin[corev1.Node, *addressed]{
+		followClaims(a, WatchBuiltin(c, Builtin[corev1.Node, *node]{
 			Resource:      corev1.SchemeGroupVersion.WithResource("nodes"),
 			ClusterScoped: true,
-			Trim:          func(node *corev1.Node) *addressed { return &addressed{Identity(node), nodeClaims(node)} },
-		}), kept)
+			Trim:          func(from *corev1.Node) *node { return &node{Identity(from), nodeClaims(from)} },
+		}), func(n *node) []claim { return n.claims })
 	}
 	return a
 }

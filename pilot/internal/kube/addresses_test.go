@@ -11,11 +11,11 @@ import (
 func TestNodesAndOtherNamespacesAreForeign(t *testing.T) {
 	a := &Addresses{owners: map[netip.Prefix][]string{}}
 	pod := func(namespace, ip string, hostNetwork bool) []claim {
-		return podClaims(&corev1.Pod{
+		return trimPod(&corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace},
 			Spec:       corev1.PodSpec{HostNetwork: hostNetwork},
 			Status:     corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: ip}}, HostIPs: []corev1.HostIP{{IP: "192.0.2.2"}}},
-		})
+		}).claims
 	}
 	service := func(namespace, balancer string, external []string, ips ...string) []claim {
 		return serviceClaims(trimService(&corev1.Service{

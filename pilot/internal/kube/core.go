@@ -48,27 +48,6 @@ func (c *Cluster) GatewayClasses() *Cache[*gatewayv1.GatewayClass] {
 	})
 }
 
-// RunningPod is what is kept of a Pod that a ServiceEntry may select. It has labels only while it is ready.
-type RunningPod struct {
-	metav1.ObjectMeta
-	Ready bool
-}
-
-// RunningPods returns the cache of the Pods that run.
-func (c *Cluster) RunningPods() *Cache[*RunningPod] {
-	return WatchBuiltin(c, Builtin[corev1.Pod, *RunningPod]{
-		Resource:      corev1.SchemeGroupVersion.WithResource("pods"),
-		FieldSelector: "status.phase=Running",
-		Trim: func(pod *corev1.Pod) *RunningPod {
-			trimmed := &RunningPod{ObjectMeta: Identity(pod), Ready: mesh.IsReadyPod(pod)}
-			if trimmed.Ready {
-				trimmed.Labels = pod.Labels
-			}
-			return trimmed
-		},
-	})
-}
-
 // EndpointSlice is what is kept of an EndpointSlice.
 type EndpointSlice struct {
 	metav1.ObjectMeta

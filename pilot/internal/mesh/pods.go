@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -35,25 +36,27 @@ func (s *Service) ReadyPods(endpointSlices []*discoveryv1.EndpointSlice, pods []
 		}
 	}
 	for _, pod := range pods {
-		if pod.Namespace == s.Key.Namespace && IsReadyPod(pod) && s.SelectsPod(pod.Labels) {
+		if pod.Namespace == s.Key.Namespace && IsReadyPod(pod) && s.SelectsPod(labels.Set(pod.Labels).Lookup) {
 			ready[pod.Name] = pod.Labels[corev1.LabelTopologyZone]
 		}
 	}
 	return ready
 }
 
-// SelectsPod reports whether the service is a ServiceEntry that selects the pods of its namespace with these labels.
-func (s *Service) SelectsPod(podLabels map[string]string) bool {
-	if s.Key.Kind != api.KindServiceEntry || s.Selector == nil || s.Role != "" && podLabels[api.RoleLabel] != s.Role {
+// SelectsPod reports whether the service is a ServiceEntry that selects a pod of its namespace, given its labels.
+func (s *Service) SelectsPod(label func(key string) (value string, found bool)) bool {
+	role, _ := label(api.RoleLabel)
+	if s.Key.Kind != api.KindServiceEntry || s.Selector == nil || s.Role != "" && role != s.Role {
 		return false
 	}
 	for key, want := range s.Selector {
-		value, found := podLabels[key]
+		value, found := label(key)
 		if key != clusterLabel && (!found || value != want) {
 			return false
 		}
 	}
-	return podLabels[DrainingLabel] == ""
+	draining, _ := label(DrainingLabel)
+	return draining == ""
 }
 
 // IsReadyEndpoint reports whether an endpoint of an EndpointSlice gets traffic. An absent condition means ready.

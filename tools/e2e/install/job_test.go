@@ -86,7 +86,7 @@ func TestEveryFeatureRunsOnTheChartsFlagsAndUsesItsGrants(t *testing.T) {
 	doesTheMainJob(t, env, server)
 
 	// These are watched only once a Gateway needs them, which the gateway tests show under the same rules.
-	lazy := []string{"pods", "endpointslices", "secrets", "configmaps"}
+	lazy := []string{"endpointslices", "secrets", "configmaps"}
 	for _, grant := range grants(t, manifest) {
 		words := strings.Fields(grant)
 		if words[1] == "watch" && !slices.Contains(lazy, words[2]) && server.Proxy.Count(faultproxy.Resource(words[2])) == 0 {

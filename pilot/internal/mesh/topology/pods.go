@@ -30,8 +30,8 @@ func (t *Tracker) Pods(service api.Key) (ready mesh.Pods, known bool) {
 	return followed.ready, followed.known
 }
 
-// pods follows the ready pods of the services that matter. It asks for a cache only when the
-// first such service needs it, so that a mesh with none does not pay for one.
+// pods follows the ready pods of the services that matter. It follows a cache only when the
+// first such service needs it, so that a mesh with none does not pay for that.
 type pods struct {
 	read    func(*mesh.Service) (ready mesh.Pods, known bool)
 	changed func(api.Key)
@@ -52,7 +52,7 @@ type servicePods struct {
 func newPods(c *kube.Cluster, changed func(api.Key)) *pods {
 	p := &pods{changed: changed, work: kube.NewWorklist[api.Key, struct{}](), services: map[string]map[api.Key]*servicePods{}}
 	ofService := sync.OnceValue(func() podReader { return p.watchSlices(c.EndpointSlices()) })
-	ofServiceEntry := sync.OnceValue(func() podReader { return p.watchPods(c.RunningPods()) })
+	ofServiceEntry := sync.OnceValue(func() podReader { return p.watchPods(c.Pods()) })
 	p.read = func(s *mesh.Service) (mesh.Pods, bool) {
 		switch {
 		case s.Key.Kind == api.KindService:
@@ -92,12 +92,12 @@ func (p *pods) watchSlices(cache *kube.Cache[*kube.EndpointSlice]) podReader {
 	}
 }
 
-func (p *pods) watchPods(cache *kube.Cache[*kube.RunningPod]) podReader {
-	selects := func(s *mesh.Service, pod *kube.RunningPod) bool {
-		return pod != nil && pod.Ready && s.SelectsPod(pod.Labels)
+func (p *pods) watchPods(cache *kube.Cache[*kube.Pod]) podReader {
+	selects := func(s *mesh.Service, pod *kube.Pod) bool {
+		return pod != nil && pod.Ready && s.SelectsPod(pod.Lookup)
 	}
 	cache.OnState(p.markAll)
-	cache.OnChange(func(old, current *kube.RunningPod) {
+	cache.OnChange(func(old, current *kube.Pod) {
 		p.mu.RLock()
 		defer p.mu.RUnlock()
 		for key, followed := range p.services[kube.Either(old, current).Namespace] {
@@ -111,7 +111,7 @@ func (p *pods) watchPods(cache *kube.Cache[*kube.RunningPod]) podReader {
 		ready := mesh.Pods{}
 		for _, pod := range cache.List(s.Key.Namespace) {
 			if selects(s, pod) {
-				ready[pod.Name] = pod.Labels[corev1.LabelTopologyZone]
+				ready[pod.Name], _ = pod.Lookup(corev1.LabelTopologyZone)
 			}
 		}
 		return ready, known

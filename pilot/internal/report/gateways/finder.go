@@ -17,7 +17,7 @@ import (
 type input struct {
 	source source
 	name   types.NamespacedName
-	label  label
+	label  kube.Label
 }
 
 type source uint8
@@ -39,7 +39,7 @@ type finder struct {
 	options *Options
 	work    *kube.Worklist[api.Key, input]
 
-	pods           func() *kube.Cache[*pod]
+	pods           func() *kube.Cache[*kube.Pod]
 	slices         func() indexedSlices
 	classes        func() *kube.Cache[*gatewayv1.GatewayClass]
 	serviceEntries func() *kube.Cache[*istiov1.ServiceEntry]
@@ -60,7 +60,7 @@ type indexedSlices struct {
 
 func newFinder(options *Options, work *kube.Worklist[api.Key, input]) *finder {
 	f, c := &finder{options: options, work: work, indexes: newPodIndexes()}, options.Cluster
-	f.pods = sync.OnceValue(func() *kube.Cache[*pod] { return follow(f, fromPods, watchPods(c), sameInstance, f.touchPod) })
+	f.pods = sync.OnceValue(func() *kube.Cache[*kube.Pod] { return follow(f, fromPods, c.Pods(), sameInstance, f.touchPod) })
 	f.slices = sync.OnceValue(func() indexedSlices {
 		endpoints := c.EndpointSlices()
 		follow(f, fromSlices, endpoints, nil, func(slice *kube.EndpointSlice) { work.Touch(input{source: fromSlices, name: slice.Service}) })
@@ -104,9 +104,14 @@ func inNamespace(from source, namespace string) input {
 	return input{source: from, name: types.NamespacedName{Namespace: namespace}}
 }
 
-func (f *finder) touchPod(p *pod) {
+// sameInstance reports whether two versions of a Pod count the same towards health.
+func sameInstance(a, b *kube.Pod) bool {
+	return a.Trouble == b.Trouble && slices.Equal(a.ProxyIPs, b.ProxyIPs) && len(a.LabelSet) == len(b.LabelSet) && a.Carries(b.LabelSet...)
+}
+
+func (f *finder) touchPod(p *kube.Pod) {
 	f.work.Touch(input{source: fromPods, name: api.NameOf(p)})
-	for _, l := range p.labels {
+	for _, l := range p.LabelSet {
 		f.work.Touch(input{source: fromPods, label: l})
 		f.work.Touch(input{source: fromPods, label: l, name: types.NamespacedName{Namespace: p.Namespace}})
 	}
@@ -131,20 +136,20 @@ func (f *finder) read(in input, state func() kube.State) {
 }
 
 // selectPods returns the Pods of a namespace, or of all for "", that carry all the labels.
-func (f *finder) selectPods(namespace string, labels []label) []instance {
+func (f *finder) selectPods(namespace string, labels []kube.Label) []instance {
 	pods := f.pods()
 	// A Pod that matches has the first label, so every change that matters touches it.
 	f.read(input{source: fromPods, label: labels[0], name: types.NamespacedName{Namespace: namespace}}, pods.State)
 	var found []instance
-	for _, p := range f.indexes.use(f.subject, pods, keyOf(labels[0])).Get(labels[0]) {
-		if (namespace == "" || p.Namespace == namespace) && p.carries(labels) {
+	for _, p := range f.indexes.use(f.subject, pods, kube.KeyOf(labels[0])).Get(labels[0]) {
+		if (namespace == "" || p.Namespace == namespace) && p.Carries(labels...) {
 			found = append(found, instanceOf(p))
 		}
 	}
 	return found
 }
 
-func (f *finder) pod(name types.NamespacedName) (*pod, bool) {
+func (f *finder) pod(name types.NamespacedName) (*kube.Pod, bool) {
 	f.read(input{source: fromPods, name: name}, f.pods().State)
 	return f.pods().Get(name)
 }
@@ -182,9 +187,9 @@ func (f *finder) workloadEntries(namespace string) []*istiov1.WorkloadEntry {
 	return f.entries().List(namespace)
 }
 
-func (f *finder) servicesOf(p *pod) []*corev1.Service {
+func (f *finder) servicesOf(p *kube.Pod) []*corev1.Service {
 	f.read(inNamespace(fromServices, p.Namespace), f.services().State)
 	return slices.DeleteFunc(f.services().List(p.Namespace), func(service *corev1.Service) bool {
-		return len(service.Spec.Selector) == 0 || !p.carries(labelsOf(service.Spec.Selector))
+		return len(service.Spec.Selector) == 0 || !p.Carries(labelsOf(service.Spec.Selector)...)
 	})
 }

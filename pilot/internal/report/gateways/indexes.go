@@ -14,7 +14,7 @@ type podIndexes struct {
 }
 
 type podIndex struct {
-	*kube.Index[label, *pod]
+	*kube.Index[kube.Label, *kube.Pod]
 	uses int
 }
 
@@ -23,9 +23,9 @@ func newPodIndexes() podIndexes {
 }
 
 // use returns the index of a key, and keeps it until the Gateway is evaluated again.
-func (p podIndexes) use(gateway api.Key, pods *kube.Cache[*pod], key string) *podIndex {
+func (p podIndexes) use(gateway api.Key, pods *kube.Cache[*kube.Pod], key string) *podIndex {
 	if p.byKey[key] == nil {
-		p.byKey[key] = &podIndex{Index: kube.NewIndex(pods, func(p *pod) []label { return p.labelled(key) })}
+		p.byKey[key] = &podIndex{Index: kube.NewIndex(pods, func(p *kube.Pod) []kube.Label { return p.Labelled(key) })}
 	}
 	p.byKey[key].uses++
 	p.used[gateway] = append(p.used[gateway], key)

@@ -20,7 +20,7 @@ func TestAPodIndexLastsAsLongAsAGatewayUsesIt(t *testing.T) {
 		gateway := api.Key{Name: name}
 		indexes.during(gateway, func() {
 			for _, key := range keys {
-				indexes.use(gateway, watchPods(c), key)
+				indexes.use(gateway, c.Pods(), key)
 			}
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -21,7 +22,7 @@ type instance struct {
 	// addresses are alternatives: the instance is up if it answers on one.
 	addresses []string
 	// pod is nil for an address.
-	pod *pod
+	pod *kube.Pod
 	// samePorts is set if the instance listens on the very ports that its Gateway names.
 	samePorts bool
 	// listeners are those that can be judged on it, with its own ports.
@@ -33,10 +34,10 @@ type instance struct {
 	serves bool
 }
 
-func instanceOf(p *pod) instance {
+func instanceOf(p *kube.Pod) instance {
 	return instance{
-		namespace: p.Namespace, name: p.Name, uid: p.UID, addresses: p.addresses, pod: p, trouble: p.trouble.Value(),
-		serves: slices.Contains(p.labels, routerLabel()),
+		namespace: p.Namespace, name: p.Name, uid: p.UID, addresses: p.ProxyIPs, pod: p, trouble: p.Trouble.Value(),
+		serves: p.Carries(kube.RouterLabel()),
 	}
 }
 
@@ -47,8 +48,8 @@ func instanceAt(namespace, address string) instance {
 func (r *instance) namedPorts() map[string]uint32 {
 	ports := map[string]uint32{}
 	if r.pod != nil {
-		for _, port := range r.pod.ports {
-			ports[port.Value().name] = uint32(port.Value().number)
+		for _, port := range r.pod.ProxyPorts {
+			ports[port.Value().Name] = uint32(port.Value().Number)
 		}
 	}
 	return ports

@@ -11,6 +11,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
 // instancesOfIstio follows istiod: a selector reaches across namespaces, and a Gateway
@@ -24,15 +25,15 @@ func (f *finder) instancesOfIstio(gateway *istiov1.Gateway) instanceList {
 	}
 	selector := gateway.Spec.GetSelector()
 	if len(selector) == 0 {
-		return instanceList{f.selectPods(namespace, []label{routerLabel()}), where + " runs a gateway proxy"}
+		return instanceList{f.selectPods(namespace, []kube.Label{kube.RouterLabel()}), where + " runs a gateway proxy"}
 	}
 	return instanceList{f.selectPods(namespace, labelsOf(selector)), where + " matches " + labels.Set(selector).String()}
 }
 
-func labelsOf(selector map[string]string) []label {
-	var all []label
+func labelsOf(selector map[string]string) []kube.Label {
+	var all []kube.Label
 	for _, key := range slices.Sorted(maps.Keys(selector)) {
-		all = append(all, newLabel(key, selector[key]))
+		all = append(all, kube.NewLabel(key, selector[key]))
 	}
 	return all
 }
@@ -43,7 +44,7 @@ func (f *finder) instancesOf(gateway *gatewayv1.Gateway, controller string) inst
 		return instancesByAddress(gateway, controller)
 	case api.Managed(gateway):
 		const key = gatewayv1.GatewayNameLabelKey
-		pods := f.selectPods(gateway.Namespace, []label{newLabel(key, gateway.Name)})
+		pods := f.selectPods(gateway.Namespace, []kube.Label{kube.NewLabel(key, gateway.Name)})
 		return instanceList{withSamePorts(pods...), "no pod has the label " + key + "=" + gateway.Name}
 	}
 	var all instanceList

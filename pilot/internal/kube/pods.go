@@ -1,4 +1,4 @@
-package gateways
+package kube
 
 import (
 	"cmp"
@@ -9,85 +9,101 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
-// label is one of a Pod's labels. Pods share most of theirs, so each is kept once.
-type label = unique.Handle[[2]string]
-
-func newLabel(key, value string) label { return unique.Make([2]string{key, value}) }
-
-func keyOf(l label) string { return l.Value()[0] }
-
-// routerLabel marks the Pods whose proxy runs as a gateway. No real label has an empty key.
-func routerLabel() label { return newLabel("", "router") }
-
-// pod is what is kept of a Pod.
-type pod struct {
+// Pod is what is kept of a Pod. Its labels are in LabelSet, not in its metadata.
+type Pod struct {
 	metav1.ObjectMeta
-	labels []label
-	// addresses has the primary IP first.
-	addresses []string
-	// ports are the named ports of the proxy.
-	ports []unique.Handle[namedPort]
-	// trouble says why the Pod cannot serve, and is empty if Kubernetes knows of nothing.
-	trouble unique.Handle[string]
+	LabelSet []Label
+	// Ready is set if it gets the traffic of a ServiceEntry that selects it.
+	Ready bool
+	// ProxyIPs has the primary IP first, and is empty for a Pod without a proxy.
+	ProxyIPs   []string
+	ProxyPorts []unique.Handle[NamedPort]
+	// Trouble says why its proxy cannot serve, and is empty if Kubernetes knows of nothing.
+	Trouble unique.Handle[string]
+
+	claims []claim
 }
 
-type namedPort struct {
-	name   string
-	number int32
+// NamedPort is a container's port.
+type NamedPort struct {
+	Name   string
+	Number int32
 }
 
-func watchPods(c *kube.Cluster) *kube.Cache[*pod] {
-	// A Pod that has ended for good, an evicted one say, is no instance.
-	const running = "status.phase!=Succeeded,status.phase!=Failed"
-	return kube.WatchBuiltin(c, kube.Builtin[corev1.Pod, *pod]{
+// Label is a key and its value. Pods share most of their labels, so each is kept once.
+type Label = unique.Handle[[2]string]
+
+// NewLabel returns a Label that equals every other with this key and value.
+func NewLabel(key, value string) Label { return unique.Make([2]string{key, value}) }
+
+// KeyOf returns a Label's key.
+func KeyOf(l Label) string { return l.Value()[0] }
+
+// RouterLabel marks the Pods whose proxy runs as a gateway. No real label has an empty key.
+func RouterLabel() Label { return NewLabel("", "router") }
+
+// Pods returns the cache of Pods. It leaves out those that have ended for good, which
+// serve nothing and have given their addresses up.
+func (c *Cluster) Pods() *Cache[*Pod] {
+	return WatchBuiltin(c, Builtin[corev1.Pod, *Pod]{
 		Resource:      corev1.SchemeGroupVersion.WithResource("pods"),
-		FieldSelector: running,
+		FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
 		Trim:          trimPod,
 	})
 }
 
-func trimPod(from *corev1.Pod) *pod {
-	p := &pod{ObjectMeta: kube.Identity(from), labels: make([]label, 0, len(from.Labels))}
+func trimPod(from *corev1.Pod) *Pod {
+	proxy := proxyOf(from)
+	p := &Pod{
+		ObjectMeta: Identity(from),
+		LabelSet:   make([]Label, 0, len(from.Labels)),
+		Ready:      mesh.IsReadyPod(from),
+		Trouble:    unique.Make(troubleOf(from, proxy)),
+		claims:     podClaims(from),
+	}
 	p.Namespace = unique.Make(p.Namespace).Value()
 	for key, value := range from.Labels {
-		p.labels = append(p.labels, newLabel(key, value))
+		p.LabelSet = append(p.LabelSet, NewLabel(key, value))
 	}
-	proxy := proxyOf(from)
-	if p.trouble = unique.Make(troubleOf(from, proxy)); proxy == nil {
+	if proxy == nil {
 		return p
 	}
 	if slices.Contains(proxy.Args, "router") {
-		p.labels = append(p.labels, routerLabel())
+		p.LabelSet = append(p.LabelSet, RouterLabel())
 	}
 	for _, port := range proxy.Ports {
 		if port.Name != "" {
-			p.ports = append(p.ports, unique.Make(namedPort{port.Name, port.ContainerPort}))
+			p.ProxyPorts = append(p.ProxyPorts, unique.Make(NamedPort{port.Name, port.ContainerPort}))
 		}
 	}
 	for _, ip := range from.Status.PodIPs {
-		p.addresses = append(p.addresses, ip.IP)
+		p.ProxyIPs = append(p.ProxyIPs, ip.IP)
 	}
 	return p
 }
 
-// sameInstance reports whether two versions of a Pod count the same towards health.
-func sameInstance(a, b *pod) bool {
-	return a.trouble == b.trouble && slices.Equal(a.addresses, b.addresses) && len(a.labels) == len(b.labels) && a.carries(b.labels)
+// Carries reports whether the Pod has all the labels.
+func (p *Pod) Carries(labels ...Label) bool {
+	return !slices.ContainsFunc(labels, func(l Label) bool { return !slices.Contains(p.LabelSet, l) })
 }
 
-func (p *pod) carries(labels []label) bool {
-	return !slices.ContainsFunc(labels, func(l label) bool { return !slices.Contains(p.labels, l) })
-}
-
-// labelled returns the Pod's label with a key, if it has one.
-func (p *pod) labelled(key string) []label {
-	if i := slices.IndexFunc(p.labels, func(l label) bool { return keyOf(l) == key }); i >= 0 {
-		return p.labels[i : i+1]
+// Labelled returns the Pod's label with a key, if it has one, as the keys of an Index.
+func (p *Pod) Labelled(key string) []Label {
+	if i := slices.IndexFunc(p.LabelSet, func(l Label) bool { return KeyOf(l) == key }); i >= 0 {
+		return p.LabelSet[i : i+1]
 	}
 	return nil
+}
+
+// Lookup returns the value of one of the Pod's labels.
+func (p *Pod) Lookup(key string) (value string, found bool) {
+	if labels := p.Labelled(key); labels != nil {
+		return labels[0].Value()[1], true
+	}
+	return "", false
 }
 
 // proxyOf returns a Pod's proxy, which is among the init containers if it is a native sidecar.

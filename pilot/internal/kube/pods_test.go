@@ -1,4 +1,4 @@
-package gateways
+package kube
 
 import (
 	"testing"
@@ -33,7 +33,7 @@ func TestAPodIsUpOnlyWithAReadyProxyAndOtherwiseNamesTheCause(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte(manifest), &p); err != nil {
 			t.Fatal(err)
 		}
-		if got := trimPod(&p).trouble.Value(); got != want {
+		if got := trimPod(&p).Trouble.Value(); got != want {
 			t.Errorf("%s\ngives %q, want %q", manifest, got, want)
 		}
 	}
@@ -42,7 +42,7 @@ func TestAPodIsUpOnlyWithAReadyProxyAndOtherwiseNamesTheCause(t *testing.T) {
 func TestOnlyAProxyThatRunsAsARouterServesAGatewayWithoutSelector(t *testing.T) {
 	for mode, want := range map[string]bool{"router": true, "sidecar": false} {
 		p := trimPod(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "istio-proxy", Args: []string{"proxy", mode}}}}})
-		if got := p.carries([]label{routerLabel()}); got != want {
+		if got := p.Carries(RouterLabel()); got != want {
 			t.Errorf("a %s is a router: %t", mode, got)
 		}
 	}
