@@ -48,6 +48,7 @@ func TestAMySQLServerGetsNoFileNoPlainPasswordAndLittleMemory(t *testing.T) {
 		{[]string{ok, "\xfb" + file}, health.BadResponse, "not MySQL"},
 		{[]string{ok, ok, "\xfe\xff\xff\xff\xff\xff\x00\x00\x00"}, health.BadResponse, "not MySQL"},
 		{[]string{"\xfemysql_clear_password\x00", "\xff\x15\x04"}, health.InvalidProbe, "allowCleartext"},
+		{[]string{"\xfesha256_password\x00salt", "\x01-----BEGIN PUBLIC KEY-----", "\xff\x15\x04"}, health.InvalidProbe, "allowCleartext"},
 		{[]string{ok, "\xff\x1d\x04#08S01" + secret}, health.NotServing, "shutting down"},
 	} {
 		p, _ := proberWithSecret(secret)

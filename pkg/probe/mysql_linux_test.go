@@ -192,10 +192,12 @@ func TestRealMySQLIsNeitherFilledNorLockedByProbes(t *testing.T) {
 	sql("FLUSH PRIVILEGES")
 	for _, user := range []string{"monitor", "old"} {
 		expect(t, p.Probe(t.Context(), aim(t, patient+login(user)+unverified, at)), health.InvalidProbe, "allowCleartext")
+		expect(t, p.Probe(t.Context(), aim(t, patient+login(user), at)), health.InvalidProbe, "allowCleartext")
 	}
 	expect(t, p.Probe(t.Context(), aim(t, patient+login("monitor")+"tls: true", at)), health.InvalidProbe, "the secret was not sent")
 	for _, probe := range []string{
-		login("monitor"), login("monitor, allowCleartext: true") + unverified, login("old"), login("old, allowCleartext: true") + unverified,
+		login("monitor, allowCleartext: true"), login("monitor, allowCleartext: true") + unverified,
+		login("old, allowCleartext: true"), login("old, allowCleartext: true") + unverified,
 	} {
 		sql("FLUSH PRIVILEGES") // The next login needs the whole password, and the one after it a hash.
 		expectClaim(t, p, aim(t, patient+probe, at), health.SoleWriter)
@@ -205,19 +207,19 @@ func TestRealMySQLIsNeitherFilledNorLockedByProbes(t *testing.T) {
 		return sql("SELECT MAX(id) FROM information_schema.processlist")
 	})
 	sql("SET GLOBAL super_read_only = ON")
-	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.Following)
+	expectClaim(t, p, aim(t, patient+login("monitor, allowCleartext: true"), at), health.Following)
 	sql("SET GLOBAL read_only = OFF; GRANT REPLICATION CLIENT ON *.* TO monitor; SET GLOBAL read_only = ON")
-	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.NotFollowing)
+	expectClaim(t, p, aim(t, patient+login("monitor, allowCleartext: true"), at), health.NotFollowing)
 	sql(fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d", closedPort(t).Port()))
-	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.NeverSynced)
+	expectClaim(t, p, aim(t, patient+login("monitor, allowCleartext: true"), at), health.NeverSynced)
 
 	sql("SET GLOBAL read_only = OFF; INSTALL PLUGIN group_replication SONAME 'group_replication.so'; " +
 		"SET GLOBAL group_replication_group_name = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa'")
-	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.SoleWriter)
+	expectClaim(t, p, aim(t, patient+login("monitor, allowCleartext: true"), at), health.SoleWriter)
 	sql("SET GLOBAL group_replication_single_primary_mode = OFF")
-	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.OneOfWriters)
+	expectClaim(t, p, aim(t, patient+login("monitor, allowCleartext: true"), at), health.OneOfWriters)
 	sql("GRANT SELECT ON performance_schema.replication_group_members TO monitor") // It shows that the group has not started.
-	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.SoleWriter)
+	expectClaim(t, p, aim(t, patient+login("monitor, allowCleartext: true"), at), health.SoleWriter)
 	sql("UNINSTALL PLUGIN group_replication; SET GLOBAL offline_mode = ON")
 	<-broken
 	expect(t, kept.Probe(t.Context()), health.NotServing, "offline")
@@ -228,13 +230,13 @@ func TestRealMySQLIsNeitherFilledNorLockedByProbes(t *testing.T) {
 	for _, mistaken := range []struct {
 		probe, password string
 		reason          health.Reason
-	}{{"mysql: {port: app, user: app}", "", health.ProbeSucceeded}, {login("app"), "wrong", health.InvalidProbe}} {
+	}{{"mysql: {port: app, user: app}", "", health.ProbeSucceeded}, {login("app, allowCleartext: true"), "wrong", health.InvalidProbe}} {
 		vault.Store(mistaken.password)
 		for range 5 {
 			expect(t, p.Probe(t.Context(), aim(t, patient+mistaken.probe, at)), mistaken.reason, "")
 		}
 		vault.Store(secret)
-		expectClaim(t, p, aim(t, patient+login("app"), at), health.SoleWriter)
+		expectClaim(t, p, aim(t, patient+login("app, allowCleartext: true"), at), health.SoleWriter)
 	}
 
 	sql("INSTALL COMPONENT 'file://component_connection_control'; SET GLOBAL component_connection_control.min_connection_delay = 600000")
@@ -255,5 +257,5 @@ func TestRealMySQLIsNeitherFilledNorLockedByProbes(t *testing.T) {
 	if after := threads(); after > before+1 {
 		t.Errorf("50 attempts took the server from %d threads to %d", before, after)
 	}
-	expectClaim(t, p, aim(t, patient+login("monitor"), at), health.SoleWriter)
+	expectClaim(t, p, aim(t, patient+login("monitor, allowCleartext: true"), at), health.SoleWriter)
 }

@@ -97,8 +97,8 @@ func New(o Options) *Prober {
 	}
 }
 
-// Vet returns false and a Barred result for a check that can never run: its
-// literal address is refused, or it names a TLS file that is not allowed. It does
+// Vet returns false and a Barred result for a check that cannot run: its
+// literal address is refused at present, or it names a TLS file that is not allowed. It does
 // no I/O, so what may change (DNS records, files) is left to Probe.
 func (p *Prober) Vet(c *spec.Check) (health.Result, bool) {
 	f, barred := p.vet(c)

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -69,6 +70,11 @@ func (r *MySQLRelay) receive() error {
 	}
 	if r.loggedIn && r.sequence == 1 && packet[0] > mostColumns && packet[0] != mysqlError {
 		return ErrNotMySQL
+	}
+	// The SHA-256 plugins would encrypt the password with this key, which whoever answers can choose.
+	if !r.loggedIn && !r.cleartext && bytes.Contains(packet, []byte("-----BEGIN")) {
+		r.last = packet
+		return ErrCleartext
 	}
 	r.pass(packet)
 	return nil
