@@ -1,6 +1,8 @@
 package roles
 
 import (
+	"cmp"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -23,6 +25,9 @@ type marks struct {
 	former   former
 	services string
 }
+
+// hasLed reports whether the marks are those of a primary, present or former.
+func (m marks) hasLed() bool { return m.label == health.Primary || m.former != "" }
 
 // outcome is what should be stored on a server.
 type outcome struct {
@@ -47,7 +52,11 @@ type facts struct {
 	drained, drainedByName bool
 }
 
-func (s *server) holds() bool { return s.stored.label == health.Primary || s.promotion != nil }
+func (s *server) holds() bool {
+	return s.stored.label == health.Primary || s.erased.label == health.Primary || s.promotion != nil
+}
+
+func (s *server) former() former { return cmp.Or(s.stored.former, s.erased.former) }
 
 func (s *server) isOut() bool { return s.health == health.Unhealthy || s.drained }
 
@@ -56,7 +65,7 @@ func (s *server) claimsPrimary() bool {
 }
 
 func (s *server) isSuperseded() bool {
-	replaced := s.stored.former == superseded || s.stored.former == supersededInDrain
+	replaced := s.former() == superseded || s.former() == supersededInDrain
 	return replaced && s.sighting.Claim != health.OneOfWriters
 }
 
@@ -146,7 +155,7 @@ func (s *server) planCandidate() outcome {
 	}
 	holder := s.findLeader((*server).holds)
 	goesFirst := func(other *server) bool {
-		return other.managed && other.stored.former == last && (s.stored.former != last || !other.stands())
+		return other.managed && other.former() == last && (s.former() != last || !other.stands())
 	}
 	switch {
 	case holder == nil && s.findLeader(goesFirst) == nil:
@@ -171,7 +180,7 @@ func (s *server) planReplica() outcome {
 	case health.NotFollowing:
 		primary := s.findLeader(func(other *server) bool { return other.holds() && other.sighting.Claim.Writes() })
 		if s.problem.Reason == api.ReplicationStopped || s.isSuperseded() || primary != nil && primary.outlasts(s) {
-			return withheld(api.ReplicationStopped, "this replica has stopped following its primary, which has gone on without it")
+			return withheld(api.ReplicationStopped, "this replica has stopped replicating, and may lack its primary's latest writes")
 		}
 		if primary != nil && !s.holds() {
 			return s.unchanged(primary)
@@ -189,14 +198,14 @@ func (s *server) planFormer(label health.Role) former {
 		return ""
 	case s.holds() && s.stands(): // It is one of two stored primaries, and nothing says that it is the older.
 		return ""
-	case s.holds(), s.stored.former == last:
+	case s.holds(), s.former() == last:
 		return s.planSuccession()
-	case s.stored.former == superseded && s.drainedByName:
+	case s.former() == superseded && s.drainedByName:
 		return ""
-	case s.stored.former == supersededInDrain && !s.drainedByName:
+	case s.former() == supersededInDrain && !s.drainedByName:
 		return superseded
 	default:
-		return s.stored.former
+		return s.former()
 	}
 }
 

@@ -127,7 +127,7 @@ func TestNoCutRestartOrRecreatedServiceGivesTwoPrimariesOrAReplacedOne(t *testin
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		for range 400 {
 			name := w.names()[random.IntN(3)]
-			step := random.IntN(40)
+			step := random.IntN(41)
 			switch {
 			case step < 10 && w.targets[name].Probe.HasRole() && w.targets[name].Drain == "":
 				// A cut is a failure, or a claim that a peer passes on.
@@ -150,8 +150,16 @@ func TestNoCutRestartOrRecreatedServiceGivesTwoPrimariesOrAReplacedOne(t *testin
 				w.deleted = !w.deleted
 			case step < 38:
 				w.resolve(name)
-			default:
+			case step < 40:
 				w.drain(name, []*string{nil, nil, nil, new("")}[random.IntN(4)])
+			case !w.deleted && w.targets[name].Probe.HasRole():
+				// Only this process knows of erased marks, so it lasts until it has stored them again.
+				w.replace(name)
+				for range 3 {
+					c.check()
+					w.send(name)
+					w.land(name)
+				}
 			}
 			t.Log(name, step, w.sightings[name], marksOf(w.entries[name]))
 			c.check()

@@ -121,6 +121,7 @@ func (k *Keeper) readLocked(s *server, sighting api.Sighting) {
 	if s.promotion != nil && (now.stored.label == health.Primary || !k.options.Share.Has(s.promotion.placement)) {
 		s.promotion = nil
 	}
+	s.erased = s.erasedAfter(now)
 	s.facts = now
 	s.handedOn = nil
 	k.touchLocked(s)

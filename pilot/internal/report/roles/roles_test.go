@@ -141,6 +141,66 @@ func TestTheLastPrimaryIsHeardBeforeAStrayAfterADrainOfAll(t *testing.T) {
 	w.expect("a1=primary a2=RoleConflict")
 }
 
+func TestReplacingThePrimarysEntryGivesAStrayNothing(t *testing.T) {
+	// After either of these, the stray has claimed the role for longer.
+	for _, meanwhile := range [][]string{{fails, writer}, {silent}} {
+		w := pair(t)
+		w.says("a2", writer)
+		w.says("a1", writer)
+		for _, what := range meanwhile {
+			w.says("a1", what)
+		}
+		w.replace("a1")
+		w.replace("a2")
+		w.expect("a1=primary a2=RoleConflict")
+	}
+}
+
+func TestReplacingAnEntryKeepsItsPastAsThePrimary(t *testing.T) {
+	w := pair(t)
+	w.replace("a1")
+	w.says("a1", fails)
+	w.says("a2", writer)
+	w.expect("a1= a2=primary")
+	w.says("a1", writer)
+	w.replace("a1")
+	w.expect("a1=RoleSuperseded a2=primary")
+	w.restart()
+	w.says("a1", writer)
+	w.says("a2", down)
+	w.expect("a1=RoleSuperseded a2=primary")
+
+	w.replace("a1")
+	w.replace("a2")
+	w.says("a1", following)
+	w.says("a2", following)
+	w.says("a1", writer)
+	w.expect("a1=primary a2=replica")
+}
+
+func TestALabelRemovedByHandStaysOffOneOfTwoPrimaries(t *testing.T) {
+	w := newWorld(t, "a1=primary", "a2=primary")
+	w.replace("a1")
+	w.expect("a1= a2=primary")
+}
+
+func TestDeletingThePrimarysEntryIsLikeDrainingIt(t *testing.T) {
+	remove := func(w *world, name string) {
+		old := w.entries[name]
+		delete(w.entries, name)
+		w.Stored(old, nil)
+	}
+	w := pair(t)
+	w.says("a2", writer)
+	w.says("a1", writer)
+	remove(w, "a1")
+	w.expect("a2=primary")
+
+	w = failedOver(t)
+	remove(w, "a2")
+	w.expect("a1=RoleSuperseded")
+}
+
 func TestOneOfSeveralWritersMayReturn(t *testing.T) {
 	w := newWorld(t, "a1=primary", "a2=")
 	w.says("a2", galera)

@@ -16,6 +16,10 @@ type server struct {
 	leads bool
 	// promotion is set while a write that makes it the primary may be on its way.
 	promotion *promotion
+	// wanted are the marks of its last outcome.
+	wanted marks
+	// erased are marks that another writer has removed, as kubectl replace does. They count until ours are stored again.
+	erased marks
 	// problem is that of its last outcome or, before it has one, the one that is stored.
 	problem api.RoleProblem
 	// shown is the problem that the metric counts.
@@ -108,7 +112,7 @@ func (k *Keeper) moveLocked(s *server, keys []api.Key) {
 // touchLocked queues the servers whose plans a change of this one can alter.
 func (k *Keeper) touchLocked(s *server) {
 	led := s.leads
-	s.setLeads(s.holds() || s.stored.former == last)
+	s.setLeads(s.holds() || s.former() == last)
 	for _, of := range s.services {
 		if led || s.leads {
 			slices.SortFunc(of.members, byClaim)
@@ -130,7 +134,7 @@ func (k *Keeper) planLocked() {
 		}
 		held := s.holds()
 		k.storeLocked(s)
-		if s.holds() != held {
+		if s.holds() != held || s.handedOn == nil {
 			k.touchLocked(s)
 		}
 	}

@@ -40,6 +40,29 @@ func marksOf(entry *istiov1.WorkloadEntry) marks {
 	}
 }
 
+// erasedAfter returns what server.erased should be once the facts are these.
+func (s *server) erasedAfter(now facts) marks {
+	switch {
+	case !now.managed, now.stored.hasLed(), !s.wanted.hasLed():
+		return marks{}
+	case !s.stored.hasLed():
+		return s.erased
+	case s.stored.label == health.Primary && s.findLeader((*server).holds) != nil:
+		return marks{} // Removing one of two primaries' labels is how an operator chooses.
+	default:
+		return s.stored
+	}
+}
+
+// want records the marks that are ours to keep. It has the server planned again if they end its erased ones.
+func (s *server) want(m marks) {
+	s.wanted = m
+	if !m.hasLed() && s.erased.hasLed() {
+		s.erased = marks{}
+		s.handedOn = nil
+	}
+}
+
 // storeLocked plans for a server, and hands what has changed to the write queue.
 func (k *Keeper) storeLocked(s *server) {
 	var o outcome
@@ -59,12 +82,15 @@ func (k *Keeper) storeLocked(s *server) {
 	problem := o.problem
 	switch refusal := k.options.CannotPatch(name.Namespace); {
 	case !s.managed:
+		s.want(marks{})
 		k.markLocked(s, s.stored)
 	case refusal != "":
+		s.want(marks{})
 		k.options.Labels.Forget(name)
 		s.promotion = nil
 		problem = api.RoleProblem{Reason: api.RoleNotManaged, Message: "the label " + api.RoleLabel + " is not kept: " + refusal}
 	default:
+		s.want(o.marks)
 		k.markLocked(s, o.marks)
 	}
 	k.showLocked(s, problem)
@@ -87,7 +113,7 @@ func (k *Keeper) markLocked(s *server, want marks) {
 		s.handedOn = nil
 	}
 	if wasPromoting || want == s.stored {
-		// A label that is lost comes back through the plan, which knows who has the role by then.
+		// Marks that are erased come back through the plan, which knows who has the role by then.
 		k.options.Labels.Forget(name)
 		return
 	}

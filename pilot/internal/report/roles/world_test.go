@@ -131,6 +131,15 @@ func (w *world) change(name string, edit func(*istiov1.WorkloadEntry)) {
 	w.Stored(old, w.entries[name])
 }
 
+// replace does to an entry what kubectl replace does.
+func (w *world) replace(name string) {
+	w.change(name, func(e *istiov1.WorkloadEntry) {
+		delete(e.Labels, api.RoleLabel)
+		delete(e.Annotations, api.FormerPrimary)
+		delete(e.Annotations, api.RoleServices)
+	})
+}
+
 func (w *world) setCondition(name string, condition *istiometa.IstioCondition) {
 	w.change(name, func(e *istiov1.WorkloadEntry) {
 		others := slices.DeleteFunc(e.Status.Conditions, func(c *istiometa.IstioCondition) bool { return c.GetType() == condition.GetType() })
