@@ -157,6 +157,7 @@ func TestARealPostgreSQLStandbySaysWhetherItFollows(t *testing.T) {
 	second := start("standby", standby)
 	sql, plain := postgresAdmin(t, standby), login("plain", standby)
 	awaitClaim(t, p, plain, health.Following)
+	awaitClaim(t, p, login("monitor", standby), health.Following)
 	sql("SELECT pg_wal_replay_pause()")
 	expectClaim(t, p, plain, health.NotFollowing)
 	sql("SELECT pg_wal_replay_resume()")
@@ -179,6 +180,20 @@ func TestARealPostgreSQLStandbySaysWhetherItFollows(t *testing.T) {
 	sql("SELECT pg_reload_conf()")
 	awaitClaim(t, p, plain, health.Following)
 	expectClaim(t, p, login("monitor", standby), health.NotFollowing)
+
+	// A former primary that has written past the failover connects to its successor, and never streams.
+	sql("SELECT pg_promote()")
+	first = start("primary", primary)
+	postgresAdmin(t, primary)("CREATE TABLE lost AS SELECT 1")
+	must(t, first.Process.Signal(syscall.SIGINT))
+	_ = first.Wait()
+	in.file("primary/standby.signal", "")
+	in.file("primary/postgresql.auto.conf", fmt.Sprintf("primary_conninfo = 'host=%s port=%d user=trusted'\n", standby.Addr(), standby.Port()))
+	first = start("primary", primary)
+	awaitClaim(t, p, login("plain", primary), health.Following) // Without the grant, a receiver is all that shows.
+	awaitClaim(t, p, login("monitor", primary), health.NotFollowing)
+	must(t, first.Process.Signal(syscall.SIGINT))
+	_ = first.Wait()
 	must(t, second.Process.Signal(syscall.SIGINT))
 	_ = second.Wait()
 }

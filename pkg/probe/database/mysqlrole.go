@@ -73,6 +73,9 @@ func (s *mysqlSession) replication(isMariaDB bool) (health.Claim, error) {
 	if mayNotAsk(err) {
 		return health.Following, nil
 	}
+	if err != nil {
+		return "", err
+	}
 	neverSynced := len(channels) > 0
 	for _, c := range channels {
 		receives := cmp.Or(c["Replica_IO_Running"], c["Slave_IO_Running"]) == "Yes"
@@ -86,7 +89,7 @@ func (s *mysqlSession) replication(isMariaDB bool) (health.Claim, error) {
 	if neverSynced {
 		return health.NeverSynced, nil
 	}
-	return health.NotFollowing, err
+	return health.NotFollowing, nil
 }
 
 // mayNotAsk reports whether an error is about the account or the statement, and not about the server.
