@@ -17,6 +17,9 @@ import (
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 )
 
+// unavailablePath is the one path that a responder answers with 503.
+const unavailablePath = "/unavailable"
+
 // responder answers every HTTP request on many loopback addresses, as cheaply as it
 // can: it shares the cores with what is being measured.
 type responder struct {
@@ -68,6 +71,10 @@ func (r *responder) answer(conn net.Conn) {
 			return
 		}
 		r.hits.Inc()
+		if bytes.HasPrefix(request[:size], []byte("GET "+unavailablePath)) {
+			_, _ = io.WriteString(conn, "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+			return
+		}
 		if bytes.Contains(request[:size], []byte("HTTP/1.0")) || bytes.Contains(request[:size], []byte("Connection: close")) {
 			_, _ = io.WriteString(conn, head+"Connection: close\r\n\r\nok")
 			return
