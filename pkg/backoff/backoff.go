@@ -1,5 +1,5 @@
-// Package backoff says how long to wait after failures in a row. It does without client-go,
-// which hosts do not carry, and keeps no state, so a count in any record will do.
+// Package backoff says how long to wait after failures in a row, and after writes that another
+// writer undoes. It does without client-go, which hosts do not carry.
 package backoff
 
 import (

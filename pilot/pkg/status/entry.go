@@ -44,7 +44,7 @@ func (e *entry) awaitsCache() bool {
 // mayBeContested reports whether the object was written so lately that its backoff must be kept,
 // though nothing is wanted of it now. The queue's resync comes back for such an entry.
 func (e *entry) mayBeContested() bool {
-	isRecent := func(p *part) bool { return p != nil && p.pacing.isRecent(time.Now()) }
+	isRecent := func(p *part) bool { return p != nil && p.pacing.IsRecent(time.Now()) }
 	return slices.ContainsFunc(e.parts[:], isRecent) && e.kind.cached(e.name) != nil
 }
 

@@ -1,5 +1,7 @@
 package status
 
+import "github.com/pilot-status/pilot-status/pkg/backoff"
+
 // section is what one request can write of an object.
 type section uint8
 
@@ -26,7 +28,7 @@ type part struct {
 	// Owned by the worker that holds the entry.
 	handled uint64 // the count of news that has been stored
 	rightAt string // a resourceVersion at which the handled values were all stored
-	pacing  pacing
+	pacing  backoff.Contest
 	written []*Value // by producer: the last value that took a write, even if it is forgotten since
 	retry   *retry   // nil unless the last attempt failed
 }

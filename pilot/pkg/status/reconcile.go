@@ -6,6 +6,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/pilot-status/pilot-status/pkg/backoff"
 )
 
 // attempt is one worker's turn with one part of an entry.
@@ -134,14 +136,14 @@ func (a *attempt) remember(p plan) {
 // due reports whether p may be written now, and comes back for it if not.
 func (a *attempt) due(p plan) bool {
 	e, pacing, now := a.part.entry, &a.part.pacing, time.Now()
-	pacing.expire(now)
-	at := pacing.newsAt(p.pace())
+	pacing.Expire(now)
+	at := pacing.LastWrite.Add(p.pace())
 	if a.restores(p) {
-		at = pacing.repairAt()
+		at = pacing.RepairAt(backoff.MaxRepairDelay)
 		e.urgent[p.section].Store(slices.ContainsFunc(p.changing, func(v *Value) bool { return v.Urgent }))
 	}
 	a.mu.Lock()
-	a.markPendingLocked(a.part, now).contested = pacing.contested()
+	a.markPendingLocked(a.part, now).contested = pacing.Contested()
 	a.mu.Unlock()
 
 	if at.After(now) && !a.flushing.Load() {
@@ -201,7 +203,7 @@ func (a *attempt) patch(ctx context.Context, p plan) error {
 		return err
 	}
 	a.gate.answered()
-	a.part.pacing.lastWrite = time.Now()
+	a.part.pacing.LastWrite = time.Now()
 	return a.keep(body, cached)
 }
 
@@ -217,9 +219,7 @@ func (a *attempt) countWrite(p plan) {
 		return
 	}
 	a.metrics.repairs.WithLabelValues(e.kind.label).Inc()
-	if pacing.repairs++; pacing.repairs == contestedAfter {
-		a.log.Warn("another writer keeps changing this object; backing off", "part", a.part.section.String(), "resource", e.kind.label, "object", e.name.String())
-	}
+	pacing.Repaired(a.log, "part", a.part.section.String(), "resource", e.kind.label, "object", e.name.String())
 }
 
 // settle records that p found nothing to write.

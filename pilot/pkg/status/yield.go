@@ -44,7 +44,7 @@ func (a *attempt) yield(p plan) (yielded bool) {
 func (a *attempt) overwritten(key contestKey) (yields bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	c, now, lastWrite := a.contests[key], time.Now(), a.part.pacing.lastWrite
+	c, now, lastWrite := a.contests[key], time.Now(), a.part.pacing.LastWrite
 	if a.part.news != a.news || c.overwrites > 0 && c.counted.Equal(lastWrite) && c.overwrites < maxOverwrites {
 		return false
 	}

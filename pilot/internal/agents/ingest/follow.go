@@ -120,7 +120,7 @@ func (in *Ingest) alignLocked(s *session) change {
 		s.settled = true
 		return change{}
 	}
-	if api.Older(entry.ResourceVersion, s.claim.resourceVersion) && in.entries.ListedSince(entry.Namespace, s.wrote) {
+	if api.Older(entry.ResourceVersion, s.claim.resourceVersion) && in.entries.ListedSince(entry.Namespace, s.contest.LastWrite) {
 		s.claim = version{} // A restore of etcd has undone it.
 	}
 	switch claimStateOf(entry, in.options.Replica, s.claim) {

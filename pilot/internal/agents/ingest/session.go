@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"log/slog"
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -10,14 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/backoff"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 const (
 	// A live stream may be displaced contestBurst times, and then once each contestEvery.
-	// The same pace holds for putting back a claim or an entry that someone removes.
 	contestBurst = 3
 	contestEvery = 15 * time.Second
+	// maxRepairDelay is the longest wait to put back a claim or an entry that someone keeps removing.
+	// It is half of the default grace period, so that the agent is not taken for lost meanwhile.
+	maxRepairDelay = 15 * time.Second
 	// strandedStay is how long an agent stays on a stranded replica before it is sent to
 	// try its luck again: the other replicas are about to take it for lost.
 	strandedStay = 10 * time.Second
@@ -37,8 +41,8 @@ type session struct {
 	opened time.Time
 	// ended receives the status that ends the stream, if that is our doing.
 	ended chan error
-	// repairs paces the writes that succeed.
-	repairs *rate.Limiter
+	// contest paces the claims and registrations that succeed.
+	contest backoff.Contest
 	// annotating paces the notes on the credential, which no report waits for.
 	annotating *rate.Limiter
 
@@ -47,9 +51,8 @@ type session struct {
 	bound types.UID
 	// claim is the earliest state of the entry known to name this replica since the session opened.
 	claim version
-	// wrote is when the session's last write succeeded, and seen the last entry that the cache showed.
-	wrote time.Time
-	seen  types.UID
+	// seen is the last entry that the cache showed.
+	seen types.UID
 	// settled is set while the cache shows the entry as the session needs it.
 	settled bool
 	// noted is set while the cache shows the right notes on the credential, and warned if
@@ -63,9 +66,21 @@ func newSession(caller api.Caller, n node) *session {
 		node:       n,
 		opened:     time.Now(),
 		ended:      make(chan error, 1),
-		repairs:    rate.NewLimiter(rate.Every(contestEvery), contestBurst),
 		annotating: rate.NewLimiter(rate.Every(contestEvery), 1),
 	}
+}
+
+func (s *session) mayWrite(now time.Time) bool {
+	s.contest.Expire(now)
+	return !now.Before(s.contest.RepairAt(maxRepairDelay))
+}
+
+// noteWrite takes a claim or a registration. Each but the first puts back what has been undone.
+func (s *session) noteWrite(now time.Time, log *slog.Logger) {
+	if !s.contest.LastWrite.IsZero() {
+		s.contest.Repaired(log, "part", "agent's claim", "object", s.node.entry.String())
+	}
+	s.contest.LastWrite = now
 }
 
 // Serve takes one agent's reports until the channel is closed. An error is the gRPC

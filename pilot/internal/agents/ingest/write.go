@@ -91,8 +91,8 @@ func (in *Ingest) reconcile(ctx context.Context, name types.NamespacedName) erro
 	if s != nil {
 		in.mu.Lock()
 		defer in.mu.Unlock()
-		s.repairs.Allow()
-		s.claim, s.wrote = versionOf(written), time.Now()
+		s.noteWrite(time.Now(), in.log)
+		s.claim = versionOf(written)
 	}
 	return nil
 }
@@ -109,11 +109,11 @@ func (in *Ingest) decide(name types.NamespacedName) (*session, change) {
 	}
 	c := in.alignLocked(s)
 	// An entry that we made and the cache has yet to show is not missing.
-	uncached := c.action == register && s.seen != s.claim.uid && time.Since(s.wrote) < writeTimeout
+	uncached := c.action == register && s.seen != s.claim.uid && time.Since(s.contest.LastWrite) < writeTimeout
 	if c.action == annotate && !s.annotating.Allow() {
 		return s, change{}
 	}
-	if uncached || s.repairs.Tokens() < 1 {
+	if uncached || !s.mayWrite(time.Now()) {
 		return s, change{}
 	}
 	return s, c

@@ -6,11 +6,13 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"time"
 
 	"golang.org/x/time/rate"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
@@ -70,9 +72,11 @@ type group struct {
 func (d *discovery) follow(ctx context.Context, followed *topology.Followed) {
 	defer d.Status(followed.Key, api.Hold{})
 	var g group
+	past := history{}
 	for due, refresh := names.Due(), true; ; {
 		if service := followed.Service(); service != nil {
-			problem := d.pass(ctx, service, &g, refresh)
+			past.expire(time.Now())
+			problem := cmp.Or(d.pass(ctx, service, &g, past, refresh), holdOf(past.contest()))
 			if ctx.Err() != nil {
 				return
 			}
@@ -90,7 +94,7 @@ func (d *discovery) follow(ctx context.Context, followed *topology.Followed) {
 	}
 }
 
-func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, refresh bool) api.Hold {
+func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, past history, refresh bool) api.Hold {
 	uid := service.Object.GetUID()
 	if typo := api.Typo(service.Object, true); typo != nil {
 		return holdOf(typo)
@@ -100,7 +104,7 @@ func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, re
 	}
 	if !service.Discovers() {
 		*g = group{}
-		return holdOf(d.reconcile(ctx, service, nil))
+		return holdOf(d.reconcile(ctx, service, nil, past))
 	}
 	from, err := sourceOf(service.Object.(*istiov1.WorkloadGroup))
 	if err != nil {
@@ -126,7 +130,7 @@ func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, re
 		wanted = append(wanted, newEntry(service, from, address))
 	}
 	if len(wanted) > 0 {
-		if err := d.reconcile(ctx, service, wanted); err != nil {
+		if err := d.reconcile(ctx, service, wanted, past); err != nil {
 			return holdOf(err)
 		}
 	}

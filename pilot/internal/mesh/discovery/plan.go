@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -20,8 +21,10 @@ type writes struct {
 	deletions []*istiov1.WorkloadEntry
 }
 
-// change creates an entry if have is nil.
+// change creates an entry if have is nil, and deletes one if want is.
 type change struct{ have, want *istiov1.WorkloadEntry }
+
+func (c change) name() string { return cmp.Or(c.have, c.want).Name }
 
 // plan returns the writes that are due. With nothing wanted, discovery has ended and all entries go.
 func plan(existing, wanted []*istiov1.WorkloadEntry, now time.Time) (due writes) {

@@ -23,29 +23,23 @@ const requestTimeout = 10 * time.Second
 
 // reconcile makes the wanted entries the only ones that a group has of ours. It deletes
 // none until all of the wanted ones exist. What fails is tried again on the next pass.
-func (d *discovery) reconcile(ctx context.Context, group *api.Service, wanted []*istiov1.WorkloadEntry) error {
+func (d *discovery) reconcile(ctx context.Context, group *api.Service, wanted []*istiov1.WorkloadEntry, past history) error {
 	todo := plan(d.created.Get(group.Object.GetUID()), wanted, time.Now())
 	var failure error
-	for _, change := range todo.changes {
-		have, want := change.have, change.want
-		if have == nil {
-			failure = cmp.Or(failure, d.write(ctx, group, "create", want, func(ctx context.Context) error { return d.create(ctx, want) }))
-		} else {
-			failure = cmp.Or(failure, d.write(ctx, group, "patch", have, func(ctx context.Context) error { return d.patch(ctx, have, want) }))
+	for _, c := range todo.changes {
+		if past.allows(c.name(), c.want, time.Now()) {
+			failure = cmp.Or(failure, d.write(ctx, group, c, past))
+		} else if c.have == nil {
+			todo.deletions = nil
 		}
 		if apierrors.IsForbidden(failure) {
 			break
 		}
 	}
 	for _, entry := range todo.deletions {
-		if failure != nil {
-			break
+		if failure == nil && past.allows(entry.Name, nil, time.Now()) {
+			failure = d.write(ctx, group, change{have: entry}, past)
 		}
-		failure = d.write(ctx, group, "delete", entry, func(ctx context.Context) error {
-			// Another version may have been adopted or drained since.
-			unchanged := &metav1.Preconditions{UID: &entry.UID, ResourceVersion: &entry.ResourceVersion}
-			return d.Cluster.Istio.WorkloadEntries(entry.Namespace).Delete(ctx, entry.Name, metav1.DeleteOptions{Preconditions: unchanged})
-		})
 	}
 	return failure
 }
@@ -53,20 +47,35 @@ func (d *discovery) reconcile(ctx context.Context, group *api.Service, wanted []
 // errSkipped is a write that turned out to be needless.
 var errSkipped = errors.New("skipped")
 
-func (d *discovery) write(ctx context.Context, group *api.Service, verb string, entry *istiov1.WorkloadEntry, send func(context.Context) error) error {
+func (d *discovery) write(ctx context.Context, group *api.Service, c change, past history) error {
 	if err := d.limiter.Wait(ctx); err != nil || !api.MayWrite(d.Share, api.Placement{Key: group.Key}) {
 		return cmp.Or(err, errors.New("this replica may not write now"))
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	switch err := send(ctx); {
+	switch verb, err := d.send(ctx, c); {
 	case err == nil:
-		d.Log.Info("discovery changed an entry", "verb", verb, "entry", api.NameOf(entry).String(), "group", group.Key.Name)
+		log := d.Log.With("entry", group.Key.Namespace+"/"+c.name(), "group", group.Key.Name)
+		log.Info("discovery changed an entry", "verb", verb)
+		past.note(c.name(), c.want, time.Now(), log)
 		return nil
-	case errors.Is(err, errSkipped), verb != "create" && (apierrors.IsNotFound(err) || apierrors.IsConflict(err)):
+	case errors.Is(err, errSkipped), c.have != nil && (apierrors.IsNotFound(err) || apierrors.IsConflict(err)):
 		return nil // The cache is behind.
 	default:
-		return fmt.Errorf("%s WorkloadEntry %s: %w", verb, entry.Name, err)
+		return fmt.Errorf("%s WorkloadEntry %s: %w", verb, c.name(), err)
+	}
+}
+
+func (d *discovery) send(ctx context.Context, c change) (verb string, err error) {
+	switch {
+	case c.have == nil:
+		return "create", d.create(ctx, c.want)
+	case c.want != nil:
+		return "patch", d.patch(ctx, c.have, c.want)
+	default:
+		// Another version may have been adopted or drained since.
+		unchanged := &metav1.Preconditions{UID: &c.have.UID, ResourceVersion: &c.have.ResourceVersion}
+		return "delete", d.Cluster.Istio.WorkloadEntries(c.have.Namespace).Delete(ctx, c.have.Name, metav1.DeleteOptions{Preconditions: unchanged})
 	}
 }
 
