@@ -12,8 +12,6 @@ import (
 
 // Addresses knows whose the cluster's own IP addresses are, as far as this process may read.
 type Addresses struct {
-	states map[string]func() State // by resource
-
 	mu sync.RWMutex
 	// owners has a namespace, or ofNode, for each claim. A claim on a whole range is a node's range for pods.
 	owners map[netip.Prefix][]string
@@ -37,7 +35,7 @@ type claim struct {
 
 // Addresses watches Pods, Services and, if all namespaces are watched, Nodes.
 func (c *Cluster) Addresses() *Addresses {
-	a := &Addresses{states: map[string]func() State{}, owners: map[netip.Prefix][]string{}}
+	a := &Addresses{owners: map[netip.Prefix][]string{}}
 	followClaims(a, c.Services(), serviceClaims)
 	followClaims(a, c.Pods(), func(pod *Pod) []claim { return pod.claims })
 	if c.Watches(metav1.NamespaceAll) {
@@ -51,7 +49,6 @@ func (c *Cluster) Addresses() *Addresses {
 }
 
 func followClaims[T Object](a *Addresses, cache *Cache[T], claimsOf func(T) []claim) {
-	a.states[cache.name()] = cache.State
 	cache.OnChange(func(old, current T) {
 		var none T
 		var before, after []claim
@@ -142,14 +139,4 @@ func (a *Addresses) Foreign(namespace string, addr netip.Addr) bool {
 	return slices.ContainsFunc(a.rangeBits, func(bits int) bool {
 		return a.owners[netip.PrefixFrom(addr, bits).Masked()] != nil
 	})
-}
-
-// Unreadable returns the resources whose addresses are unknown, because they cannot be listed.
-func (a *Addresses) Unreadable() (resources []string) {
-	for resource, state := range a.states {
-		if state() == Off {
-			resources = append(resources, resource)
-		}
-	}
-	return resources
 }

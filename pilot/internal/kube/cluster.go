@@ -70,6 +70,7 @@ type watcher interface {
 	name() string
 	State() State
 	staleSince() (time.Time, bool)
+	forbiddenIn() []string
 }
 
 // New returns a Cluster that watches the given namespaces, or all if there are none.

@@ -80,6 +80,7 @@ func (c *Cache[T]) run(ctx context.Context) error {
 func (f *follower[T]) run(ctx context.Context) error {
 	for {
 		current, err := f.serverVersion(ctx)
+		f.noteRefusal(err)
 		pause := offPoll
 		switch gone := f.isGone(ctx, err); {
 		case ctx.Err() != nil:
@@ -169,7 +170,15 @@ func (f *follower[T]) backOff() time.Duration {
 	return backoff.Delay(f.costly, awayPoll, maxRelist)
 }
 
+// noteRefusal takes the error of a list or a watch, and keeps what it says of our permission.
+func (f *follower[T]) noteRefusal(err error) {
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		f.cache.update(f.namespace, func(p *progress) { p.forbidden = apierrors.IsForbidden(err) })
+	}
+}
+
 func (f *follower[T]) complain(ctx context.Context, err error) {
+	f.noteRefusal(err)
 	if ctx.Err() == nil && !apierrors.IsNotFound(err) {
 		f.cache.cluster.watchFailures.Do(func() { f.log.Warn("a watch failed and is being retried", "error", err) })
 	}

@@ -244,6 +244,25 @@ func (th *things) expectStale(want bool) {
 	}
 }
 
+func TestAListOrAWatchThatIsRefusedShowsUntilItIsGranted(t *testing.T) {
+	refusal := apierrors.NewForbidden(schema.GroupResource{Resource: "things"}, "", errors.New("no rule allows it"))
+	eachServer(t, func(t *testing.T, th *things) {
+		for _, c := range []struct {
+			list, watch error
+			namespaces  int
+		}{{nil, nil, 0}, {nil, refusal, 1}, {nil, nil, 0}, {refusal, refusal, 1}, {nil, nil, 0}, {syscall.ECONNREFUSED, syscall.ECONNREFUSED, 0}} {
+			th.with(func() {
+				th.listErr = c.list
+				th.watchErr = c.watch
+			})
+			time.Sleep(time.Minute)
+			if got := th.cluster.Forbidden()["things"].Len(); got != c.namespaces {
+				t.Errorf("when a list gives %v and a watch %v, it is forbidden in %d namespaces, want %d", c.list, c.watch, got, c.namespaces)
+			}
+		}
+	})
+}
+
 func TestAQuietClusterIsNeverListedAgain(t *testing.T) {
 	eachServer(t, func(t *testing.T, th *things) {
 		th.store("a")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -25,6 +26,8 @@ type progress struct {
 	lostAt time.Time
 	// wasOff is set once the resource has been off. Loading then keeps a replica that is ready from its work.
 	wasOff bool
+	// forbidden is set from a refused list or watch until a watch works, or the resource is gone.
+	forbidden bool
 }
 
 func (p progress) lost() bool { return !p.lostAt.IsZero() }
@@ -60,6 +63,30 @@ func (c *Cache[T]) staleSince() (since time.Time, stale bool) {
 		}
 	}
 	return since, stale
+}
+
+func (c *Cache[T]) forbiddenIn() (namespaces []string) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for namespace, p := range c.progress {
+		if p.forbidden {
+			namespaces = append(namespaces, namespace)
+		}
+	}
+	return namespaces
+}
+
+// Forbidden returns, by resource, the watched namespaces in which it may not be listed or watched.
+func (c *Cluster) Forbidden() map[string]sets.Set[string] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	forbidden := map[string]sets.Set[string]{}
+	for _, w := range c.caches {
+		if namespaces := w.forbiddenIn(); len(namespaces) > 0 {
+			forbidden[w.name()] = sets.New(namespaces...).Union(forbidden[w.name()])
+		}
+	}
+	return forbidden
 }
 
 // Stale returns nil while every cache follows the API server.

@@ -34,13 +34,17 @@ var (
 // watch applies changes, through one watch after another, until one ends before its time.
 func (f *follower[T]) watch(ctx context.Context) error {
 	heard := time.Now()
-	lost := f.cache.progressOf(f.namespace).lost()
+	before := f.cache.progressOf(f.namespace)
+	lost := before.lost() || before.forbidden
 	worked := func() {
 		heard = time.Now()
 		f.stalls, f.costly = 0, 0
 		if lost {
 			lost = false
-			f.cache.update(f.namespace, func(p *progress) { p.lostAt = time.Time{} })
+			f.cache.update(f.namespace, func(p *progress) {
+				p.lostAt = time.Time{}
+				p.forbidden = false
+			})
 		}
 	}
 	for {

@@ -6,6 +6,7 @@ import (
 	"net"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
@@ -30,7 +31,7 @@ func (s *Server) wireWorkloads() error {
 	conditions := entries.New(entries.Options{Cluster: s.cluster, Queue: s.queue, Share: s.share})
 	s.consumers[api.KindEntry] = conditions
 	permission := labels.NewPermission(s.options.ManageEntries, s.cluster.API.SelfAccessReviews(), s.log)
-	permission.Unreadable = s.addresses.Unreadable
+	permission.Unreadable = s.unreadable
 	s.runLoaded("permissions", permission.Run)
 	if err := s.options.Metrics.Register(permission); err != nil {
 		return fmt.Errorf("register the permission metric: %w", err)
@@ -89,6 +90,22 @@ func (s *Server) wireWorkloads() error {
 	s.onLoad(s.tracker.Resync)
 	s.onSignal(s.revision.OnChange, s.tracker.Resync)
 	return nil
+}
+
+// unreadable returns what features may not read. Withholding the permission is how the chart switches
+// gateway health off and does without a ClusterRole, so those resources count only if an option needs them.
+func (s *Server) unreadable() map[string]sets.Set[string] {
+	forbidden := s.cluster.Forbidden()
+	gateways := s.options.Gateways
+	if gateways.Status {
+		return forbidden
+	}
+	delete(forbidden, "gatewayclasses.gateway.networking.k8s.io")
+	if !gateways.All && len(gateways.RemoteSecrets) == 0 {
+		delete(forbidden, "gateways.networking.istio.io")
+		delete(forbidden, "gateways.gateway.networking.k8s.io")
+	}
+	return forbidden
 }
 
 func (s *Server) wireDrains(permission *labels.Permission) *drains.Keeper {

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/wake"
@@ -34,8 +35,8 @@ type Reviews interface {
 // writes a service's roll-up knows of refusals that its peers meet. It is also the collector
 // of the permissions that features lack.
 type Permission struct {
-	// Unreadable, if set, returns further resources to count as missing, because they cannot be listed.
-	Unreadable func() []string
+	// Unreadable, if set, returns by resource the namespaces in which it may not be listed or watched.
+	Unreadable func() map[string]sets.Set[string]
 
 	manage   bool
 	reviews  Reviews
@@ -71,7 +72,7 @@ func NewPermission(manage bool, reviews Reviews, log *slog.Logger) *Permission {
 		manage:  manage,
 		reviews: reviews,
 		log:     log,
-		missing: prometheus.NewDesc("pilot_status_permission_missing", "Namespaces in which a feature is off because it may not patch or list this resource.",
+		missing: prometheus.NewDesc("pilot_status_permission_missing", "Namespaces in which a feature is off because it may not list, watch or patch this resource.",
 			[]string{"resource"}, nil),
 		wake:    wake.NewSignal(),
 		answers: map[access]*answer{},
@@ -199,8 +200,8 @@ func (p *Permission) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	if p.Unreadable != nil {
-		for _, resource := range p.Unreadable() {
-			namespaces[resource]++
+		for resource, refusing := range p.Unreadable() {
+			namespaces[resource] = max(namespaces[resource], float64(refusing.Len()))
 		}
 	}
 	for resource, count := range namespaces {
