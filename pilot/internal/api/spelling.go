@@ -17,7 +17,7 @@ const maxSlips = 2
 
 // MeantKey returns the annotation of which name is a near miss, or "" if it is none.
 func MeantKey(name string) string {
-	keys := [...]string{OptIn, Probe, StartupProbe, ServerName, Group, Discover, Drain, DrainUntil, DrainedBy, MinHealthy, Brake}
+	keys := [...]string{OptIn, Probe, StartupProbe, ServerName, Group, Discover, Drain, DrainUntil, DrainedBy, MinHealthy, Brake, RemoteSecret}
 	if slices.Contains(keys[:], name) || name == RoleLabel {
 		return ""
 	}

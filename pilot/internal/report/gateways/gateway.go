@@ -76,9 +76,13 @@ func (g *gateway) setProbe(text string) {
 
 // judge has a Gateway's instances probed, and sums up what is known of them.
 func (r *Reporter) judge(g *gateway, s subject) judgement {
-	if g.problem.Active() {
+	problem := g.problem
+	if typo := api.Typo(s.object, false); typo != nil {
+		problem = api.Hold{Reason: health.InvalidProbe, Message: api.Clean(typo.Error())}
+	}
+	if problem.Active() {
 		r.probes.assign(g.key, nil)
-		return judgement{hold: g.problem}
+		return judgement{hold: problem}
 	}
 	found := s.find()
 	found.tidy()

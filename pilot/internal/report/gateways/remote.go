@@ -31,6 +31,12 @@ type remote struct {
 
 // steer switches the cluster behind a Gateway. It takes what the probes say, and returns what to store.
 func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
+	if api.Misspells(s.object, api.RemoteSecret) || api.Misspells(s.object, api.Drain) {
+		// The Secret stays as it is, and is taken up again as if from another replica.
+		g.remote = nil
+		r.switches.leave(s.key)
+		return found
+	}
 	secret := api.RemoteSecretOf(s.object)
 	if secret == "" {
 		g.remote = nil

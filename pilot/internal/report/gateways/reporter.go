@@ -195,7 +195,7 @@ func (r *Reporter) isGone(key api.Key) bool {
 
 func (r *Reporter) isChecked(s subject) bool {
 	ceded := api.IsWord(s.object.GetAnnotations()[api.Probe], api.ProbeNone)
-	return !ceded && (api.Checked(s.object) || r.options.All && s.isIstios())
+	return !ceded && (api.Checked(s.object) || api.Misspells(s.object, api.OptIn) || r.options.All && s.isIstios())
 }
 
 // forget leaves a Gateway, and what is stored for it, alone.
