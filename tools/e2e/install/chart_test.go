@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -94,6 +95,19 @@ func TestChartPassesLint(t *testing.T) {
 		if result := harness.Run(t, harness.Command{Path: harness.Need(t, "helm"), Args: args}); result.Code != 0 {
 			t.Error(result)
 		}
+	}
+}
+
+func TestTheUninstallKeepsToAScopeThatExtraArgsGive(t *testing.T) {
+	t.Parallel()
+	manifest := render(t, "pilot-status", "mesh", "extraArgs: [--revision, canary, --log-level, debug, --namespaces=shop]", "--no-hooks=false")
+	var got []string
+	for _, job := range ofKind[batchv1.Job](t, manifest, "Job") {
+		got = append(got, strings.Join(job.Spec.Template.Spec.Containers[0].Args, " "))
+	}
+	const scope = "--lease-namespace=mesh --revision canary --namespaces=shop"
+	if diff := cmp.Diff([]string{"cleanup --check " + scope, "cleanup " + scope}, got); diff != "" {
+		t.Errorf("the Jobs' arguments (-want +got):\n%s", diff)
 	}
 }
 

@@ -46,10 +46,13 @@ spec:
             - {{ . }}
             {{- end }}
             {{- include "pilot-status.scopeArgs" .root | nindent 12 }}
+            {{- $scope := "^--(namespaces|revision|lease-namespace)" }}
+            {{- $previous := "" }}
             {{- range $values.extraArgs }}
-            {{- if regexMatch "^--(namespaces|revision|lease-namespace)=" . }}
+            {{- if or (regexMatch (print $scope "(=|$)") .) (regexMatch (print $scope "$") $previous) }}
             - {{ quote . }}
             {{- end }}
+            {{- $previous = . }}
             {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           {{- with $values.resources }}
