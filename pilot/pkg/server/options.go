@@ -71,6 +71,7 @@ type Options struct {
 
 	// ManageEntries lets the Server annotate, label, create and delete WorkloadEntries, to
 	// enforce the members of a service, follow a DNS name, steer ztunnel and keep roles.
+	// Set it, as serve does by default: without it, annotating a service stops no traffic.
 	ManageEntries bool
 
 	// BrakeThreshold is the share of healthy targets beyond which failing together is
