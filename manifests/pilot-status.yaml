@@ -110,6 +110,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  # Whether the mesh has ambient callers.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   # Gateway health: which classes are Istio's.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses]

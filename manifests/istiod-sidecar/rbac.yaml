@@ -64,6 +64,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  # Whether the mesh has ambient callers.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   # Revisions: namespace labels, revision tags and the default revision.
   - apiGroups: [""]
     resources: [namespaces]

@@ -36,6 +36,9 @@ remoteSecrets: []
 # opted in, keeps the entries of pilot-status/discover, and keeps the labels for ambient mode and for roles. Without it,
 # annotating a service stops no traffic.
 manageEntries: true
+# Says that the mesh has ambient callers. The labels of namespaces tell that already, unless `namespaces` is set or only
+# single pods are in ambient mode.
+ambient: false
 # Probes reuse their connection and so notice a crash at once, unless a probe sets keepConnection: false.
 keepConnections: false
 # Status writes per second, for each replica.

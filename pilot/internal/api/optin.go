@@ -17,12 +17,6 @@ const (
 	Routable = "pilot-status/routable"
 )
 
-// OutLabels returns the labels, with their values, that we set in an entry's metadata to keep
-// traffic from it.
-func OutLabels() map[string]string {
-	return map[string]string{Routable: "false", "istio.io/draining": OurDrainingValue}
-}
-
 // EnforcedForService reports whether an entry's OptIn is ours, and not its own.
 func EnforcedForService(entry metav1.Object) bool {
 	annotations := entry.GetAnnotations()

@@ -41,6 +41,10 @@ type Target struct {
 	Routable, Overridden bool
 	// Draining and Hidden are set while the label istio.io/draining, or istio.io/rev, keeps it from istiod's callers.
 	Draining, Hidden bool
+	// Hides is set when the entry is to be hidden from ambient callers while it is out.
+	Hides bool
+	// IgnoredBy are the services whose ambient callers reach the entry even while it is out.
+	IgnoredBy []Key
 	// WasServing is set when this process saw the entry go from unchecked to enforced,
 	// until health is stored on it.
 	WasServing bool

@@ -131,6 +131,7 @@ func (d *drainCommand) drain(cmd *cobra.Command, listing *fleet.Listing) error {
 	if err != nil {
 		return err
 	}
+	d.readNamespaces(cmd, listing)
 	d.startClock()
 	if err := d.run(cmd, listing, d.plans.Drain); err != nil || d.options.DryRun {
 		return err
@@ -139,6 +140,16 @@ func (d *drainCommand) drain(cmd *cobra.Command, listing *fleet.Listing) error {
 		return err
 	}
 	return d.letSettle(cmd)
+}
+
+func (d *drainCommand) readNamespaces(cmd *cobra.Command, listing *fleet.Listing) {
+	labels := map[string]map[string]string{}
+	for _, o := range listing.Objects {
+		if _, known := labels[o.Key.Namespace]; !known {
+			labels[o.Key.Namespace] = d.options.Client.NamespaceLabels(cmd.Context(), o.Key.Namespace)
+		}
+	}
+	d.plans.Namespaces = labels
 }
 
 func (d *drainCommand) startClock() {

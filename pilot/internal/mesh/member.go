@@ -35,7 +35,7 @@ const (
 const (
 	NotEnforced     Why = "it is not enforced"
 	ResolutionNone  Why = "with resolution NONE, which is the default, sidecars go to the address that the caller chose, as they do with DYNAMIC_DNS"
-	NoRoutableLabel Why = "ztunnel ignores health, and the label " + api.Routable + " does not keep it out"
+	NoRoutableLabel Why = "ztunnel ignores health, and neither the label " + RevisionLabel + " nor " + api.Routable + " keeps it out"
 )
 
 // Delivery says whether one kind of caller sends a member traffic.
@@ -127,5 +127,5 @@ func (s *Service) toAmbient(m Member) Delivery {
 
 // overridden reports whether our override of the routable label takes an entry out of the selector.
 func (s *Service) overridden(entry *istiov1.WorkloadEntry) bool {
-	return s.Selector[api.Routable] == "true" && api.Unroutable(entry)
+	return s.FollowsRoutable(entry) && api.Unroutable(entry)
 }

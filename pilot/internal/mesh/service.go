@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	istiolabel "istio.io/api/label"
 	networking "istio.io/api/networking/v1alpha3"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -127,13 +126,6 @@ func (s *Service) Routed() bool { return s.Key.Kind != api.KindGroup }
 func (s *Service) Passthrough() bool {
 	chosenByCaller := s.Resolution == networking.ServiceEntry_NONE || s.Resolution == networking.ServiceEntry_DYNAMIC_DNS
 	return s.Key.Kind == api.KindServiceEntry && chosenByCaller
-}
-
-// ViaZtunnel reports whether ztunnel picks the service's endpoints, so that Member.Ambient tells
-// where its traffic goes. A waypoint is sent what sidecars are sent.
-func (s *Service) ViaZtunnel(namespaceLabels map[string]string) bool {
-	waypoint := Overlay(namespaceLabels, s.Object.GetLabels())[istiolabel.IoIstioUseWaypoint.Name]
-	return s.Routed() && namespaceLabels[istiolabel.IoIstioDataplaneMode.Name] == "ambient" && (waypoint == "" || waypoint == "none")
 }
 
 // Selects reports whether an entry has the labels of the service, whatever its role, for sidecars or for ambient callers.

@@ -73,6 +73,9 @@ type Options struct {
 	// enforce the members of a service, follow a DNS name, steer ztunnel and keep roles.
 	// Set it, as serve does by default: without it, annotating a service stops no traffic.
 	ManageEntries bool
+	// Ambient says that the mesh has ambient callers. Without it the labels of namespaces tell,
+	// which are read only if all namespaces are watched.
+	Ambient bool
 
 	// BrakeThreshold is the share of healthy targets beyond which failing together is
 	// blamed on the prober. DisableBrake believes probes whatever fails.

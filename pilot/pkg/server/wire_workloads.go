@@ -37,10 +37,14 @@ func (s *Server) wireWorkloads() error {
 		return fmt.Errorf("register the permission metric: %w", err)
 	}
 	writes := s.cluster.Entries().Writes(s.queue)
-	sinks := []entrySink{
-		conditions,
-		&labels.Keeper{Share: s.share, Annotations: writes.NewProducer(), Labels: writes.NewProducer(), CannotPatch: permission.CannotPatch},
+	keeper := &labels.Keeper{
+		Share:       s.share,
+		Annotations: writes.NewProducer(),
+		Labels:      writes.NewProducer(),
+		Hiding:      writes.NewProducer(),
+		CannotPatch: permission.CannotPatch,
 	}
+	sinks := []entrySink{conditions, keeper}
 	s.onSignal(permission.OnChange, func() { s.tracker.Resync() })
 	if err := s.wireRoles(permission); err != nil {
 		return err
@@ -78,6 +82,8 @@ func (s *Server) wireWorkloads() error {
 		},
 		PodsChanged: func(service api.Key) { rollUps.Touch(service) },
 		Drain:       drainKeeper.PutEntry,
+		Hide:        keeper.Hide,
+		Ambient:     s.options.Ambient,
 		Service: func(key api.Key, service *api.Service) {
 			drainKeeper.PutService(key, service)
 			rollUps.PutService(key, service)

@@ -1,15 +1,11 @@
 package entries
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
-
-	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 )
@@ -56,33 +52,7 @@ func (m mesh) sidecar(host string) *sent {
 
 // ztunnel follows a host as ztunnel does. Its endpoints are the names of entries.
 func (m mesh) ztunnel(host string) *sent {
-	t, namespace := m.t, m.Namespace
-	client, node := m.DialADS(m.istiod, "ztunnel")
-	stream, err := client.DeltaAggregatedResources(t.Context())
-	harness.Must(t, err)
-	s := &sent{t: t}
-	request := &discoveryv3.DeltaDiscoveryRequest{Node: node, TypeUrl: "type.googleapis.com/istio.workload.Address"}
-	go func() {
-		for members := map[string]bool{}; stream.Send(request) == nil; {
-			response, err := stream.Recv()
-			request.ResponseNonce = response.GetNonce()
-			for _, resource := range response.GetResources() {
-				// The message's type is in no module that we may import, but it lists its services as text.
-				members[resource.GetName()] = bytes.Contains(resource.GetResource().GetValue(), []byte(namespace+"/"+host))
-			}
-			for _, name := range response.GetRemovedResources() {
-				delete(members, name)
-			}
-			var entries []string
-			for id, member := range members {
-				if _, name, isEntry := strings.Cut(id, "/WorkloadEntry/"+namespace+"/"); isEntry && member {
-					entries = append(entries, name)
-				}
-			}
-			if s.record(entries, err); err != nil {
-				return
-			}
-		}
-	}()
+	s := &sent{t: m.t}
+	m.FollowWorkloads(m.istiod, host, s.record)
 	return s
 }

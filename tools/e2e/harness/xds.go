@@ -1,9 +1,11 @@
 package harness
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -94,4 +96,37 @@ func addressesOf(assignment *endpointv3.ClusterLoadAssignment) (addresses []stri
 		}
 	}
 	return addresses
+}
+
+// FollowWorkloads follows a host as ztunnel does. It calls got with each set of the names of its
+// entries, and at last with the error that ended the stream.
+func (e *Env) FollowWorkloads(istiod *Istiod, host string, got func(entries []string, err error)) {
+	e.T.Helper()
+	client, node := e.DialADS(istiod, "ztunnel")
+	stream, err := client.DeltaAggregatedResources(e.T.Context())
+	Must(e.T, err)
+	request := &discoveryv3.DeltaDiscoveryRequest{Node: node, TypeUrl: "type.googleapis.com/istio.workload.Address"}
+	go func() {
+		for members := map[string]bool{}; stream.Send(request) == nil; {
+			response, err := stream.Recv()
+			request.ResponseNonce = response.GetNonce()
+			for _, resource := range response.GetResources() {
+				// The message's type is in no module that we may import, but it lists its services as text.
+				members[resource.GetName()] = bytes.Contains(resource.GetResource().GetValue(), []byte(e.Namespace+"/"+host))
+			}
+			for _, name := range response.GetRemovedResources() {
+				delete(members, name)
+			}
+			var entries []string
+			for id, member := range members {
+				if _, name, isEntry := strings.Cut(id, "/WorkloadEntry/"+e.Namespace+"/"); isEntry && member {
+					entries = append(entries, name)
+				}
+			}
+			got(entries, err)
+			if err != nil {
+				return
+			}
+		}
+	}()
 }

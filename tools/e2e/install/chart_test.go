@@ -212,8 +212,8 @@ func TestPermissionsFollowTheFeatures(t *testing.T) {
 		values      string
 		has, hasNot []string
 	}{
-		{"{}", []string{"cluster list pods", "cluster list nodes", "home create leases", "cluster patch workloadentries"}, []string{
-			"secrets", "configmaps", "namespaces", "reviews", "routes", "cluster create leases",
+		{"{}", []string{"cluster list pods", "cluster list nodes", "cluster list namespaces", "home create leases", "cluster patch workloadentries"}, []string{
+			"secrets", "configmaps", "reviews", "routes", "cluster create leases",
 		}},
 		{"manageEntries: false", nil, []string{"create workloadentries", "delete workloadentries", "patch workloadentries;"}},
 		{"gateways: {enabled: false}", []string{"cluster patch workloadentries/status"}, []string{"gateways"}},

@@ -8,6 +8,9 @@
 - --keep-connections
 {{- end }}
 - --manage-entries{{ if not (include "pilot-status.managesEntries" .) }}=false{{ end }}
+{{- if .Values.ambient }}
+- --ambient
+{{- end }}
 {{- if (.Values.metrics).perEntry }}
 - --metrics-per-entry
 {{- end }}

@@ -88,6 +88,10 @@
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
+# Whether the mesh has ambient callers.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
 {{- end }}
 {{- if or (include "pilot-status.revision" .) .Values.gateways.status }}
 {{ include "pilot-status.revisionRules" . }}

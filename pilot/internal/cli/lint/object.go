@@ -34,6 +34,8 @@ type object struct {
 	broken bool
 	// enforces is set for a service of which a member is, or will be, enforced.
 	enforces bool
+	// unhideable is set for a service with a member that only the routable label can keep from ztunnel.
+	unhideable bool
 
 	entry        *istiov1.WorkloadEntry
 	group        *istiov1.WorkloadGroup

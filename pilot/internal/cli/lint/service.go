@@ -88,7 +88,7 @@ func (l *linter) checkCallers(o *object, service *mesh.Service) {
 	if service.Passthrough() {
 		l.note(Warning, o, path{"spec", "resolution"}, "sidecars ignore the health of its members, because %s. Set it to STATIC.", mesh.ResolutionNone)
 	}
-	if service.ViaZtunnel(l.namespaceLabels[o.meta.Namespace]) && service.Selector[api.Routable] != "true" {
+	if o.unhideable && service.ViaZtunnel(l.namespaceLabels[o.meta.Namespace]) && service.Selector[api.Routable] != "true" {
 		l.note(Warning, o, path{"spec"}, "its namespace is in ambient mode, where ztunnel ignores the health of its members. %s", explain.RoutableAdvice)
 	}
 }

@@ -50,6 +50,7 @@ func (l *linter) checkTogether() {
 		for _, key := range target.Services {
 			broken = broken || services[key].broken
 			services[key].enforces = services[key].enforces || target.Enforced || target.Enforce
+			services[key].unhideable = services[key].unhideable || !mesh.CanHide(o.entry)
 		}
 		if !o.broken {
 			l.checkDropped(o, model.Of(o.entry))

@@ -8,6 +8,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
+	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // Draining holds what draining and undraining have in common.
@@ -29,6 +30,8 @@ type Draining struct {
 	Intent string
 	// Lifted are the services whose drains this run has lifted.
 	Lifted []api.Key
+	// Namespaces has the labels of the objects' namespaces, where they could be read.
+	Namespaces map[string]map[string]string
 }
 
 // Drain is the Plan that marks an entry or a service as drained.
@@ -104,13 +107,23 @@ func (p Draining) drained(around *fleet.Surroundings, o *fleet.Object) Move {
 		return say(Done, "is marked as drained")
 	case byHealth && o.Drained() && api.WantsRoutable(o.Entry) && !api.Unroutable(o.Entry):
 		return awaitLabel(api.Routable)
-	case isDrained(o):
+	case isDrained(o) && !p.reachedByZtunnel(around, o):
 		return say(Done, "is drained and out of rotation")
+	case isDrained(o) && mesh.CanHide(o.Entry):
+		return say(Waiting, "is drained, but no replica has hidden it from ambient callers yet, which needs %s", explain.HidingNeeds)
+	case isDrained(o):
+		return say(Done, "is drained, but ambient callers still reach it")
 	case byHealth:
 		return say(Waiting, "is marked as drained, but no replica has acted on that yet")
 	default:
 		return awaitLabel(mesh.DrainingLabel)
 	}
+}
+
+func (p Draining) reachedByZtunnel(around *fleet.Surroundings, entry *fleet.Object) bool {
+	return slices.ContainsFunc(around.Routes(entry), func(route explain.Route) bool {
+		return route.Ambient.Gets && route.Service.ViaZtunnel(p.Namespaces[entry.Key.Namespace])
+	})
 }
 
 func awaitLabel(name string) Move {
@@ -174,7 +187,7 @@ func (p Draining) undrained(around *fleet.Surroundings, o *fleet.Object) Move {
 		return say(Done, "is undrained")
 	case hasOurLabel(o):
 		// A replica does this too, but none may be running.
-		return removeOurLabel("would be undrained")
+		return removeOurLabel(o, "would be undrained")
 	case mesh.IsDraining(o.Entry):
 		return say(passedOver(p.Sweeping), "is undrained, but stays out by a label %s that pilot-status did not set", mesh.DrainingLabel)
 	case !around.Resolve(o).DrainsByHealth():
@@ -190,8 +203,13 @@ func hasOurLabel(o *fleet.Object) bool {
 	return o.IsEntry() && o.GetLabels()[mesh.DrainingLabel] == api.OurDrainingValue
 }
 
-func removeOurLabel(would string) Move {
-	return Move{State: Editing, Edit: fleet.Edit{Labels: changes{mesh.DrainingLabel: nil}}, Text: would}
+// removeOurLabel also ends the hiding that went with it, unless the entry's health keeps it out.
+func removeOurLabel(o *fleet.Object, would string) Move {
+	labels := changes{mesh.DrainingLabel: nil}
+	if mesh.IsHidden(o.Entry) && (!api.Enforced(o) || o.Stored.Health.Status == health.Healthy) {
+		labels[mesh.RevisionLabel] = nil
+	}
+	return Move{State: Editing, Edit: fleet.Edit{Labels: labels}, Text: would}
 }
 
 // leftLabelled reports whether an entry has our label from a drain that is over.

@@ -6,20 +6,20 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // putBack returns the next edit that undoes what pilot-status did, beside storing health, to
 // keep traffic from an object. It returns false once nothing is left. Only a replica would
 // undo these otherwise, so both disable and the clean-up after an uninstall end with it.
-func putBack(o *fleet.Object) (fleet.Edit, bool) {
+func putBack(around *fleet.Surroundings, o *fleet.Object) (fleet.Edit, bool) {
 	labels := changes{}
-	if o.IsEntry() {
-		for name, value := range api.OutLabels() {
-			if o.GetLabels()[name] == value {
-				labels[name] = nil
-			}
-		}
+	if o.IsEntry() && o.GetLabels()[api.Routable] == "false" {
+		labels[api.Routable] = nil
+	}
+	if o.IsEntry() && mesh.IsHidden(o.Entry) && around.Resolve(o).Drain == "" {
+		labels[mesh.RevisionLabel] = nil
 	}
 	return fleet.Edit{Labels: labels}, len(labels) > 0
 }
@@ -28,7 +28,7 @@ func putBack(o *fleet.Object) (fleet.Edit, bool) {
 func PuttingBack(optOut Plan) Plan {
 	return func(around *fleet.Surroundings, start, now *fleet.Object) Move {
 		move := optOut(around, start, now)
-		if edit, left := putBack(now); left && move.State == Done && !api.Enforced(now) {
+		if edit, left := putBack(around, now); left && move.State == Done && !api.Enforced(now) {
 			return Move{State: Editing, Edit: edit, Text: "would be put back in rotation"}
 		}
 		return move
@@ -46,14 +46,14 @@ func CleanUp(around *fleet.Surroundings, start, now *fleet.Object) Move {
 			return say(Done, "is drained, and stays as it is until you undrain it and run cleanup again")
 		}
 		if hasOurLabel(now) {
-			return removeOurLabel("")
+			return removeOurLabel(now, "")
 		}
 		ours = foreignOwner(target) == "" && !target.HasForeignHealth()
 	}
 	if edit, left := releaseHealth(now); left && ours {
 		return Move{State: Editing, Edit: edit}
 	}
-	if edit, left := putBack(now); left {
+	if edit, left := putBack(around, now); left {
 		return Move{State: Editing, Edit: edit}
 	}
 	if !ours {

@@ -116,6 +116,9 @@ func onceDrained(entry *fleet.Object, target *api.Target) *fleet.Object {
 	if target.DrainsByHealth() && api.WantsRoutable(entry.Entry) {
 		metav1.SetMetaDataLabel(&drained.Entry.ObjectMeta, api.Routable, "false")
 	}
+	if mesh.CanHide(entry.Entry) {
+		metav1.SetMetaDataLabel(&drained.Entry.ObjectMeta, mesh.RevisionLabel, mesh.HiddenRevision)
+	}
 	return drained
 }
 

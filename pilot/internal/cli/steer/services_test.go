@@ -103,6 +103,7 @@ func lookups(pods int, namespaceLabels map[string]string) Lookups {
 func TestWhoIsLeftAfterADrainAndWhoIgnoresIt(t *testing.T) {
 	const static, sound, routable = "resolution: STATIC, ", "spec: {address: 192.0.2.2, labels: {app: pay}}, ", ", " + api.Routable + ": 'true'"
 	const none = "no passing endpoint left"
+	const identity = ", security.istio.io/tlsMode: istio"
 	ambient := map[string]string{"istio.io/dataplane-mode": "ambient"}
 	held := func(reason string) string {
 		return strings.Replace(status(connected), "}]}", "}, {type: pilot-status/Held, status: 'True', reason: "+reason+"}]}", 1)
@@ -120,9 +121,11 @@ func TestWhoIsLeftAfterADrainAndWhoIgnoresIt(t *testing.T) {
 		"one that istiod drops":      {static, "", on, "spec: {address: b.test, labels: {app: pay}}, " + status(connected), lookups(0, nil), none},
 		"a ready pod":                {static, "", on, sound, lookups(1, nil), ""},
 		"resolution NONE":            {"", "", on, sound, lookups(1, nil), "sidecars that call serviceentry shop/pay ignore health"},
-		"ambient":                    {static, "", on, sound, lookups(1, ambient), "ambient callers of serviceentry shop/pay would still reach a"},
-		"ambient, routable":          {static, routable, on, sound, lookups(1, ambient), ""},
-		"ambient, by the label":      {static, routable, "", sound, lookups(1, ambient), "ambient callers"},
+		"ambient":                    {static, "", on, sound, lookups(1, ambient), ""},
+		"ambient, with an identity":  {static, identity, on, sound, lookups(1, ambient), "ambient callers of serviceentry shop/pay would still reach a"},
+		"ambient, routable":          {static, identity + routable, on, sound, lookups(1, ambient), ""},
+		"ambient, by the label":      {static, routable, "", sound, lookups(1, ambient), ""},
+		"an identity, by the label":  {static, identity + routable, "", sound, lookups(1, ambient), "ambient callers"},
 	} {
 		pay := decode(t, api.KindServiceEntry, "{metadata: {name: pay}, spec: {%sworkloadSelector: {labels: {app: pay%s}}, ports: [{number: 80}]}}", c.resolution, c.labels)
 		a := decode(t, api.KindEntry, "{metadata: {name: a, annotations: {%s}}, spec: {address: 192.0.2.1, labels: {app: pay%s}}, %s}", c.optIn, c.labels, status(connected))

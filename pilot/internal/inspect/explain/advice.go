@@ -109,7 +109,9 @@ func (s Situation) nextForRouting() []string {
 	if route, ignored := s.ignoredBySidecars(); ignored {
 		return []string{"To make sidecars follow health, set the resolution of " + route.Service.String() + " to STATIC or DNS."}
 	}
-	if route, ignored := s.ignoredByZtunnel(); ignored {
+	if route, ignored := s.ignoredByZtunnel(); ignored && mesh.CanHide(route.Entry) {
+		return []string{"No replica has hidden " + route.Entry.Name + " from ambient callers. Check that pilot-status runs, with " + HidingNeeds + "."}
+	} else if ignored {
 		return []string{"The namespace is in ambient mode, where ztunnel ignores the health of the members of " + route.Service.String() + ". " + RoutableAdvice}
 	}
 	route, named := s.findRoute(func(r Route) bool { return r.Dropped == mesh.NotAnIP && r.Service.Key.Kind == api.KindServiceEntry })

@@ -11,8 +11,10 @@ import (
 // Advice that validate gives too.
 const (
 	// RoutableAdvice follows a sentence which says that ztunnel ignores health.
-	RoutableAdvice = `Add the label ` + api.Routable + `: "true" to each entry's spec.labels and then to the service's selector, ` +
-		"and run pilot-status with --manage-entries."
+	RoutableAdvice = `An entry with a mesh identity or a revision of its own cannot be hidden from it. Add the label ` + api.Routable +
+		`: "true" to each entry's spec.labels and then to the service's selector, and run pilot-status with --manage-entries.`
+	// HidingNeeds is what the replicas need to hide an entry from ztunnel.
+	HidingNeeds = api.ManageEntries + " and, with --namespaces, --ambient"
 	// InlineAdvice is about a ServiceEntry that has no selector.
 	InlineAdvice = "istiod cannot route by the health of inline endpoints or DNS hosts, so their health is only reported."
 )

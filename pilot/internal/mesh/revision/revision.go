@@ -2,8 +2,9 @@
 //
 // An object's revision is named by its istio.io/rev label, else by its namespace's,
 // else it is the default revision. A name may be a revision tag, which is followed as
-// it moves. Filters that see the same labels and tags never both own an object, and a
-// filter owns nothing until it has read them or found that it may not.
+// it moves. The label by which we hide an entry counts as none. Filters that see the
+// same labels and tags never both own an object, and a filter owns nothing until it has
+// read them or found that it may not.
 package revision
 
 import (
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	istiomesh "github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // Filter picks out one revision's objects. It is safe for concurrent use.
@@ -83,7 +85,7 @@ func (f *Filter) owns(object metav1.Object, fallback string) bool {
 		return false
 	}
 	name, labelled := object.GetLabels()[revisionLabel]
-	if !labelled {
+	if !labelled || name == istiomesh.HiddenRevision {
 		var ok bool
 		if name, ok = f.namespaceLabel(object.GetNamespace()); !ok {
 			return false

@@ -18,6 +18,10 @@ import (
 // Mesh is a mesh.Mesh that can also resolve entries. It is not safe for concurrent use.
 type Mesh struct {
 	*mesh.Mesh
+	// Ambient is set if the mesh has ambient callers. NewMesh assumes that it has.
+	Ambient bool
+	// namespaces has the labels of each, if they are known.
+	namespaces map[string]map[string]string
 	// floors counts the ServiceEntries and Services of each namespace that have a floor, and
 	// anyPrimary those that select the primary by its role alone.
 	floors, anyPrimary map[string]int
@@ -26,7 +30,14 @@ type Mesh struct {
 
 // NewMesh returns a Mesh of the given objects.
 func NewMesh(groups []*istiov1.WorkloadGroup, serviceEntries []*istiov1.ServiceEntry, services []*corev1.Service, entries ...*istiov1.WorkloadEntry) *Mesh {
-	m := &Mesh{Mesh: mesh.New(groups, serviceEntries, services, entries...), floors: map[string]int{}, anyPrimary: map[string]int{}, specs: newSpecs()}
+	m := &Mesh{
+		Mesh:       mesh.New(groups, serviceEntries, services, entries...),
+		Ambient:    true,
+		namespaces: map[string]map[string]string{},
+		floors:     map[string]int{},
+		anyPrimary: map[string]int{},
+		specs:      newSpecs(),
+	}
 	for s := range m.Services() {
 		m.count(s, +1)
 	}
@@ -70,6 +81,7 @@ func (m *Mesh) subject(entry *istiov1.WorkloadEntry) *subject {
 	routes := of.Routes()
 	return &subject{
 		entry:         entry,
+		of:            of,
 		mesh:          m,
 		specs:         m.specs,
 		serviceFloors: m.floors[entry.Namespace] > 0,

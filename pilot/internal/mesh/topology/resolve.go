@@ -15,6 +15,7 @@ import (
 // subject is an entry with its services.
 type subject struct {
 	entry *istiov1.WorkloadEntry
+	of    mesh.Membership
 	mesh  *Mesh
 	specs *specs
 	// serviceFloors is set when any ServiceEntry or Service of the namespace has a floor.
@@ -84,6 +85,7 @@ func (s *subject) target() *api.Target {
 	if t.Probe.HasRole() {
 		t.RoleRecord = s.roleRecord()
 	}
+	s.steerAmbient(t)
 	t.Placement = s.placement(t)
 	return t
 }

@@ -32,6 +32,11 @@ type Options struct {
 	// Drain, if it is set, is given each version of an entry of this revision, checked or not, with
 	// the drain in force on it and Target.DrainsByHealth. It is called again when that drain ends.
 	Drain func(entry *istiov1.WorkloadEntry, order *api.DrainOrder, byHealth bool)
+	// Hide is given each version of an entry of this revision too. For one that is
+	// not checked, the Target tells only of its drain and its labels.
+	Hide func(*api.Target)
+	// Ambient says that the mesh has ambient callers, even if no namespace is seen to.
+	Ambient bool
 	// Service is given each version of a service, after the Targets that it shapes. It is
 	// given nil for one that is gone or of another revision.
 	Service func(api.Key, *api.Service)
@@ -59,7 +64,8 @@ type Tracker struct {
 	// budgets, in nanoseconds, are those of the namespaces that have had a slow probe.
 	budgets map[string]*rate.Limiter
 	// drainEnds holds a timer for each entry whose drain has an end.
-	drainEnds map[*member]*time.Timer
+	drainEnds         map[*member]*time.Timer
+	ambientNamespaces int
 }
 
 // member is an entry, checked or not.
@@ -82,17 +88,22 @@ func NewTracker(c *kube.Cluster, options Options) *Tracker {
 	follow(t, api.KindGroup, c.Groups(), mesh.FromGroup)
 	follow(t, api.KindServiceEntry, c.ServiceEntries(), mesh.FromServiceEntry)
 	follow(t, api.KindService, c.Services(), mesh.FromService)
+	if c.Watches(metav1.NamespaceAll) {
+		c.Namespaces().OnChange(t.namespaceChanged)
+	}
 	return t
 }
 
 func newTracker(options Options, c *kube.Cluster) *Tracker {
+	model := NewMesh(nil, nil, nil)
+	model.Ambient = options.Ambient
 	return &Tracker{
 		options:   options,
 		counts:    newCounts(),
 		pods:      newPods(c, options.PodsChanged),
 		wake:      wake.NewSignal(),
 		loading:   map[api.Kind]bool{},
-		mesh:      NewMesh(nil, nil, nil),
+		mesh:      model,
 		members:   map[types.NamespacedName]*member{},
 		backlogs:  map[string]*backlog{},
 		budgets:   map[string]*rate.Limiter{},
@@ -277,7 +288,9 @@ func (t *Tracker) updateLocked(m *member) {
 		t.deleteLocked(m)
 		if ours {
 			t.options.NotChecked(m.entry, keysOf(s.all()), s.roleServices())
-			t.followDrainLocked(m, s.drain(time.Now()), false)
+			order := s.drain(time.Now())
+			t.followDrainLocked(m, order, false)
+			t.options.Hide(s.uncheckedTarget(order))
 		}
 		return
 	}
@@ -300,6 +313,7 @@ func (t *Tracker) updateLocked(m *member) {
 func (t *Tracker) putLocked(m *member, target *api.Target) {
 	m.target = target
 	t.options.Put(target)
+	t.options.Hide(target)
 	t.followDrainLocked(m, target.DrainOrder, target.DrainsByHealth())
 }
 

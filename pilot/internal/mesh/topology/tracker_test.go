@@ -49,6 +49,8 @@ func newFleet(t *testing.T) *fleet {
 			delete(f.targets, key.Name)
 		},
 		NotChecked:  func(*istiov1.WorkloadEntry, []api.Key, []api.Key) {},
+		Hide:        func(*api.Target) {},
+		Ambient:     true,
 		Service:     func(api.Key, *api.Service) {},
 		PodsChanged: func(api.Key) {},
 	}, nil)

@@ -1,7 +1,7 @@
 // Package labels keeps what pilot-status sets in the metadata of WorkloadEntries: the
-// annotation that enforces a member for its service, and the label that takes an entry out
-// of what ztunnel is sent. Both follow what is stored on the entry, so they are the same on
-// any replica, and both go through the write queue.
+// annotation that enforces a member for its service, and the labels that take an entry out
+// of what ztunnel is sent. All follow what is stored on the entry, so they are the same on
+// any replica, and all go through the write queue.
 package labels
 
 import (
@@ -20,8 +20,8 @@ import (
 // from it, so a settled fleet costs nothing, and each change of an entry repairs it.
 type Keeper struct {
 	Share api.Share
-	// Annotations and Labels are two producers for WorkloadEntries.
-	Annotations, Labels status.Writer
+	// Annotations, Labels and Hiding are three producers for WorkloadEntries.
+	Annotations, Labels, Hiding status.Writer
 	// CannotPatch is Permission's. Put every entry again when its answers change.
 	CannotPatch func(namespace string) string
 }
@@ -37,6 +37,7 @@ func (k *Keeper) Put(t *api.Target) {
 func (k *Keeper) Delete(key api.Key) {
 	k.Annotations.Forget(key.NamespacedName())
 	k.Labels.Forget(key.NamespacedName())
+	k.Hiding.Forget(key.NamespacedName())
 }
 
 // NotChecked removes what is left of ours on an entry.

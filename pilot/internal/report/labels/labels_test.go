@@ -124,3 +124,29 @@ func TestTheRoutableLabelFollowsStoredHealthOfEnforcedEntries(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEntryIsHiddenOnlyWhileItIsOut(t *testing.T) {
+	const hide, show = `{"istio.io/rev":"pilot-status-out"}`, `{"istio.io/rev":null}`
+	up := api.Stored{Health: health.Verdict{Status: health.Healthy}}
+	down := api.Stored{Health: health.Verdict{Status: health.Unhealthy}}
+	for name, c := range map[string]struct {
+		target api.Target
+		want   string
+	}{
+		"it fails":               {api.Target{Hides: true, Enforced: true, Stored: down}, hide + " after False"},
+		"it is hidden already":   {api.Target{Hides: true, Enforced: true, Stored: down, Hidden: true}, ""},
+		"it passes":              {api.Target{Hides: true, Enforced: true, Stored: up, Hidden: true}, show},
+		"its health is erased":   {api.Target{Hides: true, Enforced: true, Hidden: true}, ""},
+		"it is only observed":    {api.Target{Hides: true, Stored: down}, ""},
+		"it is disabled":         {api.Target{Hides: true, Stored: down, Hidden: true}, show},
+		"it may not be hidden":   {api.Target{Enforced: true, Stored: down}, ""},
+		"it may no longer be":    {api.Target{Enforced: true, Stored: down, Hidden: true}, show},
+		"a drain is on its way":  {api.Target{Hides: true, Drain: "drained"}, ""},
+		"it is drained by label": {api.Target{Hides: true, Drain: "drained", Draining: true}, hide},
+		"the drain is not ours":  {api.Target{Hides: true, Draining: true}, ""},
+	} {
+		if got := describe(hiding(&c.target)); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}

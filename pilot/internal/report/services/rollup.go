@@ -88,6 +88,9 @@ func (r *Reporter) ofMembers(s *service) (d api.Decision) {
 	if len(notPassed) > 0 && s.Enforces() {
 		d.Health.Message += "; not enforced, so still in rotation: " + list(notPassed)
 	}
+	if len(s.reached) > 0 {
+		d.Health.Message += "; ambient callers ignore health without the label " + api.Routable + ", and still reach: " + list(slices.Sorted(maps.Keys(s.reached)))
+	}
 	d.Hold = cmp.Or(s.problem, r.notManaged(s), s.tally.Hold())
 	return d
 }
@@ -114,7 +117,7 @@ func (r *Reporter) notManaged(s *service) api.Hold {
 	case len(s.waiting) > 0 && s.Enforces():
 		effect = "members are checked, but istiod routes to them whatever their health"
 	case s.routable > 0:
-		effect = "the label " + api.Routable + " is not kept, so ztunnel routes to members whatever their health"
+		effect = "the labels " + api.Routable + " and " + mesh.RevisionLabel + " are not kept, so ztunnel routes to members whatever their health"
 	default:
 		return api.Hold{}
 	}

@@ -66,8 +66,10 @@ type member struct {
 	services    []api.Key
 	// waiting is set while a service wants it enforced and it is not.
 	waiting bool
-	// routable is set if its routable label is ours to keep.
+	// routable is set if a label that steers ztunnel is ours to keep.
 	routable bool
+	// reachedBy are the services whose ambient callers reach it although it is out.
+	reachedBy []api.Key
 }
 
 // service is all that is known of one service.
@@ -78,6 +80,8 @@ type service struct {
 	// waiting holds the members that are waiting, by name.
 	waiting  map[string]mesh.Standing
 	routable int
+	// reached holds the names of the members that ambient callers reach although they are out.
+	reached map[string]bool
 	// endpoints are nil until they have been listed.
 	endpoints []api.Endpoint
 	// problem is what discovery, or the listing of endpoints, last said.
@@ -109,13 +113,17 @@ func (r *Reporter) PutService(key api.Key, current *api.Service) {
 
 // Put counts an entry in its services.
 func (r *Reporter) Put(target *api.Target) {
-	r.replace(target.Key, member{
+	m := member{
 		Standing:    mesh.StandingOfTarget(target),
 		holdMessage: target.Stored.Hold.Message,
 		services:    target.Serves,
 		waiting:     target.Enforce && !target.Enforced,
-		routable:    target.Routable && target.Enforced,
-	})
+		routable:    (target.Routable || target.Hides) && target.Enforced,
+	}
+	if !m.InRotation && m.State != mesh.Pending {
+		m.reachedBy = target.IgnoredBy
+	}
+	r.replace(target.Key, m)
 }
 
 // Delete stops counting an entry.
@@ -150,14 +158,15 @@ func (r *Reporter) replace(key api.Key, m member) {
 		delete(r.members, key)
 	}
 	gone, come := last.services, m.services
-	if m.Standing == last.Standing && m.holdMessage == last.holdMessage && m.waiting == last.waiting && m.routable == last.routable {
+	if m.Standing == last.Standing && m.holdMessage == last.holdMessage && m.waiting == last.waiting && m.routable == last.routable &&
+		slices.Equal(m.reachedBy, last.reachedBy) {
 		gone, come = difference(last.services, m.services)
 	}
 	for _, of := range gone {
-		r.touchLocked(of).add(key.Name, last, -1)
+		r.touchLocked(of).add(of, key.Name, last, -1)
 	}
 	for _, of := range come {
-		r.touchLocked(of).add(key.Name, m, +1)
+		r.touchLocked(of).add(of, key.Name, m, +1)
 	}
 }
 
@@ -179,7 +188,7 @@ func difference(a, b []api.Key) (onlyA, onlyB []api.Key) {
 
 func (r *Reporter) touchLocked(key api.Key) *service {
 	if r.services[key] == nil {
-		r.services[key] = &service{waiting: map[string]mesh.Standing{}}
+		r.services[key] = &service{waiting: map[string]mesh.Standing{}, reached: map[string]bool{}}
 	}
 	r.work.Mark(key)
 	return r.services[key]
@@ -192,7 +201,7 @@ func (r *Reporter) countPodsLocked(s *service) bool {
 	return known
 }
 
-func (s *service) add(name string, m member, sign int) {
+func (s *service) add(key api.Key, name string, m member, sign int) {
 	if sign > 0 {
 		s.tally.Add(name, m.Standing, m.holdMessage)
 	} else {
@@ -200,6 +209,10 @@ func (s *service) add(name string, m member, sign int) {
 	}
 	if m.routable {
 		s.routable += sign
+	}
+	delete(s.reached, name)
+	if sign > 0 && slices.Contains(m.reachedBy, key) {
+		s.reached[name] = true
 	}
 	if delete(s.waiting, name); m.waiting && sign > 0 {
 		s.waiting[name] = m.Standing
