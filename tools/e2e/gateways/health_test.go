@@ -30,10 +30,10 @@ func TestHealthFollowsTheReplicasOfBothKinds(t *testing.T) {
 		}
 	}
 	server := env.Serve()
-	expect("False", "NoReadyReplicas", "0 of 0 replicas up: no pod")
+	expect("False", "NoReadyReplicas", "0 of 0 pods up: no pod")
 
 	a, b := proxyPod(env, "a", "web", first.Host), proxyPod(env, "b", "web", second.Host)
-	expect("True", "ProbeSucceeded", "2 of 2 replicas up")
+	expect("True", "ProbeSucceeded", "2 of 2 pods up")
 	var detail struct{ Replicas []struct{ Address string } }
 	harness.Must(t, json.Unmarshal([]byte(server.Debug("/api/targets/Gateway/"+env.Namespace+"/web")), &detail))
 	if got := server.Metric("pilot_status_targets", "kind=GatewayReplica"); got != 2 || len(detail.Replicas) != 2 {
@@ -41,7 +41,7 @@ func TestHealthFollowsTheReplicasOfBothKinds(t *testing.T) {
 	}
 
 	second.SetStatus(http.StatusServiceUnavailable)
-	expect("True", "Degraded", "1 of 2 replicas up: pod "+env.Namespace+"/b fails its probe")
+	expect("True", "Degraded", "1 of 2 pods up: pod "+env.Namespace+"/b fails its probe")
 	server.Stop()
 	server.Proxy.Reset()
 	server.Start()
@@ -55,13 +55,13 @@ func TestHealthFollowsTheReplicasOfBothKinds(t *testing.T) {
 	expect("False", "NoReadyReplicas", "/a has container istio-proxy waiting (CrashLoopBackOff) after exit code 137")
 	second.SetStatus(http.StatusOK)
 	a.Delete()
-	expect("True", "ProbeSucceeded", "1 of 1 replicas up")
+	expect("True", "ProbeSucceeded", "1 of 1 pods up")
 
 	harness.Must(t, env.Kube.CoreV1().Pods(env.Namespace).Delete(t.Context(), b.Name, metav1.DeleteOptions{}))
 	expect("False", "NoReadyReplicas", "/b is terminating")
 	b.Delete()
 	proxyPod(env, "c", "web", first.Host)
-	expect("True", "ProbeSucceeded", "1 of 1 replicas up")
+	expect("True", "ProbeSucceeded", "1 of 1 pods up")
 
 	for _, g := range both {
 		g.Delete()
@@ -147,7 +147,7 @@ func TestRemoteGatewaysNeedOnlyTheirAddresses(t *testing.T) {
 		silent := harness.NewTarget(env.T, target.Options{Addr: fmt.Sprintf("127.0.0.2:%d", good.Port)})
 		silent.Hang()
 		g := remote(env, "two", strings.Replace(checked(good.Port), "timeoutSeconds: 10", "timeoutSeconds: 2", 1), good.Host, silent.Host)
-		g.wait("True", "Degraded", "1 of 2 replicas up: address 127.0.0.2 fails its probe")
+		g.wait("True", "Degraded", "1 of 2 addresses up: address 127.0.0.2 fails its probe")
 		var detail struct {
 			AnsweredBy string
 			Replicas   []struct {

@@ -57,11 +57,11 @@ spec:
 		}
 	}
 	server := env.Serve()
-	expect("Degraded", "1 of 1 replicas up; listener shop does not serve on pod "+env.Namespace+"/a")
+	expect("Degraded", "1 of 1 pods up; listener shop does not serve on pod "+env.Namespace+"/a")
 
 	soon := time.Now().Add(7 * 24 * time.Hour)
 	issue(soon)
-	expect("ProbeSucceeded", "1 of 1 replicas up")
+	expect("ProbeSucceeded", "1 of 1 pods up")
 	for _, kind := range []string{"Gateway", "IstioGateway"} {
 		server.WaitMetric(float64(soon.Unix()), expiry, "kind="+kind, "name=web", "lifetime=long")
 	}

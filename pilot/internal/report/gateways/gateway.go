@@ -93,7 +93,7 @@ func (r *Reporter) judge(g *gateway, s subject) judgement {
 	if r.finder.unsure {
 		return judgement{}
 	}
-	return sumUp(r.ask(g, found.instances, r.switches.lists(s.key, api.RemoteSecretOf(s.object))), found.whyEmpty)
+	return sumUp(r.ask(g, found.instances, r.switches.lists(s.key, api.RemoteSecretOf(s.object))), found)
 }
 
 // ask returns the answer of each instance, and sees to it that those it needs are probed.

@@ -56,7 +56,7 @@ func (r rig) tell(address string, decision api.Decision) {
 
 func (r rig) expect(g *gateway, instances []instance, want string, probed ...string) {
 	r.t.Helper()
-	found := sumUp(r.ask(g, instances, false), "none")
+	found := sumUp(r.ask(g, instances, false), instanceList{instances, "none"})
 	if got := strings.TrimSpace(fmt.Sprint(found.verdict.Status, " ", found.verdict.Reason, found.hold.Reason)); got != want {
 		r.t.Errorf("the Gateway is %q, want %q", got, want)
 	}

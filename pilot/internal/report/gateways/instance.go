@@ -77,6 +77,14 @@ type instanceList struct {
 	whyEmpty string
 }
 
+// noun is what a message calls the instances.
+func (r *instanceList) noun() string {
+	if slices.ContainsFunc(r.instances, func(one instance) bool { return one.uid == "" }) {
+		return "addresses"
+	}
+	return "pods"
+}
+
 // tidy drops repeats, and sorts so that the same state always has the same first cause.
 func (r *instanceList) tidy() {
 	order := func(a, b instance) int {
@@ -141,7 +149,7 @@ func answerOf(r *instance, d api.Decision) answer {
 }
 
 // sumUp returns a Gateway's health from its instances' answers, or the hold that keeps it from having one.
-func sumUp(answers []answer, whyEmpty string) judgement {
+func sumUp(answers []answer, of instanceList) judgement {
 	var (
 		verdict health.Verdict
 		hold    api.Hold
@@ -173,13 +181,13 @@ func sumUp(answers []answer, whyEmpty string) judgement {
 	case count == 0 && hold.Active():
 		return judgement{hold: hold}
 	case count == 0:
-		verdict.Status, verdict.Reason, cause = health.Unhealthy, health.NoReadyReplicas, cmp.Or(cause, whyEmpty)
+		verdict.Status, verdict.Reason, cause = health.Unhealthy, health.NoReadyReplicas, cmp.Or(cause, of.whyEmpty)
 	case count < len(answers), len(broken) > 0:
 		verdict.Status, verdict.Reason = health.Healthy, health.Degraded
 	default:
 		verdict.Status, verdict.Reason = health.Healthy, health.ProbeSucceeded
 	}
-	verdict.Message = fmt.Sprintf("%d of %d replicas up", count, len(answers))
+	verdict.Message = fmt.Sprintf("%d of %d %s up", count, len(answers), of.noun())
 	if cause != "" {
 		verdict.Message += ": " + cause
 	}
