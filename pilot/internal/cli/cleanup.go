@@ -26,11 +26,12 @@ import (
 
 const cleanupPoll = 250 * time.Millisecond
 
-// cleanup is one run of the command. Its first three fields name an installation as they do for serve.
+// cleanup is one run of the command. Its first four fields name an installation as they do for serve.
 type cleanup struct {
 	namespaces     []string
 	revision       string
 	leaseNamespace string
+	remoteSecrets  []string
 	check          bool
 	options        steer.Options
 }
@@ -52,8 +53,8 @@ the uninstall stays out for good. The command waits until the replicas have stop
 lets every entry that is not drained have traffic, and removes the conditions that nobody
 keeps any more. Your annotations stay, so a later install resumes.
 
-"helm uninstall" runs it for you. Otherwise give it the --namespaces, --revision and
---lease-namespace that serve had.`,
+"helm uninstall" runs it for you. Otherwise give it the --namespaces, --revision,
+--lease-namespace and --remote-secrets that serve had.`,
 		Example: `  pilot-status cleanup --check && kubectl delete -f manifests/pilot-status.yaml && pilot-status cleanup`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -72,6 +73,7 @@ keeps any more. Your annotations stay, so a later install resumes.
 	cmd.Flags().StringSliceVar(&c.namespaces, "namespaces", nil, "namespaces that the replicas watched (default: all)")
 	cmd.Flags().StringVar(&c.revision, "revision", "", "the istio.io/rev that the replicas looked after")
 	cmd.Flags().StringVar(&c.leaseNamespace, "lease-namespace", server.DefaultLeaseNamespace, "namespace of the replicas' Leases")
+	cmd.Flags().StringSliceVar(&c.remoteSecrets, "remote-secrets", nil, "`names` of the remote clusters' Secrets that the replicas could switch off")
 	cmd.Flags().BoolVar(&c.check, "check", false, "change nothing, and fail if a service would be left with addresses that nothing refreshes")
 	cmd.Flags().DurationVar(&c.options.Timeout, "timeout", defaultTimeout, "how long to wait for the replicas to stop")
 	return cmd
@@ -106,6 +108,9 @@ func (c *cleanup) run(ctx context.Context) error {
 			}
 			failures = append(failures, c.putBack(ctx, objects))
 		}
+	}
+	if !c.check {
+		failures = append(failures, c.restoreAbandoned(ctx))
 	}
 	return errors.Join(failures...)
 }

@@ -38,12 +38,13 @@ question on a terminal.
 An entry that is not enforced, or whose health is another controller's, is drained by the
 label istio.io/draining. The command always waits until a replica has set that.
 
-The drain of a gateway with pilot-status/remote-secret withdraws that remote cluster.`,
+The drain of a gateway with pilot-status/remote-secret withdraws that remote cluster. That
+always takes --yes or an answer, since the Services that exist only there vanish.`,
 		Example: `  pilot-status drain pay-1 -n shop --reason "kernel upgrade" --for 2h --settle 30s
 
   pilot-status drain -n shop -l rack=r12 --reason "power work"
   pilot-status drain service/pay -n shop
-  pilot-status drain gateway/east -n istio-system --for 1h`,
+  pilot-status drain gateway/east -n istio-system --for 1h --yes`,
 	}
 	d := &drainCommand{}
 	cmd.Flags().DurationVar(&d.length, "for", 0, "end the drain by itself after this long, as in 90m or 2h")

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +18,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // steerClusters is drain or undrain, for gateways.
@@ -25,7 +28,9 @@ func (d *drainCommand) steerClusters(cmd *cobra.Command, listing *fleet.Listing)
 	if !d.lift {
 		plan = d.plans.DrainGateway
 		risks = d.plans.DrainRisks(d.options.Around, steer.Lookups{}, listing.Objects)
-		d.warn([]string{"while a remote cluster is withdrawn, the Services that exist only there vanish for this cluster's callers"})
+		if slices.ContainsFunc(listing.Objects, drainWouldWithdraw) {
+			risks = append(risks, "while a remote cluster is withdrawn, the Services that exist only there vanish for this cluster's callers")
+		}
 	}
 	if err := d.weigh(cmd, append(risks, steer.Restarts(d.options.Around, listing.Objects, plan)...)); err != nil {
 		return err
@@ -38,6 +43,11 @@ func (d *drainCommand) steerClusters(cmd *cobra.Command, listing *fleet.Listing)
 		return err
 	}
 	return d.letSettle(cmd)
+}
+
+// drainWouldWithdraw is false for a gateway that is drained already, or whose drain will be refused.
+func drainWouldWithdraw(gateway *fleet.Object) bool {
+	return api.RemoteSecretOf(gateway) != "" && gateway.Stored.Hold.Reason != health.CannotWithdraw && !holdsClusterOut(gateway)
 }
 
 // holdsClusterOut reports whether an object is a gateway whose drain keeps a remote cluster withdrawn.
@@ -58,17 +68,7 @@ func restoreClusters(ctx context.Context, options steer.Options, objects []*flee
 		if !gateway.IsGateway() || name.Name == "" {
 			continue
 		}
-		var restored bool
-		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-			secret, err := secrets.Get(ctx, name)
-			if err != nil || !slices.Contains(secret.WithdrawnBy, gateway.Key) {
-				return err
-			}
-			others := slices.DeleteFunc(slices.Clone(secret.WithdrawnBy), func(key api.Key) bool { return key == gateway.Key })
-			secret, err = secrets.Set(ctx, secret, others)
-			restored = secret.On
-			return err
-		})
+		restored, err := release(ctx, secrets, name, func(by api.Key) bool { return by == gateway.Key })
 		switch {
 		case restored && !api.Checked(gateway):
 			options.Notes.Linef("the cluster of Secret %s is restored; with --all-gateways, remove %s from %s to keep it so", name, api.RemoteSecret, gateway)
@@ -79,4 +79,60 @@ func restoreClusters(ctx context.Context, options steer.Options, objects []*flee
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// restoreAbandoned switches on the listed Secrets that are off for gateways which have been
+// deleted, or have ceased to name them, while no replica ran.
+func (c *cleanup) restoreAbandoned(ctx context.Context) error {
+	secrets, err := kube.NewRemoteSecrets(c.options.Client.Config)
+	if err != nil {
+		return err
+	}
+	gateways := sync.OnceValues(func() ([]*fleet.Object, error) {
+		listing, err := c.options.Client.List(ctx, fleet.Selection{Kind: fleet.Gateways, Namespace: c.leaseNamespace})
+		switch {
+		case errors.Is(err, fleet.ErrNotServed):
+			return nil, nil
+		case err != nil:
+			return nil, err
+		default:
+			return listing.Objects, errors.Join(listing.Omitted...)
+		}
+	})
+	var failures []error
+	for _, secret := range c.remoteSecrets {
+		name := types.NamespacedName{Namespace: c.leaseNamespace, Name: secret}
+		var unseen error
+		restored, err := release(ctx, secrets, name, func(by api.Key) bool {
+			var all []*fleet.Object
+			all, unseen = gateways()
+			return unseen == nil && !slices.ContainsFunc(all, func(o *fleet.Object) bool { return o.Key == by && api.RemoteSecretOf(o) == secret })
+		})
+		err = cmp.Or(err, unseen)
+		switch {
+		case restored:
+			c.options.Notes.Linef("the cluster of Secret %s is restored", name)
+		case err != nil && !apierrors.IsNotFound(err):
+			failures = append(failures, fmt.Errorf("the cluster of Secret %s may stay withdrawn: %w", name, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// release takes some gateways off those for which a Secret is switched off, and reports whether that has switched it on.
+func release(ctx context.Context, secrets *kube.RemoteSecrets, name types.NamespacedName, leaves func(api.Key) bool) (restored bool, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		secret, err := secrets.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		others := slices.DeleteFunc(slices.Clone(secret.WithdrawnBy), leaves)
+		if len(others) == len(secret.WithdrawnBy) {
+			return nil
+		}
+		secret, err = secrets.Set(ctx, secret, others)
+		restored = secret.On
+		return err
+	})
+	return restored, err
 }

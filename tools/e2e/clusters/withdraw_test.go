@@ -31,8 +31,11 @@ func TestADarkOrDrainedClusterLeavesAndReturns(t *testing.T) {
 	replicas := c.startReplicas()
 	c.Gateway("local").WaitFor(harness.GatewayHealthy, "True", "ProbeSucceeded")
 
+	refused := c.CLI("drain", "gateway/east", "--reason=upgrade", "--wait")
+	mentions(t, "drain without --yes", refused.Stderr, "exist only there", "nothing was changed")
+	harness.Must(t, c.is(true))
 	start := time.Now()
-	mentions(t, "drain", c.run("drain", "gateway/east", "--reason=upgrade", "--wait").Stderr, "exist only there")
+	c.run("drain", "gateway/east", "--reason=upgrade", "--wait", "--yes")
 	c.waitUntil(false)
 	t.Logf("the drain took %.2fs", time.Since(start).Seconds())
 	mentions(t, "the condition", c.gateway.WaitFor(harness.GatewayHealthy, "False", "Drained").Message, "Secret east", "upgrade")
@@ -43,10 +46,11 @@ func TestADarkOrDrainedClusterLeavesAndReturns(t *testing.T) {
 	c.waitUntil(false)
 	c.gateway.WaitFor(harness.GatewayHealthy, "False", "Withdrawn")
 	const withdrawn = "the cluster of Secret east is withdrawn"
-	mentions(t, "describe", strings.Join(strings.Fields(c.run("describe", "gateway/east").Stdout), " "), withdrawn)
+	const noEndpoints = "so istiod sends none"
+	mentions(t, "describe", strings.Join(strings.Fields(c.run("describe", "gateway/east").Stdout), " "), withdrawn, noEndpoints)
 	for _, replica := range replicas {
 		replica.WaitMetric(1, "pilot_status_cluster_withdrawn", "secret=east")
-		mentions(t, "the page's data", replica.Debug("/api/targets/Gateway/"+c.Namespace+"/east"), withdrawn)
+		mentions(t, "the page's data", replica.Debug("/api/targets/Gateway/"+c.Namespace+"/east"), withdrawn, noEndpoints)
 	}
 	harness.Eventually(t, func() error {
 		if events := c.Kubectl("get", "events"); !strings.Contains(events, withdrawn) {
@@ -97,7 +101,8 @@ func TestOnlyListedSecretsThatWeSwitchedOffAreTouched(t *testing.T) {
 	t.Parallel()
 	const data = "hunter2"
 	env := harness.Full(t)
-	names := []string{"unlisted", "missing", "forbidden", "foreign", "contested", "timed", "typo", "deleted", "disabled", "uninstalled", "drained"}
+	names := []string{"unlisted", "missing", "forbidden", "foreign", "contested", "timed", "typo", "deleted", "disabled", "uninstalled", "drained",
+		"abandoned", "unnamed", "upgraded"}
 	all := map[string]*cluster{}
 	for i, name := range names {
 		all[name] = newCluster(env, name, fmt.Sprint("127.143.1.", i+1), data)
@@ -133,10 +138,11 @@ func TestOnlyListedSecretsThatWeSwitchedOffAreTouched(t *testing.T) {
 	contested.waitUntil(true)
 
 	all["foreign"].gateway.Unannotate("pilot-status/drain")
-	all["timed"].run("drain", "gateway/timed", "--for=4s", "--wait")
+	all["timed"].run("drain", "gateway/timed", "--for=4s", "--wait", "--yes")
 	all["timed"].waitUntil(true)
-	for _, name := range []string{"deleted", "disabled", "uninstalled", "drained"} {
+	for _, name := range []string{"deleted", "disabled", "uninstalled", "drained", "abandoned", "unnamed", "upgraded", "typo"} {
 		drain(name).waitUntil(false)
+		all[name].gateway.WaitFor(harness.GatewayHealthy, "False", "Drained")
 	}
 	logs := server.Logs()
 	server.Stop()
@@ -144,11 +150,22 @@ func TestOnlyListedSecretsThatWeSwitchedOffAreTouched(t *testing.T) {
 	all["disabled"].run("disable", "gateway/disabled")
 	harness.Must(t, all["disabled"].is(true))
 	all["uninstalled"].gateway.Unannotate("pilot-status/drain")
-	all["uninstalled"].run("cleanup", "--namespaces="+env.Namespace, "--lease-namespace="+env.Namespace)
-	harness.Must(t, all["uninstalled"].is(true))
-	harness.Must(t, all["drained"].is(false))
+	all["abandoned"].gateway.Delete()
+	all["unnamed"].gateway.Unannotate("pilot-status/remote-secret")
+	all["uninstalled"].run("cleanup", "--namespaces="+env.Namespace, "--lease-namespace="+env.Namespace,
+		"--remote-secrets=missing,foreign,drained,abandoned,unnamed")
+	for name, on := range map[string]bool{"uninstalled": true, "abandoned": true, "unnamed": true, "drained": false, "deleted": false} {
+		harness.Must(t, all[name].is(on))
+	}
+
+	// Whether a probe has ever passed outlasts a restart in the middle of a drain.
+	all["upgraded"].server.Down()
+	all["upgraded"].gateway.Unannotate("pilot-status/drain")
+	all["typo"].gateway.Unannotate("pilot-status/drain")
 	server.Start()
 	all["deleted"].waitUntil(true)
+	all["upgraded"].gateway.WaitFor(harness.GatewayHealthy, "False", "Withdrawn")
+	mentions(t, "the hold", all["typo"].gateway.WaitFor(harness.Held, "True", "Unproven").Message, "is not withdrawn")
 
 	for _, name := range []string{"unlisted", "forbidden", "typo"} {
 		harness.Must(t, all[name].is(true))

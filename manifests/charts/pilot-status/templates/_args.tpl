@@ -23,9 +23,6 @@
 {{- range .Values.denyCIDRs }}
 - --deny-cidr={{ . }}
 {{- end }}
-{{- with .Values.remoteSecrets }}
-- --remote-secrets={{ join "," . }}
-{{- end }}
 {{- with .Values.secretNamespaces }}
 - --secret-namespaces={{ join "," . }}
 {{- end }}
@@ -78,5 +75,8 @@
 {{- end }}
 {{- with include "pilot-status.revision" . }}
 - --revision={{ . }}
+{{- end }}
+{{- with .Values.remoteSecrets }}
+- --remote-secrets={{ join "," . }}
 {{- end }}
 {{- end }}

@@ -86,6 +86,10 @@ func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
 		return judgement{} // It is about to be switched on.
 	case withdrawn && drained:
 		found = judgement{verdict: out(health.Drained, cluster+" is "+drain.Terms())}
+		// A drain hides the probe's result, so the hold tells the next replica that there is no proof.
+		if !m.proven && !m.down {
+			found.hold = api.Hold{Reason: health.Unproven, Message: "its probe has not passed yet, so its cluster returns when the drain ends, even if it fails"}
+		}
 	case withdrawn && found.verdict.Status != health.Undecided:
 		found.verdict = out(health.Withdrawn, fmt.Sprintf("%s is withdrawn until this gateway has passed for %s; %s", cluster, m.wait, found.verdict.Message))
 	case len(found.failing) > 0:
@@ -105,8 +109,7 @@ func (g *gateway) remoteFor(s subject, secret string, evaluate func(...api.Key))
 	if g.remote == nil || g.remote.secret != secret {
 		g.remote = &remote{secret: secret, takenUpAt: time.Now(), generation: generation, mark: mark}
 		g.remote.alarm = time.AfterFunc(readEvery, func() { evaluate(s.key) })
-		passed := s.stored.Health.Status == health.Healthy || s.stored.Hold.Failing() && s.stored.Hold.Cause() != api.NewProbe
-		g.remote.proven = passed && s.stored.Generation == generation && api.HasGatewayMark(s.object, s.stored.Health.Message)
+		g.remote.proven = showsProof(s.stored) && s.stored.Generation == generation && api.HasGatewayMark(s.object, s.stored.Health.Message)
 	}
 	m := g.remote
 	if m.generation != generation || m.mark != mark {
@@ -115,6 +118,18 @@ func (g *gateway) remoteFor(s subject, secret string, evaluate func(...api.Key))
 		m.proven = false
 	}
 	return m
+}
+
+// showsProof reports whether what is stored says that the probe has passed at some time.
+func showsProof(stored api.Stored) bool {
+	switch {
+	case stored.Health.Status == health.Healthy:
+		return true
+	case stored.Health.Reason == health.Drained:
+		return !stored.Hold.Active()
+	default:
+		return stored.Hold.Failing() && stored.Hold.Cause() != api.NewProbe
+	}
 }
 
 // corroborate keeps asking whether a failure is real, for as long as it lasts.
