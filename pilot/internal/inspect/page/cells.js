@@ -45,6 +45,7 @@ function noteOf({ kind, look, reason, message, hold, failure, address, observed,
   if (hold) return `Held: ${hold.reason}`;
   if (look === "drained") return drainedInVain ? "Drain has no effect" : words[look];
   if (look === "pending") return "No result yet";
+  if (reason === "Withdrawn") return reason;
   // A roll-up's message starts with its count.
   if (message && kind !== "WorkloadEntry") return message.split(/[:;,]/)[0];
   return look === "healthy" ? address ?? words[look] : reason ?? words[look];
