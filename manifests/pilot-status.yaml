@@ -243,6 +243,10 @@ spec:
             - --write-qps=1000
             - --brake-threshold=0.8
             - --manage-entries
+            - --mesh-ca-address=istiod.istio-system.svc:15012
+            - --ca-server-name=istiod.istio-system.svc
+            - --mesh-token-file=/etc/pilot-status/mesh/token
+            - --mesh-root-file=/etc/pilot-status/mesh/root-cert.pem
           env:
             - name: POD_NAME
               valueFrom:
@@ -275,6 +279,15 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: mesh, mountPath: /etc/pilot-status/mesh, readOnly: true}
+      volumes:
+        # For probes over mesh TLS. The pods start without the root, which istiod may publish later.
+        - name: mesh
+          projected:
+            sources:
+              - serviceAccountToken: {audience: istio-ca, path: token}
+              - configMap: {name: istio-ca-root-cert, optional: true}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

@@ -9,9 +9,13 @@ initContainers:
       - --replica-id=$(POD_NAME)
       - --lease-namespace={{ .Release.Namespace }}
       - --revision={{ .Values.revision | default "default" }}
-      # The TLS ports, for agents and istioctl, with a certificate from the istiod in this pod.
-      - --ca-address=localhost:15012
+      # Probes over mesh TLS, with a certificate from the istiod in this pod.
+      - --mesh-ca-address=localhost:15012
       - --ca-server-name=istiod.{{ .Release.Namespace }}.svc
+      - --mesh-token-file=/var/run/secrets/tokens/istio-token
+      - --mesh-root-file=/var/run/secrets/istiod/ca/root-cert.pem
+      # The TLS ports, for agents and istioctl, with a certificate from the same istiod.
+      - --ca-address=localhost:15012
       - --ca-token-file=/var/run/secrets/tokens/istio-token
       - --client-ca-file=/var/run/secrets/istiod/ca/root-cert.pem
       - --istioctl-addr=127.0.0.1:15113

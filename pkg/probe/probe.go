@@ -46,6 +46,7 @@ func protocols() spec.Protocols {
 type (
 	Spec     = spec.Spec
 	Endpoint = spec.Endpoint
+	Workload = spec.Workload
 	Check    = spec.Check
 	Options  = dial.Options
 	Policy   = dial.Policy

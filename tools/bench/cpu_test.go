@@ -48,6 +48,29 @@ func BenchmarkProbeCost(b *testing.B) {
 	}
 }
 
+// BenchmarkMeshCost compares the CPU per probe over mesh TLS with that in plaintext, both on kept connections.
+func BenchmarkMeshCost(b *testing.B) {
+	const targets = 2500
+	timing := fmt.Sprintf("periodSeconds: %v, keepConnection: true", costPeriod.Seconds())
+	meshed := ownCluster(b)
+	plain := meshed.Sibling()
+	ca := meshed.MeshCA()
+	apps := [2]*responder{newResponder(b, ca.Issue(meshed, "pay").SidecarConfig()), startResponder(b)}
+	apps[0].secure = false // The TLS is the mesh's, so the probe is plain HTTP.
+	createEntries(meshed, 0, targets, apps[0].entries(timing+", mesh: true"))
+	createEntries(plain, 0, targets, apps[1].entries(timing))
+	servers := [2]*harness.Server{serveDirect(meshed, ca.ProberFlags(meshed)...), serveDirect(plain)}
+	for _, server := range servers {
+		waitSettled(b, targets, server)
+		server.WaitMetric(targets, "pilot_status_kept_connections")
+	}
+	rest(meshed)
+	time.Sleep(2 * costPeriod)
+
+	costs := measureCosts(b, targets, [2]int{servers[0].PID(), servers[1].PID()}, apps)
+	atMost(b, reportSpread(b, costs[0], "µs/probe")/reportSpread(b, costs[1], "plain-µs/probe"), 2, "x-plain")
+}
+
 func checkWithHAProxy(b *testing.B, app *responder, targets int) *harness.Process {
 	var config strings.Builder
 	fmt.Fprintf(&config, "listen pay\n bind %s\n option httpchk GET /healthz\n default-server check inter %s", harness.FreeAddr(b), costPeriod)
@@ -79,7 +102,7 @@ func measureCosts(b *testing.B, targets int, pids [2]int, apps [2]*responder) (c
 		}
 	}
 	// One window says little, since HAProxy counts a period from the end of a check, and its checks can bunch.
-	for i, name := range []string{"pilot-status", "HAProxy"} {
+	for i, name := range []string{"pilot-status", "its peer"} {
 		if want := float64(windows * periods * targets); made[i] < 0.9*want {
 			b.Errorf("%s made %v probes in %d periods, want %v", name, made[i], windows*periods, want)
 		}

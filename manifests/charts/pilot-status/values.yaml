@@ -69,7 +69,7 @@ agents:
 tls:
   # Open the authenticated ports to agents and istioctl, with a certificate that istiod issues and renews.
   fromMesh: false
-  # Where that istiod is. Empty means istiod.istio-system.svc:15012, or the Service of `revision`.
+  # Where istiod is, for that and for probes over mesh TLS. Empty means istiod.istio-system.svc:15012, or the Service of `revision`.
   caAddress: ""
   # Open them with the certificate in this kubernetes.io/tls Secret instead.
   secretName: ""

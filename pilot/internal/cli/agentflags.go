@@ -18,7 +18,7 @@ func bindAgentFlags(flags *pflag.FlagSet, o *server.AgentOptions) {
 	flags.StringVar(&o.IstioctlAddr, "istioctl-addr", "", "address of TLS ADS for an istioctl that finds the replicas by label; each shows its own share there")
 	flags.BoolVar(&o.Insecure, "insecure-agents", false, "let anyone who reaches --grpc-addr report for any entry")
 	flags.StringVar(&o.CAAddress, "ca-address", "", "`HOST:PORT` of istiod, which then issues the TLS certificate; needs --ca-token-file and --client-ca-file")
-	flags.StringVar(&o.CAServerName, "ca-server-name", meshcert.DefaultServerName, "name in the certificate of --ca-address")
+	flags.StringVar(&o.CAServerName, "ca-server-name", meshcert.DefaultServerName, "name in the certificate of --ca-address and --mesh-ca-address")
 	flags.StringVar(&o.CATokenFile, "ca-token-file", "", "this pod's token for the audience istio-ca")
 	flags.StringVar(&o.CertFile, "tls-cert-file", "", "certificate of --secure-grpc-addr; reloaded when it changes")
 	flags.StringVar(&o.KeyFile, "tls-key-file", "", "key of --tls-cert-file")

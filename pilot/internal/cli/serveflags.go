@@ -57,6 +57,9 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	bindDialFlags(flags, &f.dial)
 	bindClientCertFlag(flags, &f.dial)
 	flags.Var(cidrsFlag{&o.AllowClusterAddresses}, "allow-cluster-addresses", "ranges in which probes may reach nodes, and the Pods and Services of other namespaces")
+	flags.StringVar(&o.Mesh.CAAddress, "mesh-ca-address", "", "`HOST:PORT` of istiod, which issues the certificate of probes over mesh TLS; opens no port")
+	flags.StringVar(&o.Mesh.TokenFile, "mesh-token-file", "", "this pod's token for --mesh-ca-address, with the audience istio-ca")
+	flags.StringVar(&o.Mesh.RootFile, "mesh-root-file", "", "the mesh's root, for --mesh-ca-address")
 	bindGatewayFlags(flags, &o.Gateways)
 	bindAgentFlags(flags, &o.Agents)
 }

@@ -11,6 +11,7 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -33,6 +34,8 @@ type Port struct {
 	Number uint32
 	// TCP is unset for UDP and SCTP.
 	TCP bool
+	// HTTP is set if the port is declared as HTTP or gRPC.
+	HTTP bool
 }
 
 // On returns the port of an entry that gets the traffic, or zero if none does.
@@ -49,6 +52,10 @@ func IsUDP(name, protocol string) bool {
 	return strings.EqualFold(cmp.Or(protocol, prefix), "udp")
 }
 
+func isHTTP(protocol string) bool {
+	return slices.Contains([]string{"http", "http2", "grpc", "grpc-web", "kubernetes.io/h2c"}, strings.ToLower(protocol))
+}
+
 // FromServiceEntry reads a ServiceEntry.
 func FromServiceEntry(object *istiov1.ServiceEntry) *Service {
 	s := &Service{
@@ -60,7 +67,10 @@ func FromServiceEntry(object *istiov1.ServiceEntry) *Service {
 		s.Selector = anyRole(selector.GetLabels())
 	}
 	for _, port := range object.Spec.GetPorts() {
-		s.Ports = append(s.Ports, Port{port.GetName(), cmp.Or(port.GetTargetPort(), port.GetNumber()), !IsUDP(port.GetName(), port.GetProtocol())})
+		s.Ports = append(s.Ports, Port{
+			Name: port.GetName(), Number: cmp.Or(port.GetTargetPort(), port.GetNumber()),
+			TCP: !IsUDP(port.GetName(), port.GetProtocol()), HTTP: isHTTP(port.GetProtocol()),
+		})
 	}
 	return s
 }
@@ -79,6 +89,8 @@ func FromService(object *corev1.Service) *Service {
 	}
 	for _, port := range spec.Ports {
 		p := Port{Name: port.TargetPort.StrVal, TCP: cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP}
+		prefix, _, _ := strings.Cut(port.Name, "-")
+		p.HTTP = isHTTP(ptr.Deref(port.AppProtocol, prefix))
 		if port.TargetPort.Type == intstr.Int {
 			p.Name = port.Name
 			p.Number = uint32(max(0, cmp.Or(port.TargetPort.IntVal, port.Port)))

@@ -87,6 +87,7 @@ type Options struct {
 	// MonitoringAddr serves /healthz, /readyz and, if Metrics can be gathered, /metrics.
 	MonitoringAddr string
 
+	Mesh     MeshOptions
 	Gateways GatewayOptions
 	Agents   AgentOptions
 	Inspect  InspectOptions

@@ -84,10 +84,14 @@ func (s *Server) dialPolicy() probe.Policy {
 
 func (s *Server) wireProbes(changed func(api.Key)) (*probes.Source, error) {
 	o := s.options
+	identity, err := s.wireMeshIdentity()
+	if err != nil {
+		return nil, err
+	}
 	prober := probe.New(probe.Options{
 		Policy: s.dialPolicy(), TLSDir: o.ProbeTLSDir, ClientCertNamespaces: o.ClientCertNamespaces,
 		KeepConnections: o.KeepConnections, Resolver: o.Resolver,
-		Secrets: s.cluster.ProbeSecrets(o.SecretNamespaces).Value,
+		Secrets: s.cluster.ProbeSecrets(o.SecretNamespaces).Value, Identity: identity,
 	})
 	var source *probes.Source
 	scheduler := monitor.New(monitor.Options[*probes.Job]{

@@ -37,6 +37,7 @@ type Attempt struct {
 	Inspected    bool     // findings hold the reply
 	owner        *Kept    // nil unless connections may be kept
 	socket       net.Conn // the last that connect opened, beneath any TLS
+	route        *route   // nil unless the check has a Peer
 }
 
 func (a *Attempt) conclude(ctx context.Context) (result health.Result, reply string) {
@@ -81,7 +82,7 @@ func (a *Attempt) run(ctx context.Context) Finding {
 func (a *Attempt) atHost(ctx context.Context) Finding {
 	if a.owner != nil {
 		if f, passed := a.reuse(ctx); passed {
-			return f
+			return a.route.noted(f)
 		}
 		a.restart()
 	}
@@ -93,7 +94,12 @@ func (a *Attempt) atHost(ctx context.Context) Finding {
 
 // at probes one address, which the policy has permitted.
 func (a *Attempt) at(ctx context.Context, ip netip.Addr) Finding {
-	return a.Spec.Action.(Action).Probe(ctx, a, netip.AddrPortFrom(ip, a.Port))
+	to := netip.AddrPortFrom(ip, a.Port)
+	probe := func() Finding { return a.Spec.Action.(Action).Probe(ctx, a, to) }
+	if a.Port == 0 {
+		return probe() // An action with several ports calls Reach for each.
+	}
+	return a.Reach(ctx, to, probe)
 }
 
 // restart gives the target the whole timeout from now.
@@ -117,8 +123,9 @@ func (a *Attempt) Spent(step *time.Duration, since time.Time) {
 // Connect opens a connection and sends first on it. Closing the connection ends
 // its tie to ctx.
 func (a *Attempt) Connect(ctx context.Context, to netip.AddrPort, secure bool, first []byte) (net.Conn, error) {
+	overMesh := a.route.isSecured()
 	early := first
-	if secure {
+	if secure || overMesh {
 		early = nil
 	}
 	start := a.StepStart()
@@ -128,10 +135,16 @@ func (a *Attempt) Connect(ctx context.Context, to netip.AddrPort, secure bool, f
 		return nil, connectError{err, to.Addr().Is6()}
 	}
 	a.socket = conn
-	if !secure {
+	if !secure && !overMesh {
 		return conn, nil
 	}
-	secured, err := a.Handshake(conn)
+	secured := conn
+	if overMesh {
+		secured, err = a.meshHandshake(ctx, conn)
+	}
+	if err == nil && secure {
+		secured, err = a.Handshake(secured)
+	}
 	if err == nil && len(first) > 0 {
 		_, err = secured.Write(first)
 	}

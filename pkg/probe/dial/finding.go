@@ -26,6 +26,8 @@ type Finding struct {
 	noIPv6 bool
 	// partial is health.Result.Partial.
 	partial bool
+	// unheard marks a pass for which the server only accepted, and denied the hold of Denied.
+	unheard, denied bool
 	// Refused marks a Barred whose login should not be tried again soon.
 	Refused bool
 	// BadCertificate marks a failure to verify the server.

@@ -65,6 +65,7 @@ type Kept struct {
 type keptConnection struct {
 	link
 	socket  net.Conn
+	route   *route
 	renewAt time.Time
 	secrets SecretsSum    // of the values with which it was opened
 	stop    chan struct{} // ends the watch of a readingLink
@@ -130,7 +131,7 @@ func (a *Attempt) KeepLink(l link) bool {
 	if a.owner == nil {
 		return false
 	}
-	conn := &keptConnection{link: l, socket: a.socket, secrets: a.SecretsSum, renewAt: a.Clock().Add(NextRenewal()), intact: make(chan bool, 1)}
+	conn := &keptConnection{link: l, socket: a.socket, route: a.route, secrets: a.SecretsSum, renewAt: a.Clock().Add(NextRenewal()), intact: make(chan bool, 1)}
 	if _, reading := l.(ReadingLink); reading {
 		conn.stop = make(chan struct{})
 	}
@@ -150,6 +151,7 @@ func (a *Attempt) reuse(ctx context.Context) (f Finding, passed bool) {
 	again := false
 	if conn.endWatch() && a.Clock().Before(conn.renewAt) && conn.secrets == a.SecretsSum && conn.socket.SetDeadline(a.Deadline) == nil {
 		untie := sockets.AfterFunc(ctx, func() { _ = conn.socket.Close() })
+		a.route = conn.route
 		f, again = conn.Probe(ctx, a)
 		passed = f.Outcome == health.Passed
 		again = untie() && again

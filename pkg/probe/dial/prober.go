@@ -30,6 +30,8 @@ type Options struct {
 	Resolver *net.Resolver
 	// Secrets reads what probes name in secretKeyRef. If it is nil, such probes are Barred.
 	Secrets SecretFunc
+	// Identity is for mesh TLS. If it is nil, a probe that only mesh TLS could make is Barred.
+	Identity IdentityFunc
 	// KeepConnections is the default of a probe's keepConnection. See Prober.Keep.
 	KeepConnections bool
 	// MaxKept is the most connections that are kept at a time. Past it, attempts use new
@@ -55,6 +57,7 @@ type Prober struct {
 	kept          atomic.Int64
 
 	secrets  SecretFunc
+	identity IdentityFunc
 	Refusals Refusals
 	states   sync.Map // by type: see State
 }
@@ -82,11 +85,12 @@ func (t Timings) longest(other Timings) Timings {
 // New returns a Prober.
 func New(o Options) *Prober {
 	return &Prober{
-		Policy:  o.Policy,
-		names:   names{resolver: o.Resolver},
-		Dial:    socket.New(),
-		keys:    keyStore{dir: o.TLSDir, namespaces: o.ClientCertNamespaces},
-		secrets: o.Secrets,
+		Policy:   o.Policy,
+		names:    names{resolver: o.Resolver},
+		Dial:     socket.New(),
+		keys:     keyStore{dir: o.TLSDir, namespaces: o.ClientCertNamespaces},
+		secrets:  o.Secrets,
+		identity: o.Identity,
 
 		everySuite:    everySuite(),
 		keepByDefault: o.KeepConnections,

@@ -24,11 +24,12 @@ type ServerKey struct {
 	digest    [sha256.Size]byte
 	namespace string
 	anonymous bool
+	overMesh  bool
 }
 
 // ServerKey returns the key of the attempt's probe at an address.
 func (a *Attempt) ServerKey(to netip.AddrPort) ServerKey {
-	return ServerKey{to, a.Spec.Digest, a.Namespace, a.Anonymous}
+	return ServerKey{to, a.Spec.Digest, a.Namespace, a.Anonymous, a.route.isSecured()}
 }
 
 // Refusals keeps the Prober from repeating a login that a server has refused, whoever

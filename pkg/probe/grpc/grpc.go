@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -30,7 +31,8 @@ import (
 func Protocol() *spec.Protocol {
 	return &spec.Protocol{
 		Key: "grpc", Name: "grpc", TLSName: "grpcs", Schemes: []string{"grpc"}, TLSSchemes: []string{"grpcs"}, Dials: true,
-		Replaces: []string{"grpc_health_probe", "grpc-health-probe"}, Example: "grpc://:9090",
+		MeshOffers: []string{"istio-h2", "istio", "h2"},
+		Replaces:   []string{"grpc_health_probe", "grpc-health-probe"}, Example: "grpc://:9090",
 		NewAction: func() spec.Action { return &action{} },
 	}
 }
@@ -134,7 +136,7 @@ func (l *link) Probe(ctx context.Context, a *dial.Attempt) (f dial.Finding, agai
 	if err == nil {
 		f = judgeServing(reply.GetStatus())
 	} else {
-		f = l.judgeError(a, status.Code(err))
+		f = l.judgeError(a, status.Convert(err))
 	}
 	if a.Inspected {
 		f.Reply = reply.GetStatus().String()
@@ -145,8 +147,11 @@ func (l *link) Probe(ctx context.Context, a *dial.Attempt) (f dial.Finding, agai
 	return f, true
 }
 
-func (l *link) judgeError(a *dial.Attempt, code codes.Code) dial.Finding {
+func (l *link) judgeError(a *dial.Attempt, answer *status.Status) dial.Finding {
+	code := answer.Code()
 	switch {
+	case code == codes.PermissionDenied && a.ThroughSidecar() && isDenial(answer.Message()):
+		return dial.Denied()
 	case code == codes.DeadlineExceeded || !time.Now().Before(a.Deadline):
 		return a.TimedOut("no complete reply")
 	case dial.IsTLSAlert(l.ReadErr.Load()):
@@ -164,6 +169,12 @@ func (l *link) judgeError(a *dial.Attempt, code codes.Code) dial.Finding {
 	default:
 		return dial.FailedBy(health.SaysDown, health.BadStatus, "gRPC status "+code.String())
 	}
+}
+
+// isDenial knows the words of a sidecar, and those of a Go server that enforces the mesh's policies itself.
+func isDenial(message string) bool {
+	return message == dial.DenialText || strings.Contains(message, "incoming RPC did not match an allow policy") ||
+		strings.Contains(message, "incoming RPC matched a deny policy")
 }
 
 // watchHealth ends the link when the server says that it has stopped serving. Many servers

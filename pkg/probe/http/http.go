@@ -23,7 +23,8 @@ func Protocol() *spec.Protocol {
 	return &spec.Protocol{
 		Key: "httpGet", Name: "http", TLSName: "https", Schemes: []string{"http"}, TLSSchemes: []string{"https"}, UsualPort: 80, UsualTLSPort: 443,
 		Dials: true, HasStatus: true, HasBody: true, HasRole: true,
-		Replaces: []string{"curl", "wget"}, Example: "http://:8080/healthz",
+		MeshOffers: []string{"istio-http/1.1", "istio", "http/1.1"},
+		Replaces:   []string{"curl", "wget"}, Example: "http://:8080/healthz",
 		NewAction: func() spec.Action { return &action{} },
 	}
 }

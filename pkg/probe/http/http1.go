@@ -95,6 +95,9 @@ func (a attempt) receiveHTTP1(conn net.Conn, h *hop, b *buffers) answer {
 	if seen != nil {
 		shown = seen.String()[:seen.Len()-b.reply.Buffered()]
 	}
+	if head.Status == http.StatusForbidden && a.ThroughSidecar() && isDenial(h.method, head, b.reply) {
+		return answer{Finding: dial.Denied()}
+	}
 	ans := a.judgeHead(h, head.Status, head.Location)
 	// The usual reply has come whole, and costs no allocation.
 	if !a.Inspected && !a.turnsOnBody(&ans) && head.BodyIsBuffered(b.reply) {
@@ -114,6 +117,15 @@ func (a attempt) receiveHTTP1(conn net.Conn, h *hop, b *buffers) answer {
 	ans.reusable = wire.Drain(body) && head.KeepAlive && b.reply.Buffered() == 0
 	ans.Reply = shown + ans.Reply
 	return ans
+}
+
+// isDenial reports whether a 403 is the sidecar's own. One without a body is taken to be.
+func isDenial(method string, head wire.Head, reply *bufio.Reader) bool {
+	if head.Length() != int64(len(dial.DenialText)) {
+		return method == http.MethodHead
+	}
+	body, _ := reply.Peek(len(dial.DenialText)) // A short one differs.
+	return string(body) == dial.DenialText
 }
 
 // worthKeeping reports whether the next attempt could repeat the hop on the same connection.

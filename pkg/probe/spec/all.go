@@ -53,6 +53,7 @@ func (all *allAction) Settle(s *Spec) error {
 	for _, d := range all.drafts {
 		d.Timing = s.Timing
 		d.Keep = s.Keep
+		d.Mesh = s.Mesh
 		part, err := d.settle()
 		if err != nil {
 			return err

@@ -42,6 +42,8 @@ type Endpoint struct {
 	// Own means that Address may be dialled even if it is a node's or another namespace's.
 	// That does not extend to a host which the probe names.
 	Own bool
+	// Workload decides whether mesh TLS is used, and with whom.
+	Workload Workload
 }
 
 // Check is a Spec aimed at one Endpoint. It is immutable and small.
@@ -51,6 +53,7 @@ type Check struct {
 	IP       netip.Addr // valid when Hostname is a literal
 	passed   string     // the message of a pass: String and passSuffix
 	parts    *[]*Check  // the checks that all lists; a pointer, so that a Check is comparable
+	Peer     *Peer      // nil unless mesh TLS is tried
 	Port     uint16     // zero for exec and for several ports
 	Local    bool
 	Own      bool // see Endpoint.Own
@@ -88,6 +91,7 @@ func (s *Spec) Bind(at Endpoint) (*Check, error) {
 		if err != nil {
 			return nil, err
 		}
+		c.Peer = c.peerAt(at)
 	}
 	if s.parts != nil {
 		parts := make([]*Check, len(s.parts))
@@ -213,7 +217,7 @@ func (c *Check) Equal(other *Check) bool {
 		return c == other
 	}
 	return c.Hostname == other.Hostname && c.IP == other.IP && c.Port == other.Port && c.Local == other.Local && c.Own == other.Own &&
-		c.Namespace == other.Namespace && c.Spec.Digest == other.Spec.Digest &&
+		c.Namespace == other.Namespace && c.Spec.Digest == other.Spec.Digest && c.Peer.key() == other.Peer.key() &&
 		slices.EqualFunc(c.Parts(), other.Parts(), (*Check).Equal)
 }
 
@@ -222,7 +226,7 @@ func (c *Check) Key() string {
 	if c == nil {
 		return ""
 	}
-	keys := []string{fmt.Sprintf("%x/%s/%d/%t/%t/%s", c.Spec.Digest, c.Hostname, c.Port, c.Local, c.Own, c.Namespace)}
+	keys := []string{fmt.Sprintf("%x/%s/%d/%t/%t/%s", c.Spec.Digest, c.Hostname, c.Port, c.Local, c.Own, c.Namespace) + c.Peer.key()}
 	if c.pinned {
 		keys[0] += "@" + c.Address()
 	}

@@ -62,6 +62,7 @@ func (d *draft) checkFields() Fields {
 func (d *draft) probeFields() Fields {
 	return Fields{
 		"keepConnection":      Boolean(func(on bool) { d.Keep = Choice{stated: true, on: on} }),
+		"mesh":                Boolean(func(on bool) { d.Mesh = Choice{stated: true, on: on} }),
 		"initialDelaySeconds": integer(&d.stated.initialDelay),
 		"periodSeconds":       integer(&d.stated.period),
 		"timeoutSeconds":      integer(&d.stated.timeout),

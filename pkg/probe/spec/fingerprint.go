@@ -49,6 +49,9 @@ func (s *Spec) unshown() *Unshown {
 	s.Action.Unshown(u)
 	s.Expect.unshown(u)
 	s.TLS.unshown(u)
+	if s.Mesh.stated {
+		u.Add("mesh", strconv.FormatBool(s.Mesh.on))
+	}
 	if s.Role {
 		u.Add("role", "true"+s.PrimaryPath)
 		u.Add("role.replica", s.ReplicaPath)

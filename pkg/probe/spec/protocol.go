@@ -18,6 +18,8 @@ type Protocol struct {
 	HasStatus, HasBody bool
 	// HasRole is set if the action can learn a server's role.
 	HasRole bool
+	// MeshOffers are the application protocols to offer a sidecar, unless it is to see a stream of bytes.
+	MeshOffers []string
 	// Replaces names the commands that people run to make the same check, and Example is
 	// what to write instead.
 	Replaces []string

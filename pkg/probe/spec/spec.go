@@ -20,6 +20,7 @@ type Spec struct {
 	TLS    TLS
 	Expect expectation
 	Keep   Choice
+	Mesh   Choice
 	parts  []*Spec // the checks that all lists
 
 	Role        bool

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe/dial"
@@ -103,7 +104,7 @@ func (t *action) Unshown(u *spec.Unshown) {
 func (t *action) Sockets(*spec.Check) int { return max(1, len(t.ports)) }
 
 func (t *action) Warnings(c *spec.Check) (warnings []string) {
-	if !c.Spec.Expect.HasContent() && !c.Spec.TLS.Enabled {
+	if !c.Spec.Expect.HasContent() && !c.Spec.TLS.Enabled && c.Peer == nil {
 		warnings = append(warnings, "a TCP connect proves little through a sidecar or proxy, which accepts connections while the application is down: "+
 			"prefer a probe that reads a reply")
 	}
@@ -123,18 +124,26 @@ func (t *action) Probe(ctx context.Context, a *dial.Attempt, to netip.AddrPort) 
 
 func (t *action) exchange(ctx context.Context, a *dial.Attempt, to netip.AddrPort) dial.Finding {
 	s := a.Spec
+	bare := !s.TLS.Enabled && !s.Expect.HasContent()
+	if bare && a.ThroughSidecar() {
+		f := a.ConnectToApplication(ctx, to)
+		if f.Outcome != health.Passed || t.send == "" {
+			return f
+		}
+		a.Deadline = time.Now().Add(s.Timing.Timeout)
+	}
 	conn, err := a.Connect(ctx, to, s.TLS.Enabled, []byte(t.send))
 	if err != nil {
 		// A server that accepts and at once resets did accept. Whether the reset is
 		// seen this early is a race, which must not decide the result.
-		if !s.TLS.Enabled && !s.Expect.HasContent() && wasReset(err) {
-			return dial.Passed("")
+		if bare && wasReset(err) {
+			return dial.Accepted()
 		}
 		return a.Judge("", err)
 	}
 	defer conn.Close()
 	if !s.Expect.HasContent() {
-		return dial.Passed("")
+		return dial.Accepted()
 	}
 	defer a.Spent(&a.Timings.Reply, a.StepStart())
 	// Nothing marks the end of a reply, so it passes as soon as it is what is expected.
@@ -158,7 +167,10 @@ func (t *action) exchange(ctx context.Context, a *dial.Attempt, to netip.AddrPor
 // everyPort reports the lowest of the ports that weigh most.
 func (t *action) everyPort(ctx context.Context, a *dial.Attempt, ip netip.Addr) dial.Finding {
 	ports := t.ports
-	branches := a.Together(len(ports), func(i int, a *dial.Attempt) dial.Finding { return t.exchange(ctx, a, netip.AddrPortFrom(ip, ports[i])) })
+	branches := a.Together(len(ports), func(i int, a *dial.Attempt) dial.Finding {
+		to := netip.AddrPortFrom(ip, ports[i])
+		return a.Reach(ctx, to, func() dial.Finding { return t.exchange(ctx, a, to) })
+	})
 	i := dial.Decisive(branches, dial.AllMustPass)
 	f := branches[i].Finding
 	if f.Outcome == health.Failed {

@@ -1,9 +1,17 @@
 package harness
 
 import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
+	"sync"
 	"time"
 
+	"github.com/pilot-status/pilot-status/pkg/meshcert"
 	"github.com/pilot-status/pilot-status/pkg/meshcert/meshcerttest"
 )
 
@@ -42,4 +50,47 @@ func (ca MeshCA) TokenFile(e *Env, account string) string {
 func (ca MeshCA) ServerFlags(e *Env) []string {
 	e.T.Helper()
 	return []string{"--ca-address=" + ca.Addr, "--client-ca-file=" + ca.RootFile, "--ca-token-file=" + ca.TokenFile(e.In(IstioNamespace), "pilot-status")}
+}
+
+// ProberFlags make a replica probe over mesh TLS, as the chart's account.
+func (ca MeshCA) ProberFlags(e *Env) []string {
+	e.T.Helper()
+	return []string{"--mesh-ca-address=" + ca.Addr, "--mesh-root-file=" + ca.RootFile, "--mesh-token-file=" + ca.TokenFile(e.In(IstioNamespace), "pilot-status")}
+}
+
+// MeshIdentity is a workload's certificate.
+type MeshIdentity struct {
+	// File holds the key and the chain.
+	File string
+
+	certificate *tls.Certificate
+	roots       *x509.CertPool
+}
+
+// Issue gets the certificate of an account.
+func (ca MeshCA) Issue(e *Env, account string) MeshIdentity {
+	e.T.Helper()
+	dir := e.T.TempDir()
+	source, err := meshcert.New(meshcert.Options{
+		Address: ca.Addr, RootsFile: ca.RootFile, TokenFile: ca.TokenFile(e, account), StateDir: dir, Log: slog.New(slog.NewTextHandler(e.T.Output(), nil)),
+	})
+	Must(e.T, err)
+	ctx, cancel := context.WithCancel(e.T.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	running.Go(func() { source.Run(ctx) })
+	file := filepath.Join(dir, "identity.pem")
+	Eventually(e.T, func() error {
+		_, err := os.Stat(file)
+		return err
+	})
+	roots, err := source.Roots()
+	Must(e.T, err)
+	return MeshIdentity{File: file, certificate: source.Certificate(), roots: roots}
+}
+
+// SidecarConfig is that of a server which takes nothing but mesh TLS.
+func (id MeshIdentity) SidecarConfig() *tls.Config {
+	return &tls.Config{Certificates: []tls.Certificate{*id.certificate}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: id.roots}
 }

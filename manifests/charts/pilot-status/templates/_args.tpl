@@ -41,6 +41,10 @@
 {{- range .Values.gateways.controllers }}
 - {{ print "--gateway-controller=" . | quote }}
 {{- end }}
+- --mesh-ca-address={{ include "pilot-status.caAddress" . }}
+- --ca-server-name={{ include "pilot-status.caAddress" . | splitList ":" | first }}
+- --mesh-token-file=/etc/pilot-status/mesh/token
+- --mesh-root-file=/etc/pilot-status/mesh/root-cert.pem
 {{- if .Values.agents.insecure }}
 - --insecure-agents
 - --grpc-addr=:15110
@@ -49,7 +53,6 @@
 - --istioctl-addr=127.0.0.1:15012
 {{- if .Values.tls.fromMesh }}
 - --ca-address={{ include "pilot-status.caAddress" . }}
-- --ca-server-name={{ include "pilot-status.caAddress" . | splitList ":" | first }}
 - --ca-token-file=/etc/pilot-status/tls/token
 {{- else }}
 - --tls-cert-file=/etc/pilot-status/tls/tls.crt

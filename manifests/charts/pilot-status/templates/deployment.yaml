@@ -73,7 +73,6 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          {{- if or (include "pilot-status.secure" .) .Values.probeSecrets }}
           volumeMounts:
             {{- if include "pilot-status.secure" . }}
             - {name: tls, mountPath: /etc/pilot-status/tls, readOnly: true}
@@ -84,6 +83,7 @@ spec:
             {{- range $i, $secret := .Values.probeSecrets }}
             - {name: probe-{{ $i }}, mountPath: /etc/pilot-status/probes/{{ $secret }}, readOnly: true}
             {{- end }}
+            - {name: mesh, mountPath: /etc/pilot-status/mesh, readOnly: true}
       volumes:
         {{- if include "pilot-status.secure" . }}
         - name: tls
@@ -104,7 +104,12 @@ spec:
         - name: probe-{{ $i }}
           secret: {secretName: {{ quote $secret }}, optional: true}
         {{- end }}
-      {{- end }}
+        # For probes over mesh TLS. The pods start without the root, which istiod may publish later.
+        - name: mesh
+          projected:
+            sources:
+              - serviceAccountToken: {audience: istio-ca, path: token}
+              - configMap: {name: istio-ca-root-cert, optional: true}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

@@ -87,6 +87,7 @@ func (d *Describer) probe(target *api.Target) {
 		return
 	}
 	d.Out.Field("Probe", append([]string{target.Probe.String(), "from " + target.Source}, explain.Rules(target.Probe.Rules())...)...)
+	d.Out.Field("Connects", target.Probe.Transport())
 	if target.Startup != nil {
 		d.Out.Field("Startup", target.Startup.String())
 	}

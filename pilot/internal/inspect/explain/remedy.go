@@ -84,7 +84,7 @@ func remedyOf(reason health.Reason) string {
 	case health.BadStatus:
 		return "The application answers with an error. Read its log, and check what it depends on. If the status is fine, list it in expect.status."
 	case health.BadResponse:
-		return "The reply is not the expected one. Check the protocol and expect. Under strict mTLS, use the agent."
+		return "The reply is not the expected one. Check the protocol and expect. If the host has a strict sidecar, give the entry its serviceAccount."
 	case health.NotServing:
 		return "The server says that it is not ready: it is starting, loading or shutting down. Read its log."
 	case health.CommandFailed:

@@ -60,7 +60,7 @@ func IsName(address string) bool {
 func inlineTarget(of *mesh.Service, endpoint *networking.WorkloadEntry, address string, specs *specs) *api.Target {
 	entry := &istiov1.WorkloadEntry{
 		ObjectMeta: metav1.ObjectMeta{Namespace: of.Key.Namespace},
-		Spec:       networking.WorkloadEntry{Address: address, Ports: endpoint.GetPorts()},
+		Spec:       networking.WorkloadEntry{Address: address, Ports: endpoint.GetPorts(), ServiceAccount: endpoint.GetServiceAccount(), Labels: endpoint.GetLabels()},
 	}
 	if address != endpoint.GetAddress() {
 		entry.Annotations = map[string]string{api.ServerName: endpoint.GetAddress()}

@@ -102,7 +102,25 @@ func (s *subject) bind(spec *probe.Spec, err error) (*probe.Check, error) {
 		Address:    s.entry.Spec.GetAddress(),
 		ServerName: strings.TrimSpace(s.entry.Annotations[api.ServerName]),
 		Ports:      s.namedPorts(),
+		Workload:   s.workload(),
 	})
+}
+
+// workload says what istiod takes the entry for: its label decides, and else whether it has an account.
+func (s *subject) workload() probe.Workload {
+	w := probe.Workload{Account: s.entry.Spec.GetServiceAccount()}
+	mode, labelled := mesh.Labels(s.entry)[api.TLSMode]
+	w.Sidecar = mode == "istio" || !labelled && w.Account != ""
+	for _, service := range s.services {
+		for _, port := range service.Ports {
+			if port.HTTP {
+				w.HTTPPorts = append(w.HTTPPorts, port.On(s.entry.Spec.GetPorts()))
+			}
+		}
+	}
+	slices.Sort(w.HTTPPorts)
+	w.HTTPPorts = slices.Compact(w.HTTPPorts)
+	return w
 }
 
 // namedPorts returns the ports that a probe may name: the entry's, and those of its

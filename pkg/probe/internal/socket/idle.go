@@ -29,6 +29,8 @@ func control(conn net.Conn, do func(fd int)) {
 	switch conn := conn.(type) {
 	case *tiedConn:
 		control(conn.Conn, do)
+	case interface{ NetConn() net.Conn }:
+		control(conn.NetConn(), do)
 	case syscall.Conn:
 		if raw, err := conn.SyscallConn(); err == nil {
 			_ = raw.Control(func(fd uintptr) { do(int(fd)) })
