@@ -62,7 +62,7 @@ data:
       return {status = "Healthy", message = "Not checked"}
     elseif current(healthy) and healthy.reason == "Drained" then
       return say("Suspended", healthy)
-    elseif current(held) then
+    elseif current(held) and held.reason ~= "OtherNetwork" then
       -- These holds are the prober's trouble, and lift by themselves.
       local passing = {ProberOverloaded = 1, Disputed = 1, AgentUnknown = 1}
       return say(passing[held.reason] and "Progressing" or "Degraded", held)

@@ -64,7 +64,7 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
-  # Whether the mesh has ambient callers.
+  # Whether the mesh has ambient callers, and which network this is.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]

@@ -46,6 +46,8 @@ const (
 	Unproven Reason = "Unproven"
 	// AgentUnknown means that the agent may be running, but its reports cannot be had.
 	AgentUnknown Reason = "AgentUnknown"
+	// OtherNetwork means that callers reach the entry through a gateway whose health is not known.
+	OtherNetwork Reason = "OtherNetwork"
 	// CannotWithdraw means that the remote Secret which a gateway names cannot be switched.
 	CannotWithdraw Reason = "CannotWithdraw"
 )
@@ -57,7 +59,7 @@ func (r Reason) IsFailure() bool {
 
 // Holds returns the reasons for holding.
 func Holds() []Reason {
-	return []Reason{InvalidProbe, AddressNotAllowed, MassFailure, MinHealthy, ProberOverloaded, Disputed, Unproven, AgentUnknown, CannotWithdraw}
+	return []Reason{InvalidProbe, AddressNotAllowed, MassFailure, MinHealthy, ProberOverloaded, Disputed, Unproven, AgentUnknown, OtherNetwork, CannotWithdraw}
 }
 
 // IsHold reports whether r is a reason for holding.

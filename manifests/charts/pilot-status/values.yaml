@@ -22,6 +22,9 @@ allowCIDRs: []
 denyCIDRs: []
 # Ranges in which probes may reach nodes, and the Pods and Services of other namespaces. allowCIDRs does not open those.
 allowClusterAddresses: []
+# The Istio networks that probes can dial. An entry of any other that has a gateway follows that gateway. Empty means the
+# label topology.istio.io/network of the release's namespace, or all networks if it has none or `namespaces` is set.
+networks: []
 # Secrets with CAs and client certificates for probes, which name a file as SECRET/KEY.
 probeSecrets: []
 # The namespaces whose probes may use the client certificate in each of probeSecrets, as in {db: [shop]}. "*" means all.

@@ -106,7 +106,7 @@ func (h Hold) Failure() (failure health.Verdict, named bool) {
 
 // BarsProbe reports whether the hold says that the target cannot be probed as it is set up.
 func (h Hold) BarsProbe() bool {
-	return h.Reason == health.InvalidProbe || h.Reason == health.AddressNotAllowed
+	return h.Reason == health.InvalidProbe || h.Reason == health.AddressNotAllowed || h.Reason == health.OtherNetwork
 }
 
 // AllowsPass reports whether a member that is in under this hold, or under none, counts as passing.

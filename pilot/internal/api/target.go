@@ -69,6 +69,11 @@ type Target struct {
 	Implied bool
 	// Problem is why the target cannot be probed.
 	Problem Hold
+	// Gateway is set for an entry that callers reach through the gateway of its network. It stands
+	// in for the results of a probe, and the Target has a Problem instead of one.
+	Gateway health.Verdict
+	// Reached is set for such an entry that is dialled all the same, since its own probe has passed.
+	Reached bool
 
 	// Group is the name of the entry's WorkloadGroup, if it has one.
 	Group string

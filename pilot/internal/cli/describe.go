@@ -9,14 +9,13 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/debugport"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/describe"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/shard"
 )
 
 const (
 	// controlPlane is the namespace in which pilot-status runs unless it is told otherwise.
 	controlPlane = "istio-system"
-	// networkLabel, on that namespace, names the cluster's network.
-	networkLabel = "topology.istio.io/network"
 )
 
 type describeCommand struct {
@@ -66,7 +65,7 @@ func (d *describeCommand) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
 	v.readPods(cmd, v.Objects)
 	options.Client, options.Around = v.client, v.around
-	options.Network = v.client.NamespaceLabels(ctx, d.leaseNamespace)[networkLabel]
+	options.Network = v.client.NamespaceLabels(ctx, d.leaseNamespace)[mesh.NetworkLabel]
 	options.Members = sync.OnceValues(func() ([]shard.Member, error) {
 		ctx, cancel := context.WithTimeout(ctx, fleet.RequestTimeout)
 		defer cancel()

@@ -44,6 +44,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.Float64Var(&o.BrakeThreshold, "brake-threshold", server.DefaultBrakeThreshold, "hold failures when more than this share of healthy targets fail together; 0 turns it off")
 	flags.BoolVar(&o.ManageEntries, "manage-entries", true, "annotate, label, create and delete WorkloadEntries, for services that ask for it")
 	flags.BoolVar(&o.Ambient, "ambient", false, "hide entries that are out from ztunnel, even if no namespace is seen to be in ambient mode")
+	flags.StringSliceVar(&o.Networks, "networks", nil, "Istio networks that probes can dial (default: that of the Lease namespace, else all)")
 	flags.Func("dns-server", "IP `address`, and optionally port, of the DNS server to ask (default: the system's)", func(text string) (err error) {
 		o.Resolver, err = resolverAt(text)
 		return err

@@ -18,6 +18,9 @@ func (c *Core) evaluate(t *tracked, retargeted bool) {
 	if t.own.source != nil {
 		in.Evidence = t.own.source.Evidence(t.Key)
 	}
+	if t.FollowsGateway() && t.Drain == "" {
+		in.Evidence = c.gatewayEvidence(t, in.Now)
+	}
 	if in.Evidence.Final && in.Evidence.Verdict.Same(t.Stored.Health) {
 		c.startOver(t, 0)
 		in.Evidence = api.Evidence{}

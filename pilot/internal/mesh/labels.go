@@ -18,13 +18,14 @@ const (
 	DrainingLabel = "istio.io/draining"
 	// RevisionLabel hides an object from every istiod of another revision.
 	RevisionLabel = "istio.io/rev"
+	// NetworkLabel names the network of an entry, of a gateway or, on istiod's namespace, of the cluster.
+	NetworkLabel = "topology.istio.io/network"
 	// HiddenRevision is a revision that no istiod has.
 	HiddenRevision = "pilot-status-out"
 
 	// istiod gives every entry its cluster's name, which no object tells. A selector is
 	// taken to name the cluster that it is in.
 	clusterLabel = "topology.istio.io/cluster"
-	networkLabel = "topology.istio.io/network"
 	subzoneLabel = "topology.istio.io/subzone"
 	// oldLocalityLabel is read where topology.istio.io/locality is absent.
 	oldLocalityLabel = "istio-locality"
@@ -94,7 +95,7 @@ func ownLabel(entry *istiov1.WorkloadEntry, key string) (string, bool) {
 
 // derivedKeys are the labels that istiod works out for itself when it selects for sidecars.
 func derivedKeys() [4]string {
-	return [...]string{corev1.LabelTopologyRegion, corev1.LabelTopologyZone, subzoneLabel, networkLabel}
+	return [...]string{corev1.LabelTopologyRegion, corev1.LabelTopologyZone, subzoneLabel, NetworkLabel}
 }
 
 // sidecarLabel reads the labels with those that istiod derives.
@@ -108,7 +109,7 @@ func sidecarLabel(entry *istiov1.WorkloadEntry, key string) (string, bool) {
 		derived = localityPart(Locality(entry), 1)
 	case subzoneLabel:
 		derived = localityPart(Locality(entry), 2)
-	case networkLabel:
+	case NetworkLabel:
 		derived = cmp.Or(own, entry.Spec.GetNetwork())
 	}
 	return cmp.Or(derived, own), found || derived != ""

@@ -53,6 +53,9 @@ type Options struct {
 	// AllowClusterAddresses are the ranges in which probes may reach nodes, and the Pods and
 	// Services of other namespaces. AllowCIDRs do not open those.
 	AllowClusterAddresses []netip.Prefix
+	// Networks are the Istio networks that probes can dial. The default is the one that LeaseNamespace
+	// is labelled with, or else all. That label is read only if all namespaces are watched.
+	Networks []string
 	// ProbeTLSDir holds the CAs and client certificates that probes may name.
 	ProbeTLSDir string
 	// ClientCertNamespaces maps a file or folder in ProbeTLSDir to the namespaces whose probes

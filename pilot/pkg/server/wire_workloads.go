@@ -42,6 +42,7 @@ func (s *Server) wireWorkloads() error {
 		Annotations: writes.NewProducer(),
 		Labels:      writes.NewProducer(),
 		Hiding:      writes.NewProducer(),
+		Reach:       writes.NewProducer(),
 		CannotPatch: permission.CannotPatch,
 	}
 	sinks := []entrySink{conditions, keeper}
@@ -84,6 +85,8 @@ func (s *Server) wireWorkloads() error {
 		Drain:       drainKeeper.PutEntry,
 		Hide:        keeper.Hide,
 		Ambient:     s.options.Ambient,
+		Networks:    s.options.Networks,
+		Home:        s.options.LeaseNamespace,
 		Service: func(key api.Key, service *api.Service) {
 			drainKeeper.PutService(key, service)
 			rollUps.PutService(key, service)

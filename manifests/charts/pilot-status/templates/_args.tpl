@@ -23,6 +23,9 @@
 {{- range .Values.denyCIDRs }}
 - --deny-cidr={{ . }}
 {{- end }}
+{{- with .Values.networks }}
+- {{ print "--networks=" (join "," .) | quote }}
+{{- end }}
 {{- with .Values.secretNamespaces }}
 - --secret-namespaces={{ join "," . }}
 {{- end }}

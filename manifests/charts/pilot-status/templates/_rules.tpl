@@ -88,7 +88,7 @@
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
-# Whether the mesh has ambient callers.
+# Whether the mesh has ambient callers, and which network this is.
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [list, watch]

@@ -41,6 +41,7 @@ func annotations() []annotation {
 		{name: api.DrainPending, kinds: both, written: true},
 		{name: api.ConvertedFrom, kinds: []string{kindServiceEntry}, written: true},
 		{name: api.EnforcedBy, kinds: entry, written: true},
+		{name: api.Reached, kinds: entry, written: true},
 		{name: api.FormerPrimary, kinds: entry, written: true},
 		{name: api.RoleServices, kinds: entry, written: true},
 		{name: api.AgentReplica, kinds: entry, written: true},

@@ -120,7 +120,7 @@ func (l *linter) checkTarget(o *object, target *api.Target) {
 		l.note(Warning, o, at, "the entry is not probed until it or its service is opted in with %s, or with the enable command", api.OptIn)
 	}
 	switch problem := target.Problem; {
-	case !checked && !ownProbe:
+	case !checked && !ownProbe, target.FollowsGateway():
 	case problem.Active() && target.Source != "":
 		l.note(Error, o, at, "%s", strings.TrimPrefix(problem.Message, "annotation "+api.Probe+": "))
 	case problem.Active() && target.Enforced:

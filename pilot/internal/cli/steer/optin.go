@@ -110,7 +110,7 @@ func (p OptIn) refusal(around *fleet.Surroundings, entry *fleet.Object, target *
 	switch {
 	case foreignOwner(target) != "":
 		return p.leave(target), true
-	case target.Problem.Active() && around.Incomplete == nil:
+	case target.Problem.Active() && !target.FollowsGateway() && around.Incomplete == nil:
 		return say(Failed, "cannot be probed, and stays %s: %s", entry.Mode(), target.Problem.Message), true
 	case target.Drain != "" && !p.ObserveOnly && !api.Enforced(entry):
 		return say(Failed, "stays %s, since enforcing would take it out of rotation: it is %s", entry.Mode(), target.Drain), true

@@ -21,7 +21,7 @@ func held(o *fleet.Object) bool { return o.Stored.Hold.Active() || o.Stored.Heal
 func onceProven(around *fleet.Surroundings, entry *fleet.Object, move Move) Move {
 	target := around.Resolve(entry)
 	switch {
-	case target.Owner != api.OwnerProber:
+	case target.Owner != api.OwnerProber, api.IsGatewayVerdict(entry.Stored.Health):
 		return move
 	case around.Incomplete != nil && (target.Implied || target.Problem.Active()):
 		// The server may have found a probe on a service that we cannot read.

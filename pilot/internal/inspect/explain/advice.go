@@ -191,6 +191,9 @@ func (s Situation) nextForHold() []string {
 }
 
 func (s Situation) remedy(failure health.Verdict) []string {
+	if api.IsGatewayVerdict(failure) {
+		return []string{"It follows the gateway of its network, and returns with it. Find the cause there:", "$ {program} get gateways -A"}
+	}
 	if s.Target == nil || !s.mayBeOutOfReach(failure.Reason) {
 		return []string{Remedy(failure)}
 	}

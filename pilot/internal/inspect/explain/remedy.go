@@ -103,6 +103,9 @@ func remedyOf(reason health.Reason) string {
 		return "Some of its pods or listeners are down. The message names the first cause."
 	case health.Withdrawn:
 		return "Its remote cluster is switched off. Repair that cluster's gateway, and it returns by itself."
+	case health.OtherNetwork:
+		return "Callers reach it through the gateway of its network, so it is not dialled. It follows that Gateway's health if the " +
+			"Gateway is checked, and else stays in. To check the entry itself, run pilot-status-agent on its host."
 	case health.CannotWithdraw:
 		return "Its remote cluster cannot be switched off. Correct what the message names."
 	case health.NoReadyReplicas:

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -62,9 +63,11 @@ func (t *Tracker) namespaceChanged(old, current *metav1.PartialObjectMetadata) {
 	}
 	wasAmbient := t.mesh.Ambient
 	t.mesh.Ambient = t.options.Ambient || t.ambientNamespaces > 0
+	wereOurs := t.mesh.networks.ours
+	t.mesh.networks.ours = t.ourNetworksLocked()
 	switch {
 	case !t.readyLocked(), maps.Equal(before, after):
-	case t.mesh.Ambient != wasAmbient:
+	case t.mesh.Ambient != wasAmbient, !slices.Equal(t.mesh.networks.ours, wereOurs):
 		t.resyncLocked()
 	default:
 		t.markLocked(t.mesh.Entries(name), func(*member) bool { return t.mesh.Ambient })

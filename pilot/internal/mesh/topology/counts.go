@@ -6,6 +6,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
+	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // Endpoints counts the endpoints of a routed service, with its standbys: all of them for the
@@ -42,9 +43,12 @@ func (t *Tracker) View(service api.Key) *mesh.View {
 	return t.mesh.View(service, pods)
 }
 
-// vouched reports whether a target passes on the word of another writer. What is left of one on
-// an entry that we judge ourselves says nothing.
+// vouched reports whether a target passes on the word of its gateway or of another writer. What is
+// left of such a writer's on an entry that we judge ourselves says nothing.
 func vouched(t *api.Target) bool {
+	if t.FollowsGateway() && !t.HasForeignHealth() {
+		return t.Gateway.Reason == health.ProbeSucceeded && mesh.StandingOfTarget(t).State == mesh.Passing
+	}
 	theirs := t.Owner == api.OwnerIstiod || t.Owner == api.OwnerOther || t.HasForeignHealth()
 	return theirs && !t.Stored.Ours() && mesh.StandingOfTarget(t).State == mesh.Passing
 }

@@ -22,6 +22,7 @@ type Mesh struct {
 	Ambient bool
 	// namespaces has the labels of each, if they are known.
 	namespaces map[string]map[string]string
+	networks   networks
 	// floors counts the ServiceEntries and Services of each namespace that have a floor, and
 	// anyPrimary those that select the primary by its role alone.
 	floors, anyPrimary map[string]int
@@ -34,6 +35,7 @@ func NewMesh(groups []*istiov1.WorkloadGroup, serviceEntries []*istiov1.ServiceE
 		Mesh:       mesh.New(groups, serviceEntries, services, entries...),
 		Ambient:    true,
 		namespaces: map[string]map[string]string{},
+		networks:   networks{gateways: map[mesh.NetworkGateway]int{}},
 		floors:     map[string]int{},
 		anyPrimary: map[string]int{},
 		specs:      newSpecs(),

@@ -78,6 +78,7 @@ func (s *subject) target() *api.Target {
 			t.Probe, t.Startup = nil, nil
 			t.Problem = invalid(err)
 		}
+		s.followGateway(t)
 	}
 	t.Routes, t.Protected = s.routeKeys()
 	t.Serves = s.servedKeys()

@@ -37,6 +37,9 @@ type Options struct {
 	Hide func(*api.Target)
 	// Ambient says that the mesh has ambient callers, even if no namespace is seen to.
 	Ambient bool
+	// Networks are those that can be dialled. The default is that of the namespace Home, or all if it names none.
+	Networks []string
+	Home     string
 	// Service is given each version of a service, after the Targets that it shapes. It is
 	// given nil for one that is gone or of another revision.
 	Service func(api.Key, *api.Service)
@@ -88,6 +91,8 @@ func NewTracker(c *kube.Cluster, options Options) *Tracker {
 	follow(t, api.KindGroup, c.Groups(), mesh.FromGroup)
 	follow(t, api.KindServiceEntry, c.ServiceEntries(), mesh.FromServiceEntry)
 	follow(t, api.KindService, c.Services(), mesh.FromService)
+	followGateways(t, c.Gateways(), mesh.NetworkGatewayOf)
+	followGateways(t, c.Services(), mesh.NetworkGatewayOfService)
 	if c.Watches(metav1.NamespaceAll) {
 		c.Namespaces().OnChange(t.namespaceChanged)
 	}
@@ -97,6 +102,7 @@ func NewTracker(c *kube.Cluster, options Options) *Tracker {
 func newTracker(options Options, c *kube.Cluster) *Tracker {
 	model := NewMesh(nil, nil, nil)
 	model.Ambient = options.Ambient
+	model.networks.ours = options.Networks
 	return &Tracker{
 		options:   options,
 		counts:    newCounts(),

@@ -20,8 +20,8 @@ import (
 // from it, so a settled fleet costs nothing, and each change of an entry repairs it.
 type Keeper struct {
 	Share api.Share
-	// Annotations, Labels and Hiding are three producers for WorkloadEntries.
-	Annotations, Labels, Hiding status.Writer
+	// These are four producers for WorkloadEntries.
+	Annotations, Labels, Hiding, Reach status.Writer
 	// CannotPatch is Permission's. Put every entry again when its answers change.
 	CannotPatch func(namespace string) string
 }
@@ -31,6 +31,7 @@ func (k *Keeper) Put(t *api.Target) {
 	name := t.Key.NamespacedName()
 	k.want(k.Annotations, name, k.bound(t, enforcement(t)))
 	k.want(k.Labels, name, k.bound(t, routability(t)))
+	k.want(k.Reach, name, k.bound(t, reach(t)))
 }
 
 // Delete stops looking after an entry.
@@ -38,6 +39,7 @@ func (k *Keeper) Delete(key api.Key) {
 	k.Annotations.Forget(key.NamespacedName())
 	k.Labels.Forget(key.NamespacedName())
 	k.Hiding.Forget(key.NamespacedName())
+	k.Reach.Forget(key.NamespacedName())
 }
 
 // NotChecked removes what is left of ours on an entry.
@@ -116,6 +118,15 @@ func routability(t *api.Target) *status.Value {
 	}
 }
 
+// reach records that an entry of another network has passed its own probe. Its health would
+// forget that at its first failure, and a restart would then put a dead server back in.
+func reach(t *api.Target) *status.Value {
+	if !t.Reached || t.Annotations[api.Reached] == t.Address {
+		return nil
+	}
+	return &status.Value{Annotations: map[string]*string{api.Reached: new(t.Address)}}
+}
+
 // isDue reports whether what is stored on a member lets istiod act on it from now on: a drain,
 // a pass of its present probe or, if that is enough for it, a failure that the rule has let through.
 func isDue(t *api.Target) bool {
@@ -123,6 +134,8 @@ func isDue(t *api.Target) bool {
 	switch {
 	case t.Stored.Health.Status == health.Unhealthy && reason == health.Drained:
 		return t.Drain != ""
+	case t.FollowsGateway():
+		return t.Stored.Health.Same(t.Gateway) && (t.Gateway.Status == health.Healthy || t.FailureEnforces)
 	case t.Problem.Active(), t.Stored.Hold.Active(), t.Stored.Generation != t.Generation:
 		return false
 	case t.Stored.Health.Status == health.Unhealthy:
