@@ -42,7 +42,7 @@ func protocols() spec.Protocols {
 	}
 }
 
-// Spec and the other types that callers use are described in their own packages.
+// The types that callers use are described in their own packages.
 type (
 	Spec     = spec.Spec
 	Endpoint = spec.Endpoint
@@ -53,7 +53,6 @@ type (
 	Prober   = dial.Prober
 	Kept     = dial.Kept
 	Timings  = dial.Timings
-	// Listener is a port of a gateway.
 	Listener = tcp.Listener
 )
 

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// Annotations by which a remote cluster is withdrawn.
 const (
 	// RemoteSecret, on a Gateway, names the Secret to switch off while the Gateway is down or drained.
 	RemoteSecret = "pilot-status/remote-secret"

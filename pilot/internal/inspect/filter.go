@@ -103,8 +103,10 @@ func (f filter) selectsState(s *Summary) bool {
 		return s.Reason == health.Degraded
 	case stateFailing:
 		return s.Failing || s.Look == LookDown
+	case StateHealthy, StateUnhealthy, StateDrained, StatePending:
+		return f.state == s.State
 	default:
-		return f.state == "" || f.state == s.State
+		return f.state == ""
 	}
 }
 

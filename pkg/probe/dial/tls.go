@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
-
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 	"github.com/pilot-status/pilot-status/pkg/probe/spec"
 )

@@ -157,7 +157,7 @@ func (s Situation) nextForEntry() []string {
 	case s.Drained():
 		return []string{"The drain has ended. It returns once it has passed."}
 	case target.Problem.Active():
-		return []string{remedyOf(target.Problem.Reason)}
+		return []string{Remedy(health.Verdict{Reason: target.Problem.Reason})}
 	default:
 		return nil
 	}
@@ -168,7 +168,7 @@ func (s Situation) nextForHold() []string {
 	hold := s.Stored.Hold
 	cause := hold.Cause()
 	if cause == api.NoCause {
-		return []string{remedyOf(hold.Reason)}
+		return []string{Remedy(health.Verdict{Reason: hold.Reason})}
 	}
 	steps := []string{whyKeptIn(cause)}
 	failure, named := hold.Failure()

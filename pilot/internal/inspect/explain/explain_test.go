@@ -31,7 +31,7 @@ func TestEveryReasonHasARemedyAndARowInTheManual(t *testing.T) {
 	}
 	for _, match := range reasons {
 		reason := health.Reason(match[1])
-		if Remedy(health.Verdict{Reason: reason}) == remedyOf("SomeoneElses") {
+		if Remedy(health.Verdict{Reason: reason}) == Remedy(health.Verdict{Reason: "SomeoneElses"}) {
 			t.Errorf("%s has no remedy", reason)
 		}
 		if !strings.Contains(manual, "| `"+match[1]+"` |") {

@@ -60,15 +60,13 @@ func Remedy(verdict health.Verdict) string {
 	case reason == health.BadStatus && clientError.MatchString(verdict.Message):
 		return "The server is up and turns the probe's request down. Check the probe's path, headers and credentials, " +
 			"and any rule on the server about who may call."
-	case (api.Hold{Reason: reason}).Failing():
-		return whyKeptIn(api.Hold{Reason: reason, Message: verdict.Message}.Cause())
 	default:
-		return remedyOf(reason)
+		return remedyByReason(verdict)
 	}
 }
 
-func remedyOf(reason health.Reason) string {
-	switch reason {
+func remedyByReason(verdict health.Verdict) string {
+	switch verdict.Reason {
 	case health.ProbeSucceeded:
 		return "It passes, so there is nothing to do."
 	case health.ConnectionRefused:
@@ -89,6 +87,8 @@ func remedyOf(reason health.Reason) string {
 		return "The server says that it is not ready: it is starting, loading or shutting down. Read its log."
 	case health.CommandFailed:
 		return "The agent's command failed. Run it on the host, as the agent's user."
+	case health.MassFailure, health.MinHealthy, health.Disputed, health.Unproven:
+		return whyKeptIn(api.Hold{Reason: verdict.Reason, Message: verdict.Message}.Cause())
 	case health.Starting:
 		return "Its startup probe has not passed yet. If that lasts, the application is not coming up."
 	case health.Flapping:
