@@ -29,14 +29,20 @@ type keptCheck struct {
 	changes chan struct{}
 }
 
+// keepCheck keeps the connection of a probe that asks for it.
 func keepCheck(t *testing.T, p *Prober, text string, server netip.AddrPort) keptCheck {
+	t.Helper()
+	return keepAsWritten(t, p, "keepConnection: true\nperiodSeconds: 3600\n"+text, server)
+}
+
+func keepAsWritten(t *testing.T, p *Prober, text string, server netip.AddrPort) keptCheck {
 	t.Helper()
 	k, dial := keptCheck{t: t, dials: &atomic.Int64{}, changes: make(chan struct{}, 100)}, p.Dial
 	p.Dial = func(ctx context.Context, to netip.AddrPort, deadline time.Time, first []byte) (net.Conn, error) {
 		k.dials.Inc()
 		return dial(ctx, to, deadline, first)
 	}
-	k.Kept = p.Keep(aim(t, "keepConnection: true\nperiodSeconds: 3600\n"+text, server), func() { k.changes <- struct{}{} })
+	k.Kept = p.Keep(aim(t, text, server), func() { k.changes <- struct{}{} })
 	t.Cleanup(func() {
 		k.Close()
 		until(t, "no connection is kept", func() bool { return p.Kept() == 0 })
@@ -198,13 +204,13 @@ func TestRenewalFindsADeadListener(t *testing.T) {
 
 func TestPastTheBudgetAttemptsUseNewConnections(t *testing.T) {
 	t.Parallel()
-	p, server := New(Options{Policy: loopback(), KeepConnections: true, MaxKept: 3}), serveHTTP(t, anyPort, ok)
+	p, server := New(Options{Policy: loopback(), MaxKept: 3}), serveHTTP(t, anyPort, ok)
 	var (
 		running sync.WaitGroup
 		all     []*Kept
 	)
 	for range 10 {
-		k := p.Keep(aim(t, getApp, server), func() { t.Error("a change was reported") })
+		k := p.Keep(aim(t, getApp+"keepConnection: true", server), func() { t.Error("a change was reported") })
 		all = append(all, k)
 		running.Go(func() {
 			for range 3 {
@@ -225,10 +231,18 @@ func TestPastTheBudgetAttemptsUseNewConnections(t *testing.T) {
 
 func TestAProbesOwnChoiceWinsOverTheDefault(t *testing.T) {
 	for text, want := range map[string][2]bool{
-		"http://":                           {false, true},
-		getApp + "keepConnection: true":     {true, true},
-		getApp + "keepConnection: false":    {false, false},
-		connectApp + "keepConnection: true": {false, false},
+		"grpc: {port: app}":                                                   {false, true},
+		"redis: {port: app, user: a}":                                         {false, false},
+		"{redis: {port: app, user: a}, keepConnection: true}":                 {true, true},
+		"postgres: {port: app, user: a}":                                      {false, false},
+		"mysql: {port: app, user: a}":                                         {false, false},
+		"all: [redis: {port: app, user: a}, tcpSocket: {port: app}]":          {false, false},
+		"all: [redis: {port: app, user: a}, httpGet: {port: app}]":            {false, true},
+		getApp + "role: {primary: /primary}":                                  {false, false},
+		"http://":                                                             {false, true},
+		getApp + "keepConnection: true":                                       {true, true},
+		getApp + "keepConnection: false":                                      {false, false},
+		connectApp + "keepConnection: true":                                   {false, false},
 		"httpGet: {port: 1, httpHeaders: [{name: connection, value: Close}]}": {false, false},
 	} {
 		check := aim(t, text, netip.MustParseAddrPort("127.0.0.1:1"))

@@ -14,23 +14,24 @@ const costPeriod = 2 * time.Second
 // BenchmarkProbeCost compares the CPU per probe with HAProxy's, whose checks always open a new connection.
 func BenchmarkProbeCost(b *testing.B) {
 	for _, c := range []struct {
-		name         string
-		secure, kept bool
-		targets      int
-		limit        float64
+		name    string
+		secure  bool
+		fields  string
+		targets int
+		limit   float64
 	}{
-		{"http", false, false, 5000, 1.2},
-		{"http-kept", false, true, 5000, 0.7},
+		{"http", false, "", 5000, 0.8},
+		{"http-new", false, "keepConnection: false", 5000, 1.2},
 		// With many more, HAProxy's one thread falls behind on the handshakes.
-		{"https", true, false, 100, 1.2},
-		{"https-kept", true, true, 100, 0.25},
+		{"https", true, "", 100, 0.25},
+		{"https-new", true, "keepConnection: false", 100, 1.2},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			env, apps := ownCluster(b), [2]*responder{startResponder(b), startResponder(b)}
 			if c.secure {
 				apps = [2]*responder{startSecureResponder(b), startSecureResponder(b)}
 			}
-			createEntries(env, 0, c.targets, apps[0].entries(fmt.Sprintf("periodSeconds: %v, keepConnection: %t", costPeriod.Seconds(), c.kept)))
+			createEntries(env, 0, c.targets, apps[0].entries(fmt.Sprintf("periodSeconds: %v, %s", costPeriod.Seconds(), c.fields)))
 			server := serveDirect(env)
 			waitSettled(b, c.targets, server)
 			peer := checkWithHAProxy(b, apps[1], c.targets)

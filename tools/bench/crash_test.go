@@ -15,8 +15,8 @@ import (
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 )
 
-// BenchmarkCrash kills 100 of a service's 120 servers, one after another. Two replicas with kept
-// connections watch them, and so does HAProxy, each at a period of 10 s.
+// BenchmarkCrash kills 100 of a service's 120 servers, one after another. Two replicas at their
+// defaults watch them, and so does HAProxy, each at a period of 10 s.
 func BenchmarkCrash(b *testing.B) {
 	const servers, kills = 120, 100
 	env := ownCluster(b)
@@ -35,9 +35,11 @@ spec:
   ports: [{number: 80, targetPort: 18080, name: http, protocol: HTTP}]
   workloadSelector: {labels: {app: pay}}`)
 	createEntries(env, 0, servers, func(i int) (string, string) { return strings.Split(addresses[i], ":")[0], "http://:18080/healthz" })
-	replicas, stored := servePair(env, "--keep-connections"), observe(env)
+	replicas, stored := servePair(env), observe(env)
 	waitSettled(b, servers, replicas...)
-	down, dropped := followHAProxy(b, addresses), followIstiod(env, addresses)
+	peer, down := haproxyWatching(b, harness.FreeAddr(b), addresses, 50*time.Millisecond)
+	harness.StartOther(b, peer)
+	dropped := followIstiod(env, addresses)
 	time.Sleep(20 * time.Second) // Each target has been probed by its last owner by then.
 
 	killed := map[int]time.Time{}
@@ -89,17 +91,16 @@ func (s *sightings) of(server int) time.Time {
 	return s.at[server]
 }
 
-// followHAProxy has HAProxy check the servers, with rechecks as quick as ours, and reads its log.
-func followHAProxy(b *testing.B, addresses []string) *sightings {
+// haproxyWatching returns an HAProxy that checks the servers at our default period and timeout, and what its log will say.
+func haproxyWatching(b *testing.B, bind string, addresses []string, recheck time.Duration) (harness.Command, *sightings) {
 	syslog, err := net.ListenPacket("udp", "127.0.0.1:0")
 	harness.Must(b, err)
 	b.Cleanup(func() { syslog.Close() })
 	var config strings.Builder
-	fmt.Fprintf(&config, "listen pay\n bind %s\n log %s local0\n option httpchk GET /healthz", harness.FreeAddr(b), syslog.LocalAddr())
+	fmt.Fprintf(&config, "listen pay\n bind %s\n log %s local0\n option httpchk GET /healthz\n timeout check 1s", bind, syslog.LocalAddr())
 	for i, address := range addresses {
-		fmt.Fprintf(&config, "\n server %s %s check inter 10s fastinter 50ms fall 3", entryName(i), address)
+		fmt.Fprintf(&config, "\n server %s %s check inter 10s fastinter %s fall 3", entryName(i), address, recheck)
 	}
-	startHAProxy(b, config.String())
 	down, isDown := &sightings{at: map[int]time.Time{}}, regexp.MustCompile(`Server pay/vm-(\d+) is DOWN`)
 	go func() {
 		for line := make([]byte, 2048); ; {
@@ -113,7 +114,7 @@ func followHAProxy(b *testing.B, addresses []string) *sightings {
 			}
 		}
 	}()
-	return down
+	return haproxy(b, config.String()), down
 }
 
 // followIstiod follows what a stock istiod sends to a sidecar. Without one it returns nil.

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -36,6 +37,11 @@ func annotate(env *harness.Env, i int) error {
 	return env.Istio.NetworkingV1().RESTClient().Patch(types.MergePatchType).Namespace(env.Namespace).Resource("workloadentries").
 		Name(entryName(i)).Param("fieldManager", "pilot-status").
 		Body([]byte(`{"metadata":{"annotations":{"pilot-status/agent-replica":"replica-bare"}}}`)).Do(env.T.Context()).Error()
+}
+
+// patchSmallest stores one condition that has only a type and a status, with no precondition.
+func patchSmallest(env *harness.Env, i int, status health.Status) error {
+	return patchStatus(env, i, fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Healthy","status":%q}]}}`, status))
 }
 
 // BenchmarkFlips has 1,000 agents flip at once, in turn with a loop of bare patches on as many entries. Each
@@ -94,7 +100,7 @@ func flipBare(stored *observer, status health.Status) time.Duration {
 	env := stored.env
 	rest(env)
 	return stored.timed(env.T, status.String(), flipping, func() {
-		inParallel(env.T, 0, flipping, func(i int) error { return patchBare(env, i, status) })
+		inParallel(env.T, 0, flipping, func(i int) error { return patchSmallest(env, i, status) })
 	})
 }
 
@@ -116,7 +122,7 @@ func compareIdleDelay(b *testing.B, fleet *agents, bareStored *observer) {
 	var ours, bare []time.Duration
 	for i := range 300 {
 		time.Sleep(10 * time.Millisecond)
-		bare = append(bare, bareStored.timed(b, "False", i+1, func() { harness.Must(b, patchBare(bareStored.env, i, health.Unhealthy)) }))
+		bare = append(bare, bareStored.timed(b, "False", i+1, func() { harness.Must(b, patchSmallest(bareStored.env, i, health.Unhealthy)) }))
 		time.Sleep(10 * time.Millisecond)
 		ours = append(ours, fleet.stored.timed(b, "False", i+1, func() { fleet.clients[i].Report(health.Verdict{Status: health.Unhealthy}) }))
 	}

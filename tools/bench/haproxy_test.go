@@ -6,8 +6,12 @@ import (
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 )
 
-// startHAProxy runs HAProxy with the given sections. It gets one thread, on which it is cheapest.
 func startHAProxy(tb testing.TB, sections string) *harness.Process {
+	return harness.StartOther(tb, haproxy(tb, sections))
+}
+
+// haproxy runs HAProxy with the given sections. It gets one thread, on which it is cheapest.
+func haproxy(tb testing.TB, sections string) harness.Command {
 	const common = `
 global
  nbthread 1
@@ -19,5 +23,5 @@ defaults
  timeout server 1s
 `
 	config := harness.WriteFile(tb, "haproxy.cfg", common+sections+"\n")
-	return harness.StartOther(tb, harness.Command{Path: harness.Need(tb, "haproxy"), Args: []string{"-db", "-f", config}})
+	return harness.Command{Path: harness.Need(tb, "haproxy"), Args: []string{"-db", "-f", config}}
 }

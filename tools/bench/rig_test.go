@@ -28,7 +28,7 @@ import (
 // parallelRequests is how many requests a bare loop keeps in flight.
 const parallelRequests = 32
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainIsolated(m) }
 
 // ownCluster returns a kube-apiserver that holds nothing of another benchmark's. Unlike those
 // of the tests, it collects garbage at Go's default pace.
@@ -110,6 +110,10 @@ func patchBare(env *harness.Env, i int, status health.Status) error {
 	now := time.Now().UTC().Format(time.RFC3339)
 	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Healthy","status":%q,"reason":"AgentReported","message":"the check failed",`+
 		`"observedGeneration":1,"lastProbeTime":%q,"lastTransitionTime":%[2]q}]}}`, status, now)
+	return patchStatus(env, i, patch)
+}
+
+func patchStatus(env *harness.Env, i int, patch []byte) error {
 	return env.Istio.NetworkingV1().RESTClient().Patch(types.MergePatchType).Namespace(env.Namespace).Resource("workloadentries").
 		Name(entryName(i)).SubResource("status").Param("fieldManager", "pilot-status").Body(patch).Do(env.T.Context()).Error()
 }

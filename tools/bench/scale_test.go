@@ -36,22 +36,13 @@ func BenchmarkScale(b *testing.B) {
 				app.closeHalf()
 				waitSettled(b, entries/2, server)
 			}
-			atMost(b, peakMiB(b, server.PID()), 550*growth(entries), "MiB")
+			atMost(b, peakMiB(b, server.PID()), 550*growth(entries)+keptKiB*float64(entries)/1024, "MiB")
 		})
 	}
 }
 
-// BenchmarkScaleKept has half of the largest fleet fail while its probes keep their connections.
-func BenchmarkScaleKept(b *testing.B) {
-	const entries, chartLimitMiB = 50_000, 1024
-	env, app := ownCluster(b), startResponder(b)
-	createEntries(env, 0, entries, app.entries(""))
-	server := serveDirect(env, "--keep-connections")
-	waitSettled(b, entries, server)
-	app.closeHalf()
-	waitSettled(b, entries/2, server)
-	atMost(b, peakMiB(b, server.PID()), chartLimitMiB, "MiB")
-}
+// keptKiB is the memory that a kept connection may take.
+const keptKiB = 5
 
 // growth lets memory grow in proportion past the size for which its limit is stated.
 func growth(entries int) float64 { return max(1, float64(entries)/50_000) }
@@ -83,8 +74,10 @@ func measureFleet(b *testing.B, server *harness.Server, app *responder, entries 
 
 	atMost(b, 1000*lagBound(before, after, 0.99), 100, "ms-p99-lag-below")
 	atMost(b, grown("pilot_status_writes_total"), 0, "writes")
-	atMost(b, float64(sockets), monitor.DefaultConcurrency, "descriptors")
-	atMost(b, float64(app.clientPorts(b)), monitor.DefaultConcurrency, "ports")
+	kept, _ := after.Sum("pilot_status_kept_connections")
+	atMost(b, kept, float64(entries+monitor.DefaultConcurrency), "kept")
+	atMost(b, float64(sockets), kept+monitor.DefaultConcurrency, "descriptors")
+	atMost(b, float64(app.clientPorts(b)), kept+monitor.DefaultConcurrency, "ports")
 	report(b, 100*cpu.Seconds()/window.Seconds(), "%-of-a-core")
 }
 

@@ -120,7 +120,7 @@ func (w *world) checkReplicas(ctx context.Context) (found []Violation) {
 		}
 		found = append(found, r.checkQueue(ctx, scrapes[i])...)
 		for metric, usual := range w.usual {
-			if got, _ := scrapes[i].Sum(metric); got > usual+headroom()[metric] {
+			if got, _ := w.use(scrapes[i], metric); got > usual+headroom()[metric] {
 				found = append(found, violation(NoLeak, "replica %s has %s %v, up from at most %v", r.name, metric, got, usual))
 			}
 		}
@@ -168,6 +168,14 @@ func (r *replica) checkQueue(ctx context.Context, scrape sandbox.Metrics) []Viol
 	return []Violation{violation(NoLeak, "replica %s has a queue depth of %v (exported: %t): %s", r.name, depth, exported, strings.Join(strings.Fields(queue), " "))}
 }
 
+// use returns a metric of headroom, less the goroutine or descriptor of each kept connection, as a replica's share
+// of those varies. More of them than there are subjects count as a leak.
+func (w *world) use(metrics sandbox.Metrics, metric string) (used float64, exported bool) {
+	used, exported = metrics.Sum(metric)
+	kept, _ := metrics.Sum("pilot_status_kept_connections")
+	return used - min(kept, float64(len(w.truth.subjects))), exported
+}
+
 // measure notes what the replicas use when nothing is wrong.
 func (w *world) measure(ctx context.Context) error {
 	w.usual = map[string]float64{}
@@ -177,7 +185,7 @@ func (w *world) measure(ctx context.Context) error {
 			return err
 		}
 		for metric := range headroom() {
-			got, ok := metrics.Sum(metric)
+			got, ok := w.use(metrics, metric)
 			if !ok {
 				return fmt.Errorf("replica %s does not export %s", r.name, metric)
 			}

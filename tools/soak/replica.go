@@ -56,8 +56,8 @@ func (w *world) newReplica(ctx context.Context, name string) (r *replica, err er
 	}
 	args := append(r.host.ListenFlags(), "--replica-id="+name,
 		"--lease-namespace="+namespace, "--gateway-status", "--insecure-agents", "--agent-grace="+agentGrace.String())
-	if w.options.KeepConnections {
-		args = append(args, "--keep-connections")
+	if w.options.NewConnections {
+		args = append(args, "--keep-connections=false")
 	}
 	if r.Reporter, err = sandbox.NewReporter(w.options.Reporter, kubeconfig, args...); err != nil {
 		return nil, err

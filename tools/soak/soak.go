@@ -64,8 +64,8 @@ type Options struct {
 	Reporter, Agent string
 	// Network gives each replica a host.
 	Network *network.Network
-	// KeepConnections runs the replicas with --keep-connections.
-	KeepConnections bool
+	// NewConnections runs the replicas with --keep-connections=false.
+	NewConnections bool
 	// Dir receives the processes' logs, a timeline, and every version that was stored.
 	Dir string
 	// Sabotage lists defects to put in on purpose.

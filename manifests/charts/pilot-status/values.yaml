@@ -42,8 +42,8 @@ manageEntries: true
 # Says that the mesh has ambient callers. The labels of namespaces tell that already, unless `namespaces` is set or only
 # single pods are in ambient mode.
 ambient: false
-# Probes reuse their connection and so notice a crash at once, unless a probe sets keepConnection: false.
-keepConnections: false
+# HTTP and gRPC probes keep their connection and so notice a crash at once, unless a probe sets keepConnection: false.
+keepConnections: true
 # Status writes per second, for each replica.
 writeQPS: 1000
 # The share of targets that must fail together for their failures to be held back. 0 turns the brake off.

@@ -39,7 +39,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Revision, "revision", "", "look after the objects of this istio.io/rev only")
 	flags.StringVar(&o.ReplicaID, "replica-id", "", "name of this replica (default: $POD_NAME, else the host name)")
 	flags.StringVar(&o.LeaseNamespace, "lease-namespace", "", "namespace of the replicas' Leases (default: the pod's, else "+server.DefaultLeaseNamespace+")")
-	flags.BoolVar(&o.KeepConnections, "keep-connections", false, "have probes reuse their connection, and probe at once when it breaks, unless a probe sets keepConnection")
+	flags.BoolVar(&o.KeepConnections, "keep-connections", true, "have HTTP and gRPC probes keep their connection, and probe at once when it breaks, unless a probe sets keepConnection")
 	flags.Float64Var(&o.WriteQPS, "write-qps", status.DefaultQPS, "most status writes per second")
 	flags.Float64Var(&o.BrakeThreshold, "brake-threshold", server.DefaultBrakeThreshold, "hold failures when more than this share of healthy targets fail together; 0 turns it off")
 	flags.BoolVar(&o.ManageEntries, "manage-entries", true, "annotate, label, create and delete WorkloadEntries, for services that ask for it")

@@ -67,7 +67,7 @@ type Options struct {
 	SecretNamespaces []string
 	// ProbeConcurrency is the most file descriptors that attempts hold at once.
 	ProbeConcurrency int
-	// KeepConnections is the default of a probe's keepConnection.
+	// KeepConnections is the default of keepConnection for HTTP and gRPC probes. The command serve sets it.
 	KeepConnections bool
 	// WriteQPS is the budget of status writes per second.
 	WriteQPS float64

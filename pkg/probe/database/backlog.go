@@ -93,7 +93,7 @@ func (u *backlogs) add(v dial.ServerKey, conn net.Conn, f dial.Finding) {
 	if u.byVisit[v] == nil {
 		u.byVisit[v] = &backlog{}
 	}
-	socket.KeepAlive(conn) // so that the connection ends if the host does
+	socket.KeepAlive(conn, net.KeepAliveConfig{Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}) // so that the connection ends if the host does
 	b := u.byVisit[v]
 	b.attempts = append(b.attempts, abandoned{conn, time.Now()})
 	b.finding = f

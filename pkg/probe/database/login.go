@@ -50,6 +50,9 @@ func (c *account) logsIn(s *spec.Spec) bool { return c.password.IsSet() || s.Rol
 // Keeps leaves out a probe that is only answered, since it has no session to keep.
 func (c *account) Keeps(check *spec.Check) bool { return c.logsIn(check.Spec) }
 
+// KeepsSession implements spec.SessionKeeper.
+func (*account) KeepsSession() {}
+
 // session is a connection on which a login has succeeded.
 type session interface {
 	// ask makes the server do some work, and learns its role if the probe wants that.

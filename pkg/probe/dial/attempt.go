@@ -81,11 +81,13 @@ func (a *Attempt) run(ctx context.Context) Finding {
 // atHost probes on the kept connection, or else at the host's addresses.
 func (a *Attempt) atHost(ctx context.Context) Finding {
 	if a.owner != nil {
-		if f, passed := a.reuse(ctx); passed {
-			return a.route.noted(f)
-		}
-		a.restart()
+		return a.keeping(ctx)
 	}
+	return a.anew(ctx)
+}
+
+// anew probes on a new connection.
+func (a *Attempt) anew(ctx context.Context) Finding {
 	if a.IP.IsValid() {
 		return a.at(ctx, a.IP)
 	}

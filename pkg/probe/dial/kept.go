@@ -22,6 +22,10 @@ const (
 	// RenewAfter is the longest that a connection or a TLS session is used. Either can
 	// hide that a new client would fail.
 	RenewAfter = time.Minute
+	// freshEvery is the longest time between new connections, or else the period, for a probe that did not ask to keep one.
+	freshEvery = 10 * time.Second
+	// quietTime is how long a kept connection is silent before the kernel asks whether its host is still there.
+	quietTime = 3 * time.Second
 	// changeBurst is how many changes are passed on in quick succession. After that it is one for each period.
 	changeBurst = 3
 	// goodbyeTime is how long closing a kept connection may take.
@@ -58,6 +62,7 @@ type Kept struct {
 
 	mu     sync.Mutex
 	idle   map[*spec.Check]*keptConnection // one for the check, or for each in its list
+	roomy  map[*spec.Check]time.Time       // until when each one's server is known to have room for other callers
 	closed bool
 }
 
@@ -79,7 +84,7 @@ type keptConnection struct {
 // The call may come just before Probe returns, or just after Close. Beyond a burst of
 // three there is at most one for each period.
 func (p *Prober) Keep(c *spec.Check, changed func()) *Kept {
-	if !c.Spec.Keep.Or(p.keepByDefault) || !c.CanKeep() {
+	if !c.Keeps(p.keepByDefault) {
 		return nil
 	}
 	return &Kept{prober: p, check: c, changed: changed, changes: rate.NewLimiter(rate.Every(c.Spec.Timing.Period), changeBurst)}
@@ -111,10 +116,7 @@ func (k *Kept) Close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, conn := range k.idle {
-		go func() {
-			conn.endWatch()
-			k.discard(conn)
-		}()
+		go k.drop(conn)
 	}
 	k.idle = nil
 	k.closed = true
@@ -131,9 +133,13 @@ func (a *Attempt) KeepLink(l link) bool {
 	if a.owner == nil {
 		return false
 	}
-	conn := &keptConnection{link: l, socket: a.socket, route: a.route, secrets: a.SecretsSum, renewAt: a.Clock().Add(NextRenewal()), intact: make(chan bool, 1)}
+	conn := &keptConnection{link: l, socket: a.socket, route: a.route, secrets: a.SecretsSum, renewAt: a.Clock().Add(a.reuseTime()), intact: make(chan bool, 1)}
 	if _, reading := l.(ReadingLink); reading {
 		conn.stop = make(chan struct{})
+	}
+	if a.Spec.Timing.Period > quietTime {
+		// It takes two lost packets in a row to end the connection, and that only brings an attempt forward.
+		socket.KeepAlive(a.socket, net.KeepAliveConfig{Idle: quietTime, Interval: time.Second, Count: 2})
 	}
 	if a.kept.Inc() <= a.maxKept && socket.Untie(a.socket) && a.owner.put(a.Check, conn) {
 		return true
@@ -142,14 +148,45 @@ func (a *Attempt) KeepLink(l link) bool {
 	return false
 }
 
-// reuse makes the attempt on a kept connection, and reports whether it passed there.
-func (a *Attempt) reuse(ctx context.Context) (f Finding, passed bool) {
-	conn := a.owner.take(a.Check, nil)
-	if conn == nil {
-		return Finding{}, false
+// askedToKeep reports whether the probe itself says keepConnection: true.
+func (a *Attempt) askedToKeep() bool { return a.Spec.Keep.Or(false) }
+
+// reuseTime is how long a new connection takes further attempts. Unless the probe asked, that ends when the
+// next attempt would come after freshEvery. So at the default period a connection is kept only to see it break.
+func (a *Attempt) reuseTime() time.Duration {
+	if a.askedToKeep() {
+		return NextRenewal()
 	}
+	const lateness = 500 * time.Millisecond // of an attempt that is on time
+	return freshEvery - a.Spec.Timing.Period + lateness
+}
+
+// keeping makes the attempt on the kept connection, or on a new one that it keeps if it may.
+func (a *Attempt) keeping(ctx context.Context) Finding {
+	old := a.owner.take(a.Check, nil)
+	if old != nil && a.Clock().Before(old.renewAt) {
+		if f, passed := a.reuse(ctx, old); passed {
+			return a.route.noted(f)
+		}
+		old = nil
+		a.restart()
+	}
+	switch {
+	case !a.Keeps(a.keepByDefault): // one of a list, in which another check keeps its connection
+		a.owner = nil
+		return a.anew(ctx)
+	case a.askedToKeep():
+		a.owner.drop(old)
+		return a.anew(ctx)
+	default:
+		return a.leavingRoom(ctx, old)
+	}
+}
+
+// reuse makes the attempt on a kept connection, and reports whether it passed there.
+func (a *Attempt) reuse(ctx context.Context, conn *keptConnection) (f Finding, passed bool) {
 	again := false
-	if conn.endWatch() && a.Clock().Before(conn.renewAt) && conn.secrets == a.SecretsSum && conn.socket.SetDeadline(a.Deadline) == nil {
+	if conn.endWatch() && conn.secrets == a.SecretsSum && conn.socket.SetDeadline(a.Deadline) == nil {
 		untie := sockets.AfterFunc(ctx, func() { _ = conn.socket.Close() })
 		a.route = conn.route
 		f, again = conn.Probe(ctx, a)
@@ -199,6 +236,15 @@ func (k *Kept) watch(c *spec.Check, conn *keptConnection) {
 	if k.changes.Allow() {
 		k.changed()
 	}
+}
+
+// drop closes a connection that is still watched, if there is one, and reports whether it had lasted until now.
+func (k *Kept) drop(conn *keptConnection) (intact bool) {
+	if conn == nil {
+		return false
+	}
+	defer k.discard(conn)
+	return conn.endWatch()
 }
 
 func (k *Kept) discard(conn *keptConnection) {

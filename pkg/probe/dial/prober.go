@@ -32,7 +32,7 @@ type Options struct {
 	Secrets SecretFunc
 	// Identity is for mesh TLS. If it is nil, a probe that only mesh TLS could make is Barred.
 	Identity IdentityFunc
-	// KeepConnections is the default of a probe's keepConnection. See Prober.Keep.
+	// KeepConnections is the default of keepConnection for HTTP and gRPC probes. See Prober.Keep.
 	KeepConnections bool
 	// MaxKept is the most connections that are kept at a time. Past it, attempts use new
 	// ones. Zero means a quarter of the process's limit on descriptors.
@@ -55,6 +55,7 @@ type Prober struct {
 	keepByDefault bool
 	maxKept       int64
 	kept          atomic.Int64
+	trials        sync.Map // the host and port of each server that is on trial, or has lately failed one
 
 	secrets  SecretFunc
 	identity IdentityFunc

@@ -252,6 +252,16 @@ func (c *Check) Warnings() []string {
 	return warnings
 }
 
+// Keeps reports whether the check, or one in its list, is to keep its connection. byDefault extends neither
+// to sessions nor to a check of the role, whose further requests might have to wait for the kept connection.
+func (c *Check) Keeps(byDefault bool) bool {
+	if c.parts != nil {
+		return slices.ContainsFunc(c.Parts(), func(part *Check) bool { return part.Keeps(byDefault) })
+	}
+	_, session := c.Spec.Action.(SessionKeeper)
+	return c.Spec.Keep.Or(byDefault && !session && !c.Spec.Role) && c.CanKeep()
+}
+
 // CanKeep reports whether the check's protocol can keep a connection between attempts.
 func (c *Check) CanKeep() bool {
 	k, ok := c.Spec.Action.(Keeper)

@@ -57,6 +57,8 @@ type (
 	Warner interface{ Warnings(c *Check) []string }
 	// Keeper may hand a connection to Attempt.KeepLink.
 	Keeper interface{ Keeps(c *Check) bool }
+	// SessionKeeper is a Keeper whose connection takes one of a server's few sessions, and so is kept only on request.
+	SessionKeeper interface{ KeepsSession() }
 	// Spender holds another number of descriptors than one for each address.
 	Spender interface{ Sockets(c *Check) int }
 	// HostBound runs only on the workload's own host, and says why.

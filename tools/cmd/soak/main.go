@@ -55,7 +55,7 @@ func main() {
 		return nil
 	})
 	flag.BoolVar(&f.race, "race", false, "build the binaries with the race detector")
-	flag.BoolVar(&f.keepConnections, "keep-connections", false, "run the replicas with --keep-connections")
+	flag.BoolVar(&f.keepConnections, "keep-connections", true, "the replicas' --keep-connections")
 	flag.BoolVar(&f.keep, "keep", false, "keep the logs of seeds that pass too")
 	flag.Parse()
 
@@ -81,7 +81,7 @@ func run(ctx context.Context, f flags) error {
 	if err != nil {
 		return err
 	}
-	options := soak.Options{Settle: f.settle, Sabotage: f.sabotage, KeepConnections: f.keepConnections}
+	options := soak.Options{Settle: f.settle, Sabotage: f.sabotage, NewConnections: !f.keepConnections}
 	if options.Reporter, err = checkout.Binary(ctx, "pilot-status", f.race); err != nil {
 		return err
 	}

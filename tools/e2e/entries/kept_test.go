@@ -29,7 +29,7 @@ spec: {address: 127.0.0.1}`
 func TestAKeptConnectionShowsACrashWithoutWaitingForThePeriod(t *testing.T) {
 	t.Parallel()
 	env := harness.Embedded(t)
-	server := env.Serve("--keep-connections")
+	server := env.Serve()
 	crashing, deleted, unkept := harness.HTTP(t), harness.HTTP(t), harness.HTTP(t)
 	env.Apply(keptEntry, "crashing", crashing.Port, "")
 	env.Apply(keptEntry, "deleted", deleted.Port, "")
@@ -62,12 +62,12 @@ func TestAServerThatClosesIdleConnectionsGetsNoStormOfProbes(t *testing.T) {
 	address, _ := listener.Addr().(*net.TCPAddr)
 
 	server := env.Serve()
-	env.Apply(keptEntry, "impatient", address.Port, "keepConnection: true")
+	env.Apply(keptEntry, "impatient", address.Port, "")
 	env.Entry("impatient").WaitHealthy()
 	harness.Consistently(t, time.Second, func() error {
-		// The first attempt, a burst of three after it, and perhaps the one regular attempt of the day.
-		if got := hits.Load(); got > 5 {
-			return fmt.Errorf("%d probes, want at most 5", got)
+		// The first attempt and its trial, a burst of three after it, and perhaps the one regular attempt of the day.
+		if got := hits.Load(); got > 6 {
+			return fmt.Errorf("%d probes, want at most 6", got)
 		}
 		return env.Entry("impatient").Is("Healthy", "True", "ProbeSucceeded")
 	})

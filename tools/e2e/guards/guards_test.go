@@ -244,7 +244,7 @@ func TestAFlappingEntryStaysOutUntilItIsSteady(t *testing.T) {
 	t.Parallel()
 	env := harness.Embedded(t)
 	app := harness.HTTP(t)
-	addEntries(env, "a", 1, app, "", "periodSeconds: 1, failureThreshold: 1, damping: {flaps: 2, halfLifeSeconds: 8}")
+	addEntries(env, "a", 1, app, "", "keepConnection: false, periodSeconds: 1, failureThreshold: 1, damping: {flaps: 2, halfLifeSeconds: 8}")
 	entry := env.Entry("a-0")
 	env.Serve()
 	entry.WaitHealthy()
@@ -264,7 +264,7 @@ func TestAPausedProberBlamesNobody(t *testing.T) {
 	t.Parallel()
 	env := harness.Embedded(t)
 	app := harness.HTTP(t)
-	addEntries(env, "a", 1, app, "", "periodSeconds: 1, failureThreshold: 1, timeoutSeconds: 4")
+	addEntries(env, "a", 1, app, "", "keepConnection: false, periodSeconds: 1, failureThreshold: 1, timeoutSeconds: 4")
 	server := env.Serve()
 	env.Entry("a-0").WaitHealthy()
 

@@ -4,8 +4,8 @@
 {{ include "pilot-status.scopeArgs" . }}
 - --write-qps={{ .Values.writeQPS }}
 - --brake-threshold={{ .Values.brakeThreshold }}
-{{- if .Values.keepConnections }}
-- --keep-connections
+{{- if not .Values.keepConnections }}
+- --keep-connections=false
 {{- end }}
 - --manage-entries{{ if not (include "pilot-status.managesEntries" .) }}=false{{ end }}
 {{- if .Values.ambient }}

@@ -17,11 +17,11 @@ func Idle(conn net.Conn) (idle bool) {
 }
 
 // KeepAlive has the kernel end a quiet connection whose peer has gone.
-func KeepAlive(conn net.Conn) {
+func KeepAlive(conn net.Conn, times net.KeepAliveConfig) {
 	control(conn, func(fd int) {
 		// Without these options the connection only lasts longer.
 		_ = syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, 1)
-		shortenKeepAlive(fd)
+		shortenKeepAlive(fd, times)
 	})
 }
 

@@ -1,10 +1,12 @@
 package socket
 
-import "syscall"
+import (
+	"net"
+	"syscall"
+)
 
-// shortenKeepAlive gives a peer up after 11 seconds of silence.
-func shortenKeepAlive(fd int) {
-	for option, value := range map[int]int{syscall.TCP_KEEPIDLE: 5, syscall.TCP_KEEPINTVL: 2, syscall.TCP_KEEPCNT: 3} {
-		_ = syscall.SetsockoptInt(fd, syscall.IPPROTO_TCP, option, value)
-	}
+func shortenKeepAlive(fd int, times net.KeepAliveConfig) {
+	_ = syscall.SetsockoptInt(fd, syscall.IPPROTO_TCP, syscall.TCP_KEEPIDLE, int(times.Idle.Seconds()))
+	_ = syscall.SetsockoptInt(fd, syscall.IPPROTO_TCP, syscall.TCP_KEEPINTVL, int(times.Interval.Seconds()))
+	_ = syscall.SetsockoptInt(fd, syscall.IPPROTO_TCP, syscall.TCP_KEEPCNT, times.Count)
 }

@@ -2,5 +2,7 @@
 
 package socket
 
+import "net"
+
 // shortenKeepAlive leaves the system's own times.
-func shortenKeepAlive(int) {}
+func shortenKeepAlive(int, net.KeepAliveConfig) {}
