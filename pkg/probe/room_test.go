@@ -74,6 +74,25 @@ func TestByDefaultADeadListenerIsHiddenForTenSecondsOrOnePeriod(t *testing.T) {
 	}
 }
 
+func TestAfterAFailedRenewalNoOldConnectionPasses(t *testing.T) {
+	t.Parallel()
+	listener, at := listen(t, anyPort)
+	server := &http.Server{Handler: http.HandlerFunc(ok)}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	p, pass := keepingByDefault()
+	older := keepAsWritten(t, p, getApp+"periodSeconds: 1", at)
+	younger := keepAsWritten(t, p, getApp+"periodSeconds: 1", at)
+	older.gives(health.ProbeSucceeded, 2)
+	pass(5 * time.Second)
+	younger.gives(health.ProbeSucceeded, 2)
+	must(t, listener.Close())
+	pass(5 * time.Second)
+	younger.gives(health.ProbeSucceeded, 0)
+	older.gives(health.ConnectionRefused, 1)
+	younger.gives(health.ConnectionRefused, 1)
+}
+
 func TestAServerThatTakesOneConnectionAtATimeIsLeftToItsCallers(t *testing.T) {
 	t.Parallel()
 	at := serveInTurn(t, atomic.NewBool(true))

@@ -72,6 +72,7 @@ type keptConnection struct {
 	socket  net.Conn
 	route   *route
 	renewAt time.Time
+	era     int64         // Prober.era when it was opened
 	secrets SecretsSum    // of the values with which it was opened
 	stop    chan struct{} // ends the watch of a readingLink
 	intact  chan bool     // what the watch saw, if it was not the one to take the connection
@@ -133,7 +134,7 @@ func (a *Attempt) KeepLink(l link) bool {
 	if a.owner == nil {
 		return false
 	}
-	conn := &keptConnection{link: l, socket: a.socket, route: a.route, secrets: a.SecretsSum, renewAt: a.Clock().Add(a.reuseTime()), intact: make(chan bool, 1)}
+	conn := &keptConnection{link: l, socket: a.socket, route: a.route, secrets: a.SecretsSum, renewAt: a.Clock().Add(a.reuseTime()), era: a.era.Load(), intact: make(chan bool, 1)}
 	if _, reading := l.(ReadingLink); reading {
 		conn.stop = make(chan struct{})
 	}
@@ -164,7 +165,7 @@ func (a *Attempt) reuseTime() time.Duration {
 // keeping makes the attempt on the kept connection, or on a new one that it keeps if it may.
 func (a *Attempt) keeping(ctx context.Context) Finding {
 	old := a.owner.take(a.Check, nil)
-	if old != nil && a.Clock().Before(old.renewAt) {
+	if old != nil && a.Clock().Before(old.renewAt) && (old.era == a.era.Load() || a.askedToKeep()) {
 		if f, passed := a.reuse(ctx, old); passed {
 			return a.route.noted(f)
 		}

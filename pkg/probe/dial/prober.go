@@ -55,7 +55,8 @@ type Prober struct {
 	keepByDefault bool
 	maxKept       int64
 	kept          atomic.Int64
-	trials        sync.Map // the host and port of each server that is on trial, or has lately failed one
+	era           atomic.Int64 // counts the renewals that have failed
+	trials        sync.Map     // the host and port of each server that is on trial, or has lately failed one
 
 	secrets  SecretFunc
 	identity IdentityFunc

@@ -68,6 +68,10 @@ func (a *Attempt) beside(ctx context.Context, old *keptConnection) Finding {
 	impatience := time.AfterFunc(min(a.Spec.Timing.Timeout/4, maxPatience), func() { _ = old.socket.Close() })
 	f := a.anew(ctx)
 	prompt := impatience.Stop()
+	if f.Outcome == health.Failed {
+		// A firewall or a certificate may stop all new connections. Passes on old ones would then make this target look alone in failing.
+		a.era.Inc()
+	}
 	intact := k.drop(old)
 	switch {
 	case !prompt:
