@@ -97,7 +97,8 @@ func TestTheBrakeTellsACutOffProberFromRealFailures(t *testing.T) {
 	addEntries(env, "a", 30, a, "east", "")
 	addEntries(env, "b", 27, b, "east", "periodSeconds: 2")
 	addEntries(env, "west", 3, west, "west", "")
-	server := env.Serve()
+	// The servers stop one after another. With kept connections that would be a crash beside members that still pass.
+	server := env.Serve("--keep-connections=false")
 	waitCensus(env, census{up: 60})
 	flipsBefore := server.Metric("pilot_status_transitions_total", "status=False")
 
