@@ -18,7 +18,7 @@ spec:
       # istiod leaves the generation out, and Istio's Go types quote it.
       current: >-
         !(metadata.?annotations[?'proxy.istio.io/health-checks-enabled'].orValue('') in ['true', 'True', 'TRUE', 't', 'T', '1'])
-        || !status.?conditions.orValue([]).exists(c, c.type == 'pilot-status/Held')
+        || !status.?conditions.orValue([]).exists(c, c.type == 'pilot-status/Held' && c.?reason.orValue('') != 'OtherNetwork')
         && status.?conditions.orValue([]).exists(c, c.type == 'Healthy'
           && (c.status == 'True' || c.?reason.orValue('') == 'Drained')
           && int(c.?observedGeneration.orValue(metadata.generation)) == metadata.generation)

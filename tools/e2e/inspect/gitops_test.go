@@ -125,6 +125,7 @@ func TestGitOpsRulesJudgeEachState(t *testing.T) {
 		{entry, "true", "Healthy False Starting 2", "Progressing InProgress"},
 		{entry, "true", "Healthy False Drained 2", "Suspended Current"},
 		{entry, "true", "Healthy True ProbeSucceeded 1, pilot-status/Held True InvalidProbe 2", "Degraded Failed"},
+		{entry, "true", "Healthy True OtherNetwork 2, pilot-status/Held True OtherNetwork 2", "Healthy Current"},
 		{entry, "true", "Healthy True ProbeSucceeded 1, pilot-status/Held True InvalidProbe 1", "Progressing InProgress"},
 		{entry, "true", "Healthy True ProbeSucceeded 2, pilot-status/Held True MassFailure 2", "Degraded InProgress"},
 		{entry, "true", "Healthy True ProbeSucceeded 2, pilot-status/Held True MinHealthy 2", "Degraded InProgress"},

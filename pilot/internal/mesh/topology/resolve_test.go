@@ -93,7 +93,7 @@ func TestTheFirstProbeThatAppliesIsChosen(t *testing.T) {
 func TestWhatCannotBeProbedIsHeldWithItsCause(t *testing.T) {
 	for cause, w := range map[string]world{
 		"unix":                   {metadata: ownProbe, spec: "address: 'unix:///run/app.sock'"},
-		"address is empty":       {metadata: ownProbe, spec: "address: '', network: far"},
+		"address is empty":       {metadata: ownProbe, spec: "address: ''"},
 		"no probe applies":       {spec: "ports: {udp: 53}"},
 		"WorkloadGroups (g, h)":  {spec: "ports: {a: 4}", groups: []string{group("h", "", payLabels), group("g", "", "template: {labels: {app: pay}}")}},
 		`"gone" does not exist`:  {metadata: "annotations: {pilot-status/group: gone}", spec: "ports: {a: 4}"},
