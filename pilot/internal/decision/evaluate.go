@@ -85,7 +85,7 @@ func (c *Core) weighFailure(t *tracked, in *decide.Input) {
 // chargeFall adds a fall to the damping penalty once it has lasted as long as the usual rechecks
 // take. A shorter restart is noticed only through a kept connection, and that must not cost it minutes.
 func (t *tracked) chargeFall(failure api.Failure, now time.Time) {
-	if !t.own.fell || !failure.Active() {
+	if !t.own.fell || !failure.Active() || t.Probe == nil {
 		t.own.fell = false
 		return
 	}

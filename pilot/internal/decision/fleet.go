@@ -44,7 +44,7 @@ func (c *Core) count(t *tracked, decision api.Decision, failing bool) {
 	// failure is never stored ahead of the recovery that made room for it.
 	var share floorShare
 	if t.Drain == "" {
-		share = floorShare{floors: t.Floors, healthy: healthy && t.Stored.Health.Status == health.Healthy}
+		share = floorShare{floors: t.Floors, healthy: healthy && t.Stored.Health.Status == health.Healthy && !t.Hidden}
 	}
 	c.floors.add(share, +1)
 	c.floors.add(t.floors, -1)

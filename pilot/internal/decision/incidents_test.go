@@ -175,6 +175,16 @@ func TestARecoveryThatIsNotStoredLetsNoMemberOut(t *testing.T) {
 	})
 }
 
+func TestAMemberThatIsStillHiddenMakesNoRoomUnderAFloor(t *testing.T) {
+	alone(t, func(s scenario) {
+		pay := s.add(3, "shop", defaults, of("pay"), under(api.Floor{Of: "pay", Floor: health.Floor{Amount: 2}}))
+		s.edit(pay[:1], func(t *api.Target) { t.Hidden = true })
+		s.set(pay[1:2], refusing)
+		s.run(time.Minute)
+		s.expectCause(pay[1:2], api.UnderFloor)
+	})
+}
+
 func TestNothingComesBackWhileThePodsAreUnknown(t *testing.T) {
 	alone(t, func(s scenario) {
 		s.podsLoading = true

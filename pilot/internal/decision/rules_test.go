@@ -95,6 +95,11 @@ func passedAfter(at time.Time) filter {
 	return func(e *entry) bool { return e.passedAt.After(at) }
 }
 
+// inSince matches an entry that has had traffic at some time since then.
+func inSince(at time.Time) filter {
+	return func(e *entry) bool { return e.target.Stored.Health.Status == health.Healthy || e.flippedAt.After(at) }
+}
+
 func longIn(e *entry) bool { return e.healthy() && time.Since(e.flippedAt) > time.Second }
 
 // alwaysWell matches an entry that has answered promptly from the start.
@@ -118,7 +123,7 @@ func (c *checker) ejection(r *replica, e *entry, decision api.Decision) {
 	proven := e.proven || e.target.Stored.Health.Reason == health.MassFailure
 	unprotected := len(e.target.Protected) == 0 || proven && (c.hasPods(e) || c.isOnlyMember(e) && plainlyDown)
 	if !unprotected {
-		c.expect(anotherPasses, e, c.any(e, fellowOf(e), passedAfter(since)))
+		c.expect(anotherPasses, e, c.any(e, fellowOf(e), passedAfter(since), inSince(since)))
 	}
 	if !unprotected && !proven {
 		c.expect(newProbeIsDoubted, e, c.any(e, fellowOf(e), checkedLike(e), passedAfter(e.editedAt.Add(5*time.Second))))

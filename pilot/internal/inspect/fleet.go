@@ -152,10 +152,11 @@ func (f *Fleet) shows(key api.Key, object metav1.Object) bool {
 // find returns one of this revision's objects, or nil. That may be a service which stores no
 // health of its own, and has checked members.
 func (f *Fleet) find(key api.Key) *record {
+	pods, _ := f.options.Pods(key)
 	f.mu.RLock()
 	k, hasHealth := f.objects[key]
 	service := f.mesh.Service(key)
-	view := f.mesh.View(key, nil)
+	view := f.mesh.View(key, pods)
 	f.mu.RUnlock()
 	if !hasHealth && (view == nil || !slices.ContainsFunc(view.Members, func(m mesh.Member) bool { return m.State != mesh.Unchecked })) {
 		return nil
@@ -168,8 +169,6 @@ func (f *Fleet) find(key api.Key) *record {
 	}
 	r := read(key, k)
 	if view != nil {
-		pods, _ := f.options.Pods(key)
-		view.Tally.Pods = len(pods)
 		r.view = view
 		r.stored = explain.RolledUp(r.stored, view)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // maxGatewayPods bounds the pods that are shown for one gateway.
@@ -15,7 +16,7 @@ func (f *Fleet) gatewayPods(gateway api.Key) []GatewayPod {
 	var pods []GatewayPod
 	for _, pod := range f.options.GatewayPods(gateway) {
 		if pod.Trouble != "" {
-			pods = append(pods, GatewayPod{Name: api.Clean(pod.Key.Name), State: StateUnhealthy, Message: api.Clean(pod.Trouble)})
+			pods = append(pods, GatewayPod{Name: api.Clean(pod.Key.Name), State: StateUnhealthy, Look: LookOut, Message: api.Clean(pod.Trouble)})
 			continue
 		}
 		target, known := f.options.Target(pod.Key)
@@ -26,6 +27,7 @@ func (f *Fleet) gatewayPods(gateway api.Key) []GatewayPod {
 				Address: api.Clean(target.Address),
 				Probe:   probeOf(target),
 				State:   stateOf(verdict),
+				Look:    lookOfMember(mesh.StandingByHealth(verdict, seen.Decision.Hold, true).State),
 				Reason:  cmp.Or(seen.Decision.Hold.Reason, verdict.Reason),
 				Message: api.Clean(cmp.Or(seen.Decision.Hold.Message, verdict.Message)),
 				Last:    attemptOf(seen.Last),
@@ -33,6 +35,9 @@ func (f *Fleet) gatewayPods(gateway api.Key) []GatewayPod {
 			})
 		}
 	}
-	slices.SortStableFunc(pods, func(a, b GatewayPod) int { return cmp.Compare(b.State, a.State) }) // unhealthy, pending, healthy
+	order := []Look{LookOut, LookKeptIn, LookPending, LookPassing}
+	slices.SortStableFunc(pods, func(a, b GatewayPod) int {
+		return cmp.Compare(slices.Index(order, a.Look), slices.Index(order, b.Look))
+	})
 	return pods[:min(len(pods), maxGatewayPods)]
 }

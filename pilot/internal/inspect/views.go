@@ -109,6 +109,7 @@ type GatewayPod struct {
 	Address string        `json:"address"`
 	Probe   string        `json:"probe,omitempty"`
 	State   State         `json:"state"`
+	Look    Look          `json:"look"`
 	Reason  health.Reason `json:"reason,omitempty"`
 	Message string        `json:"message,omitempty"`
 	Last    Attempt       `json:"last,omitzero"`

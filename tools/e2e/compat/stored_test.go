@@ -29,8 +29,11 @@ func traffic(entry *unstructured.Unstructured) string {
 		healthy = conditions[i]
 	}
 	labels := entry.GetLabels()
-	return fmt.Sprintf("Healthy=%s since %v, opt-in %q, routable %q, role %q",
-		healthy.Status, healthy.LastTransitionTime, entry.GetAnnotations()[optIn], labels[routable], labels["pilot-status/role"])
+	_, draining := labels["istio.io/draining"]
+	// An entry that is out already may gain a label that keeps it from further callers.
+	hidden := healthy.Status == "True" && (draining || labels["istio.io/rev"] == "pilot-status-out")
+	return fmt.Sprintf("Healthy=%s since %v, hidden %t, opt-in %q, routable %q, role %q",
+		healthy.Status, healthy.LastTransitionTime, hidden, entry.GetAnnotations()[optIn], labels[routable], labels["pilot-status/role"])
 }
 
 // forbidFlips fails the test if any version of an entry is routed otherwise than the stored one, until stop is called.

@@ -32,7 +32,9 @@ func TestThePageInAnOutage(t *testing.T) {
 	}
 	fleet = append(fleet, mockEntry("a-large", strings.Repeat("long-", 30), "healthy"))
 	fleet = append(fleet, object{"kind": "Gateway", "namespace": "big", "name": "edge", "look": "degraded", "reason": "Degraded", "message": "1 of 2 pods up: why"})
-	replica := startMockReplica(t, fleet)
+	drained := mockEntry(strings.Repeat("x-billing-", 12), "billing-1", "drained")
+	drained["since"], drained["changed"] = time.Now().Add(-time.Hour), time.Now()
+	replica := startMockReplica(t, append(fleet, drained))
 	yesterday, detail := time.Now().AddDate(0, 0, -1), mockEntry("a-large", "vm-1", "healthy")
 	detail["owner"], detail["transitions"] = "pilot-status", []object{{"look": "pending"}, {"at": yesterday, "look": "healthy"}}
 	detail["samples"] = []object{{"at": yesterday, "latencyMs": 10, "outcome": "passed"}, {"at": yesterday, "latencyMs": 20, "outcome": "passed"}}
@@ -50,7 +52,7 @@ func TestThePageInAnOutage(t *testing.T) {
 	}
 	run("one group's failures do not bury the rest", func(b browser) {
 		b.await(textOf(".toggle"), `^\+ 2\d\d more out, 4 other$`)
-		b.await(`[...document.querySelectorAll(".heading")].filter((e) => e.getBoundingClientRect().bottom < innerHeight).length`, `^4$`)
+		b.await(`[...document.querySelectorAll(".heading")].filter((e) => e.getBoundingClientRect().bottom < innerHeight).length`, `^5$`)
 	})
 	run("a degraded gateway has a filter", func(b browser) {
 		b.do(chromedp.Click(`#filters .degraded`))
@@ -109,6 +111,17 @@ func TestThePageInAnOutage(t *testing.T) {
 		b.await(textOf("#detail"), `Median`)
 		b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
 		b.await(textOf("#detail-name"), `\A`+name+`\z`)
+	})
+	run("a long service name leaves its namespace whole", func(b browser) {
+		b.eval(`location.hash = "q=billing"`)
+		for _, width := range []int64{1280, 320} {
+			b.do(chromedp.EmulateViewport(width, 640))
+			b.await(`[...document.querySelectorAll(".heading .place")].map((e) => [e.innerText, e.scrollWidth <= e.clientWidth])`, `^big · WorkloadGroup,true$`)
+		}
+	})
+	run("a drain's age is that of the drain", func(b browser) {
+		b.eval(`location.hash = "q=billing"`)
+		b.await(textOf(".tile"), `\Abilling-1 Drained .*\b(\d+s|\dm)\z`)
 	})
 	run("Back returns to where the reader was", func(b browser) {
 		const top = `document.getElementById("grid").scrollTop`

@@ -48,7 +48,7 @@ func recreatingChangesNothingAndANewDeadMemberGoesOut(t *testing.T, s shop) {
 	s.member(drained).Annotate(drain, "disk")
 	s.waitRotation(passing, neverPassed)
 	s.release.waitMetric(t, 1, "pilot_status_service_awaiting_enforcement", "namespace="+s.Namespace)
-	if got := s.run("get", "services"); !strings.Contains(got, "partly enforced") {
+	if got := s.run("get", "services"); !strings.Contains(got, "partly-enforced") {
 		t.Errorf("the mode does not tell that a member is not enforced:\n%s", got)
 	}
 	optedIn := s.ServiceEntry("pay").WaitFor("pilot-status/Enforcing", "True", "").LastTransitionTime

@@ -18,7 +18,7 @@ func (s *Surroundings) Mode(o *Object) string {
 	inline := o.ServiceEntry != nil && o.ServiceEntry.Spec.GetWorkloadSelector() == nil
 	switch {
 	case enforced > 0 && enforced < len(members):
-		return "partly enforced"
+		return "partly-enforced"
 	case enforced > 0:
 		return "enforced"
 	case checked > 0, inline && o.Checked():

@@ -15,8 +15,8 @@ func floors(s Subject) Demand {
 	}
 	for _, floor := range s.Target.Floors {
 		healthy, members := s.Fleet.Floor(floor.Of)
-		if s.Target.Stored.Health.Status != health.Healthy {
-			healthy++ // It gets traffic, but no True is stored on it yet.
+		if s.Target.Stored.Health.Status != health.Healthy || s.Target.Hidden {
+			healthy++ // It is not counted yet, so its going takes nothing from the count.
 		}
 		if floor.Floor.Lets(healthy, members) {
 			continue

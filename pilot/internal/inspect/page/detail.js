@@ -70,11 +70,11 @@ function attemptsOf({ samples, last, message }) {
   ].filter(Boolean);
 }
 
-function podOf({ name, address, state, reason, message, samples, last }) {
+function podOf({ name, address, look, reason, message, samples, last }) {
   const podName = name.split("@")[0];
   return [
-    html("p", { class: "headline" }, mark(state), html("strong", {}, podName), address !== podName && html("span", { class: "muted" }, address), reason),
-    state !== "healthy" && message && html("p", {}, message),
+    html("p", { class: "headline" }, mark(look), html("strong", {}, podName), address !== podName && html("span", { class: "muted" }, address), reason),
+    look !== "healthy" && message && html("p", {}, message),
     ...attemptsOf({ samples, last, message }),
   ];
 }
