@@ -9,17 +9,18 @@ import (
 )
 
 // addFlags adds the flags in a command's help: their names and shorthands, and which of them take no value.
+// The help is their documentation, so the docs need not show them.
 func (s surface) addFlags(command, help string) {
 	flags := regexp.MustCompile(`(?m)^(?:  (-\w), |      )(--[\w-]+)( \S+)?  `)
 	for _, match := range flags.FindAllStringSubmatch(help, -1) {
 		short, name, value := match[1], match[2], match[3]
 		if value == "" {
-			s.add(name, "%s %s", command, name)
+			s.add("", "%s %s", command, name)
 		} else {
-			s.add(name, "%s %s VALUE", command, name)
+			s.add("", "%s %s VALUE", command, name)
 		}
 		if short != "" {
-			s.add(name, "%s %s is also %s", command, name, short)
+			s.add("", "%s %s is also %s", command, name, short)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (s surface) documented(t *testing.T) []string {
 	word := regexp.MustCompile(`[\w-]+`)
 	shown := map[string]bool{"": true}
 	for _, page := range append(pages, filepath.Join(harness.Root(t), "README.md")) {
-		if slices.Contains([]string{"architecture.md", "development.md"}, filepath.Base(page)) {
+		if slices.Contains([]string{"architecture.md", "development.md", "internals.md"}, filepath.Base(page)) {
 			continue
 		}
 		for _, name := range word.FindAllString(strings.Join(code.FindAllString(read(t, page), -1), " "), -1) {

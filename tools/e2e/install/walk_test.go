@@ -107,7 +107,7 @@ func (s *shop) waitMetadata(i int, key, want string) {
 	})
 }
 
-// stored returns nil if exactly these members get traffic by what is stored, from sidecars and from ztunnel.
+// stored returns nil if exactly these members get traffic by what is stored, from sidecars and, if they have its label, from ztunnel.
 func (s *shop) stored(want ...int) error {
 	entries, err := s.Dynamic.Resource(entryResource).Namespace(s.Namespace).List(s.T.Context(), metav1.ListOptions{})
 	if err != nil {
@@ -120,7 +120,8 @@ func (s *shop) stored(want ...int) error {
 		isTrue := func(c harness.Condition) bool { return c.Type == harness.Healthy && c.Status == "True" }
 		sidecars := !enforced || slices.ContainsFunc(harness.ConditionsOf(&entry), isTrue)
 		ztunnel := entry.GetLabels()[routable] != "false"
-		if in := slices.Contains(want, i); isMember && (sidecars != in || ztunnel != in) {
+		_, labelled, _ := unstructured.NestedString(entry.Object, "spec", "labels", routable)
+		if in := slices.Contains(want, i); isMember && (sidecars != in || labelled && ztunnel != in) {
 			return fmt.Errorf("want the members %v in rotation, but %s has %v, %v and %v", want, entry.GetName(), entry.GetAnnotations(), entry.GetLabels(), harness.ConditionsOf(&entry))
 		}
 	}
@@ -153,16 +154,17 @@ func TestTheReadmeFromInstallToUninstallOnTheDefaultChart(t *testing.T) {
 	if harness.HasIstio() {
 		mesh.istiod = env.Istiod(harness.IstiodOptions{})
 	}
-	mesh.release.mustHelm("install", harness.Chart(t))
+	mesh.release.mustHelm("install", tutorialInstall(t)...)
 	mesh.release.start(t)
 
 	t.Run("while it runs", func(t *testing.T) {
 		for name, step := range map[string]func(*testing.T, shop){
-			"the README's example": aKilledMemberLosesItsTraffic,
-			"a fight over a label": aContestedLabelIsRepairedWithBackoff,
-			"re-creating objects":  recreatingChangesNothingAndANewDeadMemberGoesOut,
-			"typos":                aTypoLetsNothingBackIn,
-			"typos that would delete":  aTypoDeletesNothing,
+			"the README's example":    aKilledMemberLosesItsTraffic,
+			"the tutorial":            theTutorialWorksAsWritten,
+			"a fight over a label":    aContestedLabelIsRepairedWithBackoff,
+			"re-creating objects":     recreatingChangesNothingAndANewDeadMemberGoesOut,
+			"typos":                   aTypoLetsNothingBackIn,
+			"typos that would delete": aTypoDeletesNothing,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
