@@ -92,8 +92,13 @@ func TestRegisteredEntriesOutliveNeitherTheirAgentsNorTheServer(t *testing.T) {
 	for _, agent := range agents {
 		agent.Kill()
 	}
+	e.Apply(`
+apiVersion: networking.istio.io/v1
+kind: ServiceEntry
+metadata: {name: all}
+spec: {hosts: [all.test], resolution: STATIC, ports: [{number: 80, name: http, protocol: HTTP}], workloadSelector: {}}`)
 	s = e.Serve(insecure, shortGrace, "--replica-id=successor")
-	// With no agent left at all, the fault may be the replica's. One that connects shows that it is not.
+	// With no agent left, their service fails open. One that connects ends that.
 	entry.WaitFor(harness.Held, "True", "MassFailure")
 	openStream(t, e, s, newEntry(e, "witness", "agent").Name).report("")
 	for _, group := range groups {
