@@ -246,6 +246,50 @@ func TestEachPortOfAConnectFindsItsOwnWay(t *testing.T) {
 	expect(t, p.Probe(t.Context(), check), health.ConnectionRefused, fmt.Sprint("port ", captured.Port()))
 }
 
+func TestASidecarIsFoundAgainAfterItWasAwayForOneAttempt(t *testing.T) {
+	t.Parallel()
+	ca := newAuthority(t)
+	pay, works := ca.workload(t, "/ns/shop/sa/pay", time.Hour), replies(200, "ok")
+	strict := sidecar(pay, ca, true, works)
+	admitsOnlyUs := sidecar(pay, ca, false, func(conn net.Conn) {
+		if _, secured := conn.(*tls.Conn); secured {
+			works(conn)
+		} else {
+			replies(403, "RBAC: access denied")(conn)
+		}
+	})
+	for name, servers := range map[string][]func(net.Conn){
+		"it starts after the application": {works, admitsOnlyUs},
+		"it breaks one handshake":         {strict, func(net.Conn) {}, strict},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var step atomic.Int64
+			p, _ := meshProber(t, ca)
+			check := aimAtSidecar(t, meshGet, serveTCP(t, anyPort, func(conn net.Conn) { servers[step.Load()](conn) }))
+			for range servers[1:] {
+				p.Probe(t.Context(), check)
+				step.Inc()
+			}
+			expect(t, p.Probe(t.Context(), check), health.ProbeSucceeded, "(over mesh TLS)")
+		})
+	}
+}
+
+func TestAStrictSidecarOfAnotherAccountGetsNoRequestInTheClear(t *testing.T) {
+	t.Parallel()
+	ca := newAuthority(t)
+	stranger := sidecar(ca.workload(t, "/ns/shop/sa/cart", time.Hour), ca, true, silent)
+	p, _ := meshProber(t, ca)
+	server := serveTCP(t, anyPort, func(raw net.Conn) {
+		conn := peeked{raw, bufio.NewReader(raw)}
+		if first, err := conn.reader.Peek(1); err == nil && first[0] != 0x16 {
+			t.Error("it was sent plaintext")
+		}
+		stranger(conn)
+	})
+	expect(t, p.Probe(t.Context(), aimAtSidecar(t, meshGet, server)), health.TLSError, "shop/pay")
+}
+
 func TestAMeshConnectionIsKept(t *testing.T) {
 	t.Parallel()
 	ca := newAuthority(t)

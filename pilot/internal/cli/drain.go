@@ -147,7 +147,7 @@ func (d *drainCommand) readNamespaces(cmd *cobra.Command, listing *fleet.Listing
 	labels := map[string]map[string]string{}
 	for _, o := range listing.Objects {
 		if _, known := labels[o.Key.Namespace]; !known {
-			labels[o.Key.Namespace] = d.options.Client.NamespaceLabels(cmd.Context(), o.Key.Namespace)
+			labels[o.Key.Namespace] = d.options.Client.CallerLabels(cmd.Context(), o.Key.Namespace)
 		}
 	}
 	d.plans.Namespaces = labels

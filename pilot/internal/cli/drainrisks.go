@@ -89,6 +89,6 @@ func (d *drainCommand) drainRisks(cmd *cobra.Command, listing *fleet.Listing) []
 			_ = around.ReadPods(ctx, []*fleet.Object{service}) // Pods that cannot be read are not counted on.
 			return around.View(service.Key).Tally.Pods
 		},
-		NamespaceLabels: func(namespace string) map[string]string { return client.NamespaceLabels(ctx, namespace) },
+		NamespaceLabels: func(namespace string) map[string]string { return client.CallerLabels(ctx, namespace) },
 	}, listing.Objects)
 }

@@ -103,9 +103,7 @@ func (f filter) selectsState(s *Summary) bool {
 		return s.Reason == health.Degraded
 	case stateFailing:
 		return s.Failing || s.Look == LookDown
-	case StateHealthy:
-		return s.State == StateHealthy && !s.Failing
-	case StateUnhealthy, StateDrained, StatePending:
+	case StateHealthy, StateUnhealthy, StateDrained, StatePending:
 		return f.state == s.State
 	default:
 		return f.state == ""

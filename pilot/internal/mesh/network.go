@@ -41,7 +41,8 @@ func NetworkGatewayOf(gateway *gatewayv1.Gateway) NetworkGateway {
 		return NetworkGateway{}
 	}
 	found := NetworkGateway{Network: gateway.Labels[NetworkLabel]}
-	if stored := api.ReadGateway(gateway.Status.Conditions); !stored.Health.Reason.IsHold() && !stored.Hold.BarsProbe() {
+	stored := api.ReadGateway(gateway.Status.Conditions)
+	if !stored.Health.Reason.IsHold() && !stored.Hold.BarsProbe() && stored.Hold.Cause() != api.PeerPasses {
 		found.Status = stored.Health.Status
 	}
 	return found

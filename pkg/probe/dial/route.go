@@ -67,10 +67,12 @@ func (a *Attempt) Reach(ctx context.Context, to netip.AddrPort, probe func() Fin
 	var plain Finding
 	if last.plaintext {
 		plain = a.inPlaintext(last.sidecar, probe)
-		if plain.isApplications() && !last.sidecar {
+		// A 4xx may be the refusal of a sidecar that has come since.
+		answered := plain.isApplications() && plain.fault != health.ClientError
+		if answered && !last.sidecar {
 			remember(habit{plaintext: true})
 		}
-		if plain.isApplications() || plain.Outcome == health.Passed || plain.fault == health.Silence || last.failing && !last.sidecar {
+		if answered || plain.Outcome == health.Passed || plain.fault == health.Silence || last.failing && !last.sidecar {
 			return plain
 		}
 		a.restart()
@@ -86,6 +88,10 @@ func (a *Attempt) Reach(ctx context.Context, to netip.AddrPort, probe func() Fin
 	if !r.blocked() && !unclear {
 		return secured
 	}
+	// Plaintext cannot pass a strict sidecar, so the request does not go to one that may be a stranger.
+	if r.sidecar && r.blocked() && !a.Spec.TLS.Enabled && a.isStrict(ctx, to) {
+		return secured
+	}
 	if !last.plaintext || last.sidecar != r.sidecar {
 		a.restart()
 		plain = a.inPlaintext(r.sidecar, probe)
@@ -95,6 +101,9 @@ func (a *Attempt) Reach(ctx context.Context, to netip.AddrPort, probe func() Fin
 	case !r.sidecar:
 		if last.sidecar && secured.fault == health.Slowness {
 			return secured
+		}
+		if last.sidecar {
+			return plain // One broken handshake does not show that the sidecar has gone.
 		}
 	case !r.blocked(), secured.denied, a.isStrict(ctx, to):
 		return secured

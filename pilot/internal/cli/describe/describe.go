@@ -54,7 +54,7 @@ func New(options Options) *Describer {
 func (d *Describer) Describe(ctx context.Context, o *fleet.Object) {
 	o = d.Around.Complete(o)
 	if _, read := d.namespaceLabels[o.Key.Namespace]; !read {
-		d.namespaceLabels[o.Key.Namespace] = d.Client.NamespaceLabels(ctx, o.Key.Namespace)
+		d.namespaceLabels[o.Key.Namespace] = d.Client.CallerLabels(ctx, o.Key.Namespace)
 	}
 	s := explain.Situation{Subject: o.Subject, NamespaceLabels: d.namespaceLabels[o.Key.Namespace], Network: d.Network, Program: d.Program}
 	d.Out.Field("Name", o.Key.Name)

@@ -3,11 +3,13 @@ package fleet
 import (
 	"context"
 
+	istiolabel "istio.io/api/label"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	k8slabels "k8s.io/apimachinery/pkg/labels"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -21,6 +23,21 @@ func (c *Client) NamespaceLabels(ctx context.Context, name string) map[string]st
 		return nil
 	}
 	return namespace.GetLabels()
+}
+
+// CallerLabels is NamespaceLabels for working out who calls a namespace's services. Callers are
+// anywhere, so it counts as ambient if any namespace is.
+func (c *Client) CallerLabels(ctx context.Context, name string) map[string]string {
+	labels := c.NamespaceLabels(ctx, name)
+	ambient := map[string]string{istiolabel.IoIstioDataplaneMode.Name: "ambient"}
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	one := metav1.ListOptions{LabelSelector: k8slabels.Set(ambient).String(), Limit: 1}
+	found, err := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).List(ctx, one)
+	if err != nil || len(found.Items) == 0 {
+		return labels
+	}
+	return k8slabels.Merge(labels, ambient)
 }
 
 // User returns the name by which the API server knows the caller, or "" if it does not say.

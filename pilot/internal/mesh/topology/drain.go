@@ -20,11 +20,15 @@ func (s *subject) drain(now time.Time) *api.DrainOrder {
 	return nil
 }
 
-func (t *Tracker) followDrainLocked(m *member, order *api.DrainOrder, byHealth bool) {
+func (t *Tracker) followDrainLocked(m *member, target *api.Target, order *api.DrainOrder, byHealth bool) {
 	t.scheduleDrainEndLocked(m, order)
-	// The label of a drain that a typo hides stays as it is.
+	// The labels of a drain that a typo hides stay as they are.
 	inDoubt := order == nil && m.entry.Labels[mesh.DrainingLabel] != "" && t.mesh.subject(m.entry).misspells(api.Drain)
-	if t.options.Drain != nil && !inDoubt {
+	if inDoubt {
+		return
+	}
+	t.options.Hide(target)
+	if t.options.Drain != nil {
 		t.options.Drain(m.entry, order, byHealth)
 	}
 }

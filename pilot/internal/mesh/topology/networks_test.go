@@ -3,6 +3,7 @@ package topology
 import (
 	"testing"
 
+	networking "istio.io/api/networking/v1alpha3"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -45,5 +46,13 @@ func TestWhichEntriesAreDialled(t *testing.T) {
 		if got := m.Resolve(entry); got.Gateway.Reason != c.want || (got.Probe != nil) != (c.want == "") {
 			t.Errorf("%s: got the probe %v and %+v, want %q", name, got.Probe, got.Gateway, c.want)
 		}
+	}
+}
+
+func TestAnInlineEndpointWithANetworksLabelIsProbed(t *testing.T) {
+	object := &istiov1.ServiceEntry{Spec: networking.ServiceEntry{Ports: []*networking.ServicePort{{Number: 80}}}}
+	endpoint := &networking.WorkloadEntry{Address: "192.0.2.1", Labels: map[string]string{mesh.NetworkLabel: "east"}}
+	if target := inlineTarget(mesh.FromServiceEntry(object), endpoint, endpoint.GetAddress(), newSpecs()); target.Probe == nil {
+		t.Errorf("it has no probe, and the hold %v", target.Problem)
 	}
 }

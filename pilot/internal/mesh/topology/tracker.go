@@ -295,8 +295,7 @@ func (t *Tracker) updateLocked(m *member) {
 		if ours {
 			t.options.NotChecked(m.entry, keysOf(s.all()), s.roleServices())
 			order := s.drain(time.Now())
-			t.followDrainLocked(m, order, false)
-			t.options.Hide(s.uncheckedTarget(order))
+			t.followDrainLocked(m, s.uncheckedTarget(order), order, false)
 		}
 		return
 	}
@@ -319,8 +318,7 @@ func (t *Tracker) updateLocked(m *member) {
 func (t *Tracker) putLocked(m *member, target *api.Target) {
 	m.target = target
 	t.options.Put(target)
-	t.options.Hide(target)
-	t.followDrainLocked(m, target.DrainOrder, target.DrainsByHealth())
+	t.followDrainLocked(m, target, target.DrainOrder, target.DrainsByHealth())
 }
 
 func (t *Tracker) deleteLocked(m *member) {

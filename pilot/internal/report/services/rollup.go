@@ -117,7 +117,8 @@ func (r *Reporter) notManaged(s *service) api.Hold {
 	case len(s.waiting) > 0 && s.Enforces():
 		effect = "members are checked, but istiod routes to them whatever their health"
 	case s.routable > 0:
-		effect = "the labels " + api.Routable + " and " + mesh.RevisionLabel + " are not kept, so ztunnel routes to members whatever their health"
+		effect = "the labels " + api.Routable + " and " + mesh.RevisionLabel + " are not kept, so ztunnel routes to members whatever their health, " +
+			"and one that has such a label stays out until you remove it"
 	default:
 		return api.Hold{}
 	}
