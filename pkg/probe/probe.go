@@ -42,17 +42,26 @@ func protocols() spec.Protocols {
 	}
 }
 
-// The types that callers use are described in their own packages.
 type (
-	Spec     = spec.Spec
+	// Spec is a probe as it is written.
+	Spec = spec.Spec
+	// Endpoint is what a Spec is aimed at.
 	Endpoint = spec.Endpoint
+	// Workload is what an Endpoint's sidecar would be.
 	Workload = spec.Workload
-	Check    = spec.Check
-	Options  = dial.Options
-	Policy   = dial.Policy
-	Prober   = dial.Prober
-	Kept     = dial.Kept
-	Timings  = dial.Timings
+	// Check is a Spec that is bound to an Endpoint.
+	Check = spec.Check
+	// Options configure a Prober.
+	Options = dial.Options
+	// Policy says which addresses may be dialled.
+	Policy = dial.Policy
+	// Prober makes attempts.
+	Prober = dial.Prober
+	// Kept makes one Check's attempts on a connection that it keeps.
+	Kept = dial.Kept
+	// Timings say how long the steps of an attempt took.
+	Timings = dial.Timings
+	// Listener is a port of a gateway.
 	Listener = tcp.Listener
 )
 

@@ -26,9 +26,9 @@ func GatewayVerdict(network string, status health.Status) health.Verdict {
 		return health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: message("is up")}
 	case health.Unhealthy:
 		return health.Verdict{Status: health.Unhealthy, Reason: health.Unreachable, Message: message("is down or drained")}
-	default:
-		return health.Verdict{Status: health.Healthy, Reason: health.OtherNetwork, Message: message("pilot-status does not check or cannot judge")}
+	case health.Undecided:
 	}
+	return health.Verdict{Status: health.Healthy, Reason: health.OtherNetwork, Message: message("pilot-status does not check or cannot judge")}
 }
 
 // IsGatewayVerdict reports whether a stored verdict came from GatewayVerdict.

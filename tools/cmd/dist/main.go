@@ -68,7 +68,7 @@ func run(ctx context.Context, version, platformList, out string) error {
 		return err
 	}
 	r.out = out
-	documents, err := readTree(os.DirFS(r.root), "README.md", "LICENSE", "docs", "manifests")
+	documents, err := readTree(os.DirFS(r.root), "README.md", "CHANGELOG.md", "LICENSE", "docs", "manifests")
 	if err := errors.Join(err, os.MkdirAll(out, 0o755)); err != nil {
 		return err
 	}

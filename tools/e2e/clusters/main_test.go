@@ -6,9 +6,10 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
+
+	"go.uber.org/atomic"
 
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 	"github.com/pilot-status/pilot-status/tools/sandbox"

@@ -101,8 +101,10 @@ func TestOnlyListedSecretsThatWeSwitchedOffAreTouched(t *testing.T) {
 	t.Parallel()
 	const data = "hunter2"
 	env := harness.Full(t)
-	names := []string{"unlisted", "missing", "forbidden", "foreign", "contested", "timed", "typo", "deleted", "disabled", "uninstalled", "drained",
-		"abandoned", "unnamed", "upgraded"}
+	names := []string{
+		"unlisted", "missing", "forbidden", "foreign", "contested", "timed", "typo", "deleted", "disabled", "uninstalled", "drained",
+		"abandoned", "unnamed", "upgraded",
+	}
 	all := map[string]*cluster{}
 	for i, name := range names {
 		all[name] = newCluster(env, name, fmt.Sprint("127.143.1.", i+1), data)

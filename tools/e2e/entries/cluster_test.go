@@ -2,6 +2,7 @@ package entries
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -25,7 +26,7 @@ func TestProbesReachNoNodeAndNoOtherNamespace(t *testing.T) {
 	env.ClusterObject("v1", "nodes", "node").PatchStatus(`status: {addresses: [{type: InternalIP, address: %s}]}`, node.Host)
 	dns.set("pay.example.test", pod.Host)
 	vm.Handle(func(w http.ResponseWriter, r *http.Request) {
-		http.Redirect(w, r, fmt.Sprintf("http://%s:%d", pod.Host, port), http.StatusFound)
+		http.Redirect(w, r, "http://"+net.JoinHostPort(pod.Host, fmt.Sprint(port)), http.StatusFound)
 	})
 
 	const entry = `{apiVersion: networking.istio.io/v1, kind: WorkloadEntry, metadata: {name: %s, annotations: {%s}}, spec: {address: %s}}`

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
+
+	"go.uber.org/atomic"
 
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 	"github.com/pilot-status/pilot-status/tools/sandbox/target"

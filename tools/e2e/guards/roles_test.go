@@ -29,7 +29,7 @@ type redis struct {
 	process *harness.Process
 }
 
-func newRedis(env *harness.Env, t *testing.T, name, ip string) *redis {
+func newRedis(t *testing.T, env *harness.Env, name, ip string) *redis {
 	r := &redis{Object: env.Entry(name), t: t, ip: netip.MustParseAddr(ip)}
 	r.start()
 	return r
@@ -78,7 +78,7 @@ func TestWritesFollowThePrimaryThroughCutsRestartsAndReturns(t *testing.T) {
 	t.Parallel()
 	env := harness.Full(t)
 	p := newPool(env, env)
-	a, b := newRedis(env, t, "a", "127.250.0.1"), newRedis(env, t, "b", "127.250.0.2")
+	a, b := newRedis(t, env, "a", "127.250.0.1"), newRedis(t, env, "b", "127.250.0.2")
 	b.follow(a)
 	env.Apply(writesService)
 	for name, r := range map[string]*redis{"a": a, "b": b} {

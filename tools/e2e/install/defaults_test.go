@@ -15,10 +15,12 @@ import (
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 )
 
-var entryResource = schema.GroupVersionResource{Group: "networking.istio.io", Version: "v1", Resource: "workloadentries"}
+func entryResource() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: "networking.istio.io", Version: "v1", Resource: "workloadentries"}
+}
 
 func aContestedLabelIsRepairedWithBackoff(t *testing.T, mesh shop) {
-	s := mesh.open(t, 2, quickly...)
+	s := mesh.open(t, 2, quickly()...)
 	s.apps[1].Down()
 	s.waitRotation(0)
 	start := time.Now()
@@ -42,7 +44,7 @@ func recreatingChangesNothingAndANewDeadMemberGoesOut(t *testing.T, s shop) {
 	const passing, dead, drained, neverPassed, deadOnArrival = 0, 1, 2, 3, 4
 	s.stock(t, 4)
 	s.apps[neverPassed].Down()
-	s.optIn(t, quickly...)
+	s.optIn(t, quickly()...)
 	s.waitMetadata(dead, optIn, "True")
 	s.apps[dead].Down()
 	s.member(drained).Annotate(drain, "disk")
@@ -82,7 +84,7 @@ func waitAdvice(o harness.Object, spelling string) {
 
 func aTypoLetsNothingBackIn(t *testing.T, mesh shop) {
 	const passing, sick, drained, drainedLater = 0, 1, 2, 3
-	s := mesh.open(t, 4, quickly...)
+	s := mesh.open(t, 4, quickly()...)
 	service := s.ServiceEntry("pay")
 	// A connect, which is the probe when none is given, would pass.
 	s.apps[sick].SetStatus(503)

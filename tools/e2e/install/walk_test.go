@@ -69,8 +69,10 @@ func (s *shop) optIn(t *testing.T, edits ...string) {
 	s.Kubectl("apply", "-f", s.manifest)
 }
 
-// quickly are the edits of the README's example that have it probed every second.
-var quickly = []string{"  annotations:\n", "  annotations:\n    " + probe + ": '" + fmt.Sprintf(quickProbe, 8080) + "'\n"}
+// quickly returns the edits of the README's example that have it probed every second.
+func quickly() []string {
+	return []string{"  annotations:\n", "  annotations:\n    " + probe + ": '" + fmt.Sprintf(quickProbe, 8080) + "'\n"}
+}
 
 func (s *shop) newApp() *harness.Target {
 	if len(s.apps) == 0 {
@@ -109,7 +111,7 @@ func (s *shop) waitMetadata(i int, key, want string) {
 
 // stored returns nil if exactly these members get traffic by what is stored, from sidecars and, if they have its label, from ztunnel.
 func (s *shop) stored(want ...int) error {
-	entries, err := s.Dynamic.Resource(entryResource).Namespace(s.Namespace).List(s.T.Context(), metav1.ListOptions{})
+	entries, err := s.Dynamic.Resource(entryResource()).Namespace(s.Namespace).List(s.T.Context(), metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
@@ -189,7 +191,7 @@ func aKilledMemberLosesItsTraffic(t *testing.T, mesh shop) {
 }
 
 func disableWorksWithNoReplicaAndEnableUndoesIt(t *testing.T, mesh shop) {
-	byService, byEntry := mesh.open(t, 2, quickly...), mesh.open(t, 2, quickly...)
+	byService, byEntry := mesh.open(t, 2, quickly()...), mesh.open(t, 2, quickly()...)
 	for _, s := range []*shop{byService, byEntry} {
 		s.apps[1].Down()
 		s.waitRotation(0)
@@ -218,7 +220,7 @@ func disableWorksWithNoReplicaAndEnableUndoesIt(t *testing.T, mesh shop) {
 
 func uninstallLeavesOnlyDrainsOutAndAReinstallResumes(t *testing.T, mesh shop) {
 	const passing, dead, drained, deadWithOwnOptIn = 0, 1, 2, 3
-	s, r := mesh.open(t, 4, quickly...), mesh.release
+	s, r := mesh.open(t, 4, quickly()...), mesh.release
 	s.member(deadWithOwnOptIn).Annotate(optIn, "true")
 	s.member(drained).Annotate(drain, "disk")
 	s.apps[dead].Down()

@@ -18,8 +18,12 @@ func putBack(around *fleet.Surroundings, o *fleet.Object) (fleet.Edit, bool) {
 	if o.IsEntry() && o.GetLabels()[api.Routable] == "false" {
 		labels[api.Routable] = nil
 	}
-	if o.IsEntry() && mesh.IsHidden(o.Entry) && around.Resolve(o).Drain == "" {
+	undrained := o.IsEntry() && around.Resolve(o).Drain == ""
+	if undrained && mesh.IsHidden(o.Entry) {
 		labels[mesh.RevisionLabel] = nil
+	}
+	if undrained && hasOurLabel(o) {
+		labels[mesh.DrainingLabel] = nil
 	}
 	return fleet.Edit{Labels: labels}, len(labels) > 0
 }
