@@ -114,6 +114,7 @@ func TestEditsOfGroupsApplyLiveAndOnlyToTheirMembers(t *testing.T) {
 	app, dead := harness.HTTP(t), harness.HTTP(t)
 	dead.Down()
 	env.Apply(payGroup, "pay", app.Port)
+	env.Apply(payService, app.Port)
 	env.Apply(checkedEntry, "member", app.Host, "")
 	member, stranger := env.Entry("member"), env.ProbedEntry("stranger", app)
 	server := env.Serve()
@@ -129,7 +130,7 @@ func TestEditsOfGroupsApplyLiveAndOnlyToTheirMembers(t *testing.T) {
 	}
 	harness.Must(t, member.Is(harness.Healthy, "True", ""))
 	member.Annotate("pilot-status/group", "rival")
-	member.WaitFor(harness.Held, "True", "Unproven") // It is the group's last member.
+	member.WaitFor(harness.Held, "True", "Unproven") // Nothing else of its service passes.
 	harness.Must(t, member.Is(harness.Healthy, "True", ""))
 	env.Group("rival").Annotate("pilot-status/brake", "off")
 	member.WaitUnhealthy("ConnectionRefused")

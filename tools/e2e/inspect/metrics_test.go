@@ -60,8 +60,13 @@ func TestTheManualListsExactlyTheMetricsThatAreExported(t *testing.T) {
 		env.ProbedEntry(name, target).Patch(`{metadata: {labels: {app: db}, annotations: {pilot-status/probe: '{httpGet: {port: %d}, role: {primary: /primary}}'}}}`, target.Port)
 	}
 	applyGateways(env, target)
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: east, labels: {istio/multiCluster: "true"}}}`)
+	env.Gateway("east").Annotate("pilot-status/remote-secret", "east")
+	secure := harness.HTTPS(t, cert)
+	env.ProbedEntry("secure", secure).Annotate("pilot-status/probe", "https://"+secure.Addr)
 	// A counter with labels is exported from its first use, so everything is used once.
-	server := env.Serve("--metrics-per-entry", "--gateway-status", "--insecure-agents", "--tls-cert-file", cert.CertFile, "--tls-key-file", cert.KeyFile)
+	server := env.Serve("--metrics-per-entry", "--gateway-status", "--remote-secrets=east", "--insecure-agents",
+		"--tls-cert-file", cert.CertFile, "--tls-key-file", cert.KeyFile)
 	vm.WaitHealthy()
 	vm.RemoveCondition(harness.Healthy)
 	client{t: t, address: server.SecureGRPCAddr, token: env.Token("anyone", "istio-ca"), tls: &tls.Config{RootCAs: ca.Pool()}}.debug("list")

@@ -92,7 +92,7 @@ func TestThePageInAnOutage(t *testing.T) {
 				const range = document.createRange(), text = name.firstChild, box = name.getBoundingClientRect();
 				const right = box.right - (name.scrollWidth > name.clientWidth ? 10 : -1);
 				range.selectNodeContents(text);
-				while (range.getBoundingClientRect().right > right) range.setEnd(text, range.endOffset - 1);
+				while (range.endOffset > 0 && range.getBoundingClientRect().right > right) range.setEnd(text, range.endOffset - 1);
 				return range.toString();
 			}).join("\n")`
 			b.await(visible, `7\.200`, `7\.201`, `7\.202`, `7\.100`, `7\.101`, `7\.102`)
