@@ -90,6 +90,9 @@ func (c *Core) weigh(t *tracked, fact guards.Fact, answer survey.Answer, since, 
 		return unmet, false
 	}
 
+	if fact.Test != guards.MostPass && answer.EndedEarly && !answer.PassedBesides(t.Key) {
+		return pending, true // It was content with this very target's pass.
+	}
 	var shown bool
 	switch fact.Test {
 	case guards.AnotherPasses:

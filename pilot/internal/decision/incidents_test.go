@@ -161,6 +161,23 @@ func TestOnlySlowMembersAndThoseWithA4xxComeBackAndOnlyWhileNothingPasses(t *tes
 	})
 }
 
+func TestAMemberThatHasJustBeenTheWitnessIsNotHeldWhenItCrashes(t *testing.T) {
+	for witness := 1; witness <= 2; witness++ {
+		alone(t, func(s scenario) {
+			s.keepsConnections = true
+			pay := s.add(3, "shop", defaults, of("pay"))
+			pay[3-witness].delay = 20 * time.Millisecond
+			s.run(time.Minute)
+			for _, crashing := range []int{0, witness} {
+				s.set(pay[crashing:crashing+1], refusing)
+				s.run(400 * time.Millisecond)
+				s.expect(pay[crashing:crashing+1], refused)
+			}
+			s.expectWrites(2)
+		})
+	}
+}
+
 func TestARecoveryThatIsNotStoredLetsNoMemberOut(t *testing.T) {
 	alone(t, func(s scenario) {
 		pay := s.add(2, "shop", defaults, of("pay"))

@@ -190,6 +190,10 @@ func (c *checker) died(e *entry, broke bool) {
 		}
 	case e.state == hanging || e.state == poweredOff:
 		limit = 14 * time.Second
+		// Nothing hastens an entry of no service, and witnesses that hang too widen the brake's survey, twice at most.
+		if len(e.target.Routes) == 0 {
+			limit += 500 * time.Millisecond
+		}
 	}
 	expect := func(after time.Duration, manner string, applies func(calm int) bool) {
 		c.after(after, func() {
@@ -203,8 +207,11 @@ func (c *checker) died(e *entry, broke bool) {
 	expect(limit+100*time.Millisecond, manner, allCalm)
 	// That nothing passes takes timeouts to show.
 	expect(max(limit, 14*time.Second)+4*time.Second, inADarkLocality, allCalm)
-	// A peer that reaches everything makes up for a replica that does not, a little later.
-	expect(33*time.Second, throughAPeer, func(calm int) bool { return !allCalm(calm) && e.target.Owner == api.OwnerProber })
+	// A peer that reaches everything makes up for a replica that does not, a little later. But to
+	// that replica an only member is silent, and so stays in.
+	expect(33*time.Second, throughAPeer, func(calm int) bool {
+		return !allCalm(calm) && e.target.Owner == api.OwnerProber && (len(e.target.Protected) == 0 || !c.isOnlyMember(e))
+	})
 }
 
 func (c *checker) runningReplicas() (count int) {

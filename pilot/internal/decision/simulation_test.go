@@ -187,8 +187,10 @@ func (s *simulation) kill(at time.Duration) {
 		watched := slices.DeleteFunc(slices.Clone(dying), func(e *entry) bool {
 			return how != refusing || e.writer == nil || e.writer.schedule.kept[e] == nil
 		})
+		// One that has failed before may be in the middle of an attempt, or look like lost packets.
+		timed := slices.DeleteFunc(slices.Clone(dying), func(e *entry) bool { return !e.changedAt.IsZero() })
 		s.set(dying, how)
-		for _, e := range dying {
+		for _, e := range timed {
 			s.died(e, slices.Contains(watched, e))
 		}
 	}, end)

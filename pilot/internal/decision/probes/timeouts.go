@@ -13,6 +13,8 @@ const (
 	// lostRun is the longest run of timeouts that lost packets account for. A longer one
 	// that ends in a pass was an outage.
 	lostRun = 3
+	// passesAtOnset is the most earlier passes that count once loss has begun.
+	passesAtOnset = 20
 	// sameTime is how long before a target's first timeout another's counts as being with it.
 	sameTime = 3 * time.Second
 )
@@ -48,7 +50,7 @@ func (t *timeouts) count(job *Job, result health.Result) {
 		}
 		t.passes++
 		if run > 0 && run <= lostRun {
-			t.late++
+			t.countLate()
 		}
 	case result.Reason == health.Timeout && run == 0:
 		if t.began[0].job != job {
@@ -56,6 +58,15 @@ func (t *timeouts) count(job *Job, result health.Result) {
 		}
 		t.began[0] = firstTimeout{job, result.End()}
 	}
+}
+
+// countLate notes a pass that came after a timeout. The second of those in a while shows that loss
+// has begun, and the many passes from before it must not make it look mild.
+func (t *timeouts) countLate() {
+	if t.late >= 0.5 && t.late < 1.5 {
+		t.passes = min(t.passes, passesAtOnset)
+	}
+	t.late++
 }
 
 func (t *timeouts) loss() float64 {

@@ -75,6 +75,7 @@ func (r *round) advance(now time.Time) time.Time {
 	unsure := len(r.unasked) > 0 && ruling == health.AskMore
 	switch {
 	case ruling == health.Believe && r.hasPass:
+		r.answer.EndedEarly = true
 	case narrow && (answered || waited >= prompt), unsure && answered:
 		r.ask(r.tally.Asked*(growth-1), now)
 		return r.advance(now)

@@ -23,6 +23,8 @@ type Answer struct {
 	Began, Ended time.Time
 	// Passed has the first witnesses that passed. Two are enough for any target to find one other than itself.
 	Passed []api.Key
+	// EndedEarly is set if the round ended at a pass, so that it says nothing of the other targets.
+	EndedEarly bool
 	// OverThreshold is set when the brake finds that too much of the fleet failed.
 	OverThreshold bool
 	// Outdated is set once a target of the Scope has recovered since.

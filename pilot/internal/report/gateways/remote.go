@@ -32,8 +32,10 @@ type remote struct {
 // steer switches the cluster behind a Gateway. It takes what the probes say, and returns what to store.
 func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
 	if api.Misspells(s.object, api.RemoteSecret) || api.Misspells(s.object, api.Drain) {
-		// The Secret stays as it is, and is taken up again as if from another replica.
-		g.remote = nil
+		// The Secret stays as it is. The probe's proof is kept, or a dead cluster would return for good.
+		if g.remote != nil {
+			g.remote.observe(health.Undecided, time.Now())
+		}
 		r.switches.leave(s.key)
 		return found
 	}
