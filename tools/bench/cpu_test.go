@@ -40,7 +40,7 @@ func BenchmarkProbeCost(b *testing.B) {
 
 			costs := measureCosts(b, c.targets, [2]int{server.PID(), peer.PID()}, apps)
 			atMost(b, reportSpread(b, costs[0], "µs/probe")/reportSpread(b, costs[1], "haproxy-µs/probe"), c.limit, "x-haproxy")
-			if report(b, peakMiB(b, peer.PID()), "haproxy-MiB"); c.name == "http" {
+			if report(b, peakMiB(b, peer.PID()), "haproxy-MiB"); c.name == "http-new" {
 				atMost(b, peakMiB(b, server.PID()), 115, "MiB")
 			} else {
 				report(b, peakMiB(b, server.PID()), "MiB")
