@@ -32,10 +32,7 @@ type remote struct {
 // steer switches the cluster behind a Gateway. It takes what the probes say, and returns what to store.
 func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
 	if api.Misspells(s.object, api.RemoteSecret) || api.Misspells(s.object, api.Drain) {
-		// The Secret stays as it is. The probe's proof is kept, or a dead cluster would return for good.
-		if g.remote != nil {
-			g.remote.observe(health.Undecided, time.Now())
-		}
+		g.setRemoteAside()
 		r.switches.leave(s.key)
 		return found
 	}
@@ -103,6 +100,15 @@ func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
 	return found
 }
 
+// setRemoteAside leaves the Secret as it is, to be taken up again as if from another replica.
+// Only the probe's proof outlasts that, or a dead cluster would return for good.
+func (g *gateway) setRemoteAside() {
+	if g.remote != nil {
+		g.beforeTypo = g.remote
+		g.remote = nil
+	}
+}
+
 // remoteFor returns what is remembered of a Gateway's cluster. The proof of a probe comes from
 // what is stored at first, and ends with an edit.
 func (g *gateway) remoteFor(s subject, secret string, evaluate func(...api.Key)) *remote {
@@ -112,6 +118,10 @@ func (g *gateway) remoteFor(s subject, secret string, evaluate func(...api.Key))
 		g.remote = &remote{secret: secret, takenUpAt: time.Now(), generation: generation, mark: mark}
 		g.remote.alarm = time.AfterFunc(readEvery, func() { evaluate(s.key) })
 		g.remote.proven = showsProof(s.stored) && s.stored.Generation == generation && api.HasGatewayMark(s.object, s.stored.Health.Message)
+		if last := g.beforeTypo; last != nil && last.proven && last.generation == generation && last.mark == mark {
+			g.remote.proven = true
+		}
+		g.beforeTypo = nil
 	}
 	m := g.remote
 	if m.generation != generation || m.mark != mark {
