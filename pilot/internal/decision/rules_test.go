@@ -191,7 +191,9 @@ func (c *checker) died(e *entry, broke bool) {
 	case e.state == hanging || e.state == poweredOff:
 		limit = 14 * time.Second
 		// Nothing hastens an entry of no service, and witnesses that hang too widen the brake's survey, twice at most.
-		if len(e.target.Routes) == 0 {
+		braked := len(c.others(e, checkedLike(e))) >= health.BrakeMinimum-1
+		silent := func(other *entry) bool { return other.state == hanging || other.state == poweredOff }
+		if len(e.target.Routes) == 0 && braked && c.any(e, inNamespaceOf(e), silent) {
 			limit += 500 * time.Millisecond
 		}
 	}
@@ -210,7 +212,8 @@ func (c *checker) died(e *entry, broke bool) {
 	// A peer that reaches everything makes up for a replica that does not, a little later. But to
 	// that replica an only member is silent, and so stays in.
 	expect(33*time.Second, throughAPeer, func(calm int) bool {
-		return !allCalm(calm) && e.target.Owner == api.OwnerProber && (len(e.target.Protected) == 0 || !c.isOnlyMember(e))
+		silentOnlyMember := len(e.target.Protected) > 0 && c.isOnlyMember(e) && (e.writer == nil || !e.writer.networkAt.IsZero())
+		return !allCalm(calm) && e.target.Owner == api.OwnerProber && !silentOnlyMember
 	})
 }
 
