@@ -3,8 +3,7 @@ package inspect
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -59,53 +59,27 @@ func newAccess(reviewer Reviewer) *access {
 
 // permitted returns those of the scopes that the caller may list. Without an answer
 // for each it fails, so that a partial list is never taken for the whole.
-func (a *access) permitted(ctx context.Context, caller api.Caller, wanted map[scope]bool) (map[scope]bool, error) {
-	// Most callers may read everywhere, which takes one review for each resource.
-	everywhere := map[scope]bool{}
-	for s := range wanted {
-		everywhere[scope{resource: s.resource}] = true
-	}
-	everywhere, err := a.reviewAll(ctx, caller, slices.Collect(maps.Keys(everywhere)))
-	if err != nil {
-		return nil, err
-	}
-	permitted := map[scope]bool{}
-	var open []scope
-	for s := range wanted {
-		if everywhere[scope{resource: s.resource}] {
-			permitted[s] = true
-		} else {
-			open = append(open, s)
-		}
-	}
-	namespaced, err := a.reviewAll(ctx, caller, open)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(permitted, namespaced)
-	return permitted, nil
-}
-
-func (a *access) reviewAll(ctx context.Context, caller api.Caller, scopes []scope) (map[scope]bool, error) {
-	answers := make([]bool, len(scopes))
+func (a *access) permitted(ctx context.Context, caller api.Caller, wanted sets.Set[scope]) (sets.Set[scope], error) {
+	var mu sync.Mutex
+	permitted := sets.New[scope]()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxReviews)
-	for i, s := range scopes {
-		group.Go(func() (err error) {
-			answers[i], err = a.review(ctx, caller, s)
+	for s := range wanted {
+		group.Go(func() error {
+			// Most callers may read everywhere, and that answer is remembered for the other namespaces.
+			allowed, err := a.review(ctx, caller, scope{resource: s.resource})
+			if !allowed && err == nil {
+				allowed, err = a.review(ctx, caller, s)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if allowed {
+				permitted.Insert(s)
+			}
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	permitted := map[scope]bool{}
-	for i, s := range scopes {
-		if answers[i] {
-			permitted[s] = true
-		}
-	}
-	return permitted, nil
+	return permitted, group.Wait()
 }
 
 func (a *access) review(ctx context.Context, caller api.Caller, s scope) (bool, error) {

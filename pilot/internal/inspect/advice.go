@@ -1,10 +1,13 @@
 package inspect
 
 import (
+	"slices"
+
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // explained returns an object's detail with what describe says of it.
@@ -29,9 +32,8 @@ func (f *Fleet) situation(r *record) explain.Situation {
 	s := explain.Situation{Subject: r.subject(), View: r.view}
 	if entry, isEntry := r.object.(*istiov1.WorkloadEntry); isEntry {
 		s.Target, _ = f.options.Target(r.key)
-		f.mu.RLock()
-		defer f.mu.RUnlock()
-		s.Routes = explain.RoutesOf(f.mesh, entry)
+		f.options.Ask(func(m *mesh.Mesh) { s.Routes = explain.RoutesOf(m, entry) })
+		s.Routes = slices.DeleteFunc(s.Routes, func(route explain.Route) bool { return route.Service.Deleted })
 	}
 	return s
 }

@@ -12,15 +12,7 @@ import (
 // maxTransitions bounds one object's history.
 const maxTransitions = 20
 
-// detail returns all that this replica knows of one object.
-func (f *Fleet) detail(key api.Key, assign Assign) (Detail, bool) {
-	r := f.find(key)
-	if r == nil {
-		return Detail{}, false
-	}
-	return f.detailOf(r, assign), true
-}
-
+// detailOf returns all that this replica has seen of one object.
 func (f *Fleet) detailOf(r *record, assign Assign) Detail {
 	key := r.key
 	detail := Detail{Summary: f.summarize(r, assign), AnsweredBy: f.options.Self, StaleView: f.options.Stale()}

@@ -22,7 +22,7 @@ func (f *Fleet) EntryMetrics() prometheus.Collector {
 func (g entryGauge) Describe(out chan<- *prometheus.Desc) { out <- g.healthy }
 
 func (g entryGauge) Collect(out chan<- prometheus.Metric) {
-	for _, entry := range g.fleet.summaries(api.KindEntry) {
+	for _, entry := range g.fleet.summaries(filter{kind: api.KindEntry}) {
 		if entry.Replica != g.fleet.options.Self || entry.State == StatePending {
 			continue
 		}

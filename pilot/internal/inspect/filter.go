@@ -91,8 +91,8 @@ func oneOf[T ~string](what, text string, choices ...T) (T, error) {
 	return "", fmt.Errorf("unknown %s %q: use one of %s", what, text, strings.Join(names, ", "))
 }
 
-func (f filter) selects(s *Summary) bool {
-	return (f.kind == "" || f.kind == s.Kind) && f.selectsName(s.Namespace, s.Name) && f.selectsState(s)
+func (f filter) selectsKey(key api.Key) bool {
+	return (f.kind == "" || f.kind == key.Kind) && f.selectsName(key.Namespace, key.Name)
 }
 
 func (f filter) selectsState(s *Summary) bool {

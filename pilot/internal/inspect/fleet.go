@@ -2,12 +2,13 @@ package inspect
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
@@ -33,8 +34,10 @@ type Options struct {
 	Detail func(api.Key) (api.Detail, bool)
 	// GatewayPods lists the pods or addresses behind a gateway.
 	GatewayPods func(api.Key) []api.GatewayPod
-	// Pods returns a service's ready pods.
-	Pods func(api.Key) (ready mesh.Pods, known bool)
+	// View returns a service with its members, or nil. Ask lends the model that it comes from, which
+	// has each change of the caches before the Fleet does.
+	View func(api.Key) *mesh.View
+	Ask  func(func(*mesh.Mesh))
 	// Split returns the live replicas, and how they share the work at this moment.
 	Split func() ([]Member, Assign)
 	Queue func() status.Stats
@@ -53,9 +56,8 @@ type Fleet struct {
 
 	// mu is never held while a function of options runs, as those take other locks.
 	mu sync.RWMutex
-	// objects are those that have opted in or store our conditions. mesh has every entry and service.
+	// objects are the services, and whatever else has opted in or stores our conditions.
 	objects  map[api.Key]kept
-	mesh     *mesh.Mesh
 	watchers map[*watcher]struct{}
 }
 
@@ -69,22 +71,19 @@ type kept struct {
 // record is one version of an object, with what has been read from it.
 type record struct {
 	kept
-	key     api.Key
-	address string
-	stored  api.Stored
+	key    api.Key
+	stored api.Stored
 	// view is set for a service.
 	view *mesh.View
 }
 
 // NewFleet returns an empty Fleet. Follow fills it.
 func NewFleet(options Options) *Fleet {
-	return &Fleet{options: options, objects: map[api.Key]kept{}, mesh: mesh.New(nil, nil, nil), watchers: map[*watcher]struct{}{}}
+	return &Fleet{options: options, objects: map[api.Key]kept{}, watchers: map[*watcher]struct{}{}}
 }
 
 func read(key api.Key, k kept) *record {
-	r := &record{kept: k, key: key}
-	r.stored, r.address = conditionsOf(k.object)
-	return r
+	return &record{kept: k, key: key, stored: api.StoredOn(k.object)}
 }
 
 // Whatever is shown is checked, with an annotation of its own or without.
@@ -95,31 +94,26 @@ func (r *record) subject() explain.Subject {
 // put takes in the present version of an object. previous is the version that it replaces, which
 // was not kept if it had no health, and is nil for an object that is seen for the first time.
 func (f *Fleet) put(key api.Key, previous, present metav1.Object) {
+	defer f.touch(key, previous, present)
 	next := read(key, kept{object: present})
+	hasHealth := f.hasHealth(next)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.touchLocked(key, previous, present)
-	putInMesh(f.mesh, present)
-	if !f.hasHealth(next) {
+	if !hasHealth && !isService(key.Kind) {
 		delete(f.objects, key)
 		return
 	}
-	if previous != nil {
+	if hasHealth && previous != nil {
 		next.history = read(key, kept{previous, f.objects[key].history}).historyWith(next.stored, time.Now())
 	}
 	f.objects[key] = next.kept
 }
 
 func (f *Fleet) remove(key api.Key, last metav1.Object) {
+	defer f.touch(key, last)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.touchLocked(key, last)
 	delete(f.objects, key)
-	if key.Kind == api.KindEntry {
-		f.mesh.RemoveEntry(key.NamespacedName())
-	} else {
-		f.mesh.Remove(key)
-	}
 }
 
 func (f *Fleet) hasHealth(r *record) bool {
@@ -152,50 +146,48 @@ func (f *Fleet) shows(key api.Key, object metav1.Object) bool {
 // find returns one of this revision's objects, or nil. That may be a service which stores no
 // health of its own, and has checked members.
 func (f *Fleet) find(key api.Key) *record {
-	pods, _ := f.options.Pods(key)
 	f.mu.RLock()
-	k, hasHealth := f.objects[key]
-	service := f.mesh.Service(key)
-	view := f.mesh.View(key, pods)
+	k, known := f.objects[key]
 	f.mu.RUnlock()
-	if !hasHealth && (view == nil || !slices.ContainsFunc(view.Members, func(m mesh.Member) bool { return m.State != mesh.Unchecked })) {
-		return nil
-	}
-	if !hasHealth {
-		k.object = service.Object
-	}
-	if !f.shows(key, k.object) {
+	if !known || !f.shows(key, k.object) {
 		return nil
 	}
 	r := read(key, k)
-	if view != nil {
-		r.view = view
-		r.stored = explain.RolledUp(r.stored, view)
+	if !isService(key.Kind) {
+		return r
 	}
+	r.view = f.options.View(key)
+	if r.view == nil || !f.hasHealth(r) && !slices.ContainsFunc(r.view.Members, func(m mesh.Member) bool { return m.State != mesh.Unchecked }) {
+		return nil
+	}
+	r.stored = explain.RolledUp(r.stored, r.view)
 	return r
 }
 
-// keys returns the key of every object that find may know.
-func (f *Fleet) keys() []api.Key {
+// keys returns the key of every object that find may know, of those that a filter names.
+func (f *Fleet) keys(by filter) []api.Key {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	keys := slices.Collect(maps.Keys(f.objects))
-	for service := range f.mesh.Services() {
-		if _, listed := f.objects[service.Key]; !listed {
-			keys = append(keys, service.Key)
+	var keys []api.Key
+	for key := range f.objects {
+		if by.selectsKey(key) {
+			keys = append(keys, key)
 		}
 	}
 	return keys
 }
 
-// summaries returns this revision's objects of the given kinds, in no order.
-func (f *Fleet) summaries(kinds ...api.Kind) []Summary {
-	keys := slices.DeleteFunc(f.keys(), func(key api.Key) bool { return !slices.Contains(kinds, key.Kind) })
+// summaries returns those of this revision's objects that a filter selects, in no order.
+func (f *Fleet) summaries(by filter) []Summary {
 	_, assign := f.options.Split()
-	summaries := make([]Summary, 0, len(keys))
-	for _, key := range keys {
-		if r := f.find(key); r != nil {
-			summaries = append(summaries, f.summarize(r, assign))
+	summaries := []Summary{}
+	for _, key := range f.keys(by) {
+		r := f.find(key)
+		if r == nil {
+			continue
+		}
+		if summary := f.summarize(r, assign); by.selectsState(&summary) {
+			summaries = append(summaries, summary)
 		}
 	}
 	return summaries
@@ -207,7 +199,7 @@ func (f *Fleet) summarize(r *record, assign Assign) Summary {
 		Kind:      r.key.Kind,
 		Namespace: r.key.Namespace,
 		Name:      r.key.Name,
-		Address:   api.Clean(r.address),
+		Address:   api.Clean(addressOf(r.object)),
 		State:     stateOf(r.stored.Health),
 		Reason:    cleanReason(r.stored.Health.Reason),
 		Message:   api.Clean(r.stored.Health.Message),
@@ -233,6 +225,18 @@ func (f *Fleet) summarize(r *record, assign Assign) Summary {
 		summary.Replica = assign(placement)
 	}
 	return summary
+}
+
+func addressOf(object metav1.Object) string {
+	switch o := object.(type) {
+	case *istiov1.WorkloadEntry:
+		return o.Spec.GetAddress()
+	case *gatewayv1.Gateway:
+		if len(o.Status.Addresses) > 0 {
+			return o.Status.Addresses[0].Value
+		}
+	}
+	return ""
 }
 
 func stateOf(verdict health.Verdict) State {

@@ -2,11 +2,14 @@ package inspect
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	networking "istio.io/api/networking/v1alpha3"
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
@@ -236,7 +239,7 @@ func TestAStreamsUpdatesAddUpToTheFleetAndRepeatNothing(t *testing.T) {
 			"sweep": func(t *rapid.T) {
 				receive(t, true)
 				want := map[string]Summary{}
-				for _, s := range w.summaries(api.KindEntry) {
+				for _, s := range w.summaries(filter{kind: api.KindEntry}) {
 					want[s.Key().String()] = s
 				}
 				if diff := cmp.Diff(want, shown); diff != "" {
@@ -245,6 +248,30 @@ func TestAStreamsUpdatesAddUpToTheFleetAndRepeatNothing(t *testing.T) {
 			},
 		})
 	})
+}
+
+func TestAServiceFollowsItsMembersUntilItIsDeleted(t *testing.T) {
+	w, key := newWorld(), api.Key{Kind: api.KindServiceEntry, Namespace: "shop", Name: "pay"}
+	service := object(key, nil, api.Stored{}).(*istiov1.ServiceEntry)
+	service.Spec.Resolution = networking.ServiceEntry_STATIC
+	service.Spec.WorkloadSelector = &networking.WorkloadSelector{}
+	w.put(key, nil, service)
+	watcher, _ := w.watch()
+	if u := w.changes(watcher, true); len(u.Changed) > 0 {
+		t.Errorf("a service with no checked member is shown: %+v", u.Changed)
+	}
+	w.store(entry("shop", "vm"), failing())
+	u := w.changes(watcher, false)
+	if !slices.ContainsFunc(u.Changed, func(c card) bool { return c.Key() == key && c.Look == LookDown && len(c.Members) == 1 }) {
+		t.Errorf("the failure of its only member sent %+v", u.Changed)
+	}
+	if got := w.mustDetail(t, entry("shop", "vm")).Services; len(got) != 1 {
+		t.Errorf("the member is selected by %q", got)
+	}
+	w.mesh.Service(key).Deleted = true
+	if got := w.mustDetail(t, entry("shop", "vm")).Services; len(got) > 0 {
+		t.Errorf("the member is still selected by %q", got)
+	}
 }
 
 func BenchmarkSweepOfTenThousand(b *testing.B) {

@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -34,7 +36,8 @@ func (g gatewayGauges) Describe(out chan<- *prometheus.Desc) {
 func (g gatewayGauges) Collect(out chan<- prometheus.Metric) {
 	states := map[State]float64{StateHealthy: 0, stateDegraded: 0, StateUnhealthy: 0, StateDrained: 0, StatePending: 0}
 	holds := map[health.Reason]float64{health.InvalidProbe: 0, health.AddressNotAllowed: 0, health.MassFailure: 0, health.ProberOverloaded: 0, health.CannotWithdraw: 0}
-	for _, gateway := range g.fleet.summaries(api.KindGateway, api.KindIstioGateway) {
+	gateways := slices.Concat(g.fleet.summaries(filter{kind: api.KindGateway}), g.fleet.summaries(filter{kind: api.KindIstioGateway}))
+	for _, gateway := range gateways {
 		if gateway.Replica != g.fleet.options.Self {
 			continue
 		}

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"sync"
 	"testing"
 	"time"
 
@@ -27,19 +28,23 @@ type world struct {
 	behind   map[api.Key][]api.GatewayPod
 	disowned map[string]bool
 	pending  []status.Pending
+
+	meshMu sync.Mutex
+	mesh   *mesh.Mesh
 }
 
 func newWorld() *world {
 	w := &world{
 		targets: map[api.Key]*api.Target{}, details: map[api.Key]api.Detail{},
-		behind: map[api.Key][]api.GatewayPod{}, disowned: map[string]bool{},
+		behind: map[api.Key][]api.GatewayPod{}, disowned: map[string]bool{}, mesh: mesh.New(nil, nil, nil),
 	}
 	w.Fleet = NewFleet(Options{
 		Self: "a", Version: "v1.2.3",
 		Owns:        func(object metav1.Object) bool { return !w.disowned[object.GetName()] },
 		Target:      func(key api.Key) (*api.Target, bool) { t, ok := w.targets[key]; return t, ok },
 		Detail:      func(key api.Key) (api.Detail, bool) { d, ok := w.details[key]; return d, ok },
-		Pods:        func(api.Key) (mesh.Pods, bool) { return nil, true },
+		View:        w.view,
+		Ask:         w.ask,
 		GatewayPods: func(key api.Key) []api.GatewayPod { return w.behind[key] },
 		Stale:       func() *api.StaleView { return nil },
 		Ready:       func() bool { return true },
@@ -56,6 +61,32 @@ func newWorld() *world {
 		},
 	})
 	return w
+}
+
+func (w *world) ask(question func(*mesh.Mesh)) {
+	w.meshMu.Lock()
+	defer w.meshMu.Unlock()
+	question(w.mesh)
+}
+
+func (w *world) view(key api.Key) (view *mesh.View) {
+	w.ask(func(m *mesh.Mesh) { view = m.View(key, nil) })
+	return view
+}
+
+// put tells the model before the Fleet, as the caches do.
+func (w *world) put(key api.Key, previous, present metav1.Object) {
+	w.ask(func(m *mesh.Mesh) {
+		switch o := present.(type) {
+		case *istiov1.WorkloadEntry:
+			m.PutEntry(o)
+		case *istiov1.WorkloadGroup:
+			m.Put(mesh.FromGroup(o))
+		case *istiov1.ServiceEntry:
+			m.Put(mesh.FromServiceEntry(o))
+		}
+	})
+	w.Fleet.put(key, previous, present)
 }
 
 // object returns an object of the key's kind with these conditions.
@@ -117,7 +148,7 @@ func held(stored api.Stored, reason health.Reason) api.Stored {
 func (w *world) mustDetail(t *testing.T, key api.Key) Detail {
 	t.Helper()
 	_, assign := w.options.Split()
-	detail, ok := w.detail(key, assign)
+	detail, ok := w.explained(key, assign)
 	if !ok {
 		t.Fatalf("%s is not in the fleet", key)
 	}

@@ -15,6 +15,7 @@ import (
 	grpcstatus "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/anypb"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
@@ -122,23 +123,15 @@ func (i *Istioctl) snapshot(ctx context.Context, caller api.Caller, by filter) (
 	if !i.fleet.options.Ready() {
 		return snapshot{}, grpcstatus.Error(codes.Unavailable, stillLoading)
 	}
+	visible := i.fleet.snapshot(by)
 	if caller.Anonymous {
-		return i.fleet.snapshot(by), nil
+		return visible, nil
 	}
-	// Access is settled before the other filters apply, so that whether a caller is
-	// refused says nothing of a name that it guessed.
-	all := i.fleet.snapshot(filter{namespace: by.namespace})
-	ofTarget := func(t *Summary) scope { return scope{resourceOf(t.Kind), t.Namespace} }
+	// Only the namespace decides whether a caller is refused, so that this says nothing of a name that it guessed.
+	wanted := i.fleet.scopes(by.namespace)
 	ofPending := func(p status.Pending) scope { return scope{schema.ParseGroupResource(p.Resource), p.Namespace} }
-	wanted := map[scope]bool{}
-	for _, kind := range kinds() {
-		wanted[scope{resourceOf(kind), by.namespace}] = true
-	}
-	for j := range all.targets {
-		wanted[ofTarget(&all.targets[j])] = true
-	}
-	for _, p := range all.queue.Oldest {
-		wanted[ofPending(p)] = true
+	for _, p := range i.fleet.queue(filter{namespace: by.namespace}).Oldest {
+		wanted.Insert(ofPending(p))
 	}
 	permitted, err := i.access.permitted(ctx, caller, wanted)
 	if err != nil {
@@ -147,10 +140,23 @@ func (i *Istioctl) snapshot(ctx context.Context, caller api.Caller, by filter) (
 	if len(permitted) == 0 {
 		return snapshot{}, refusal(caller, by.namespace)
 	}
-	visible := all.narrow(by)
-	visible.targets = slices.DeleteFunc(visible.targets, func(t Summary) bool { return !permitted[ofTarget(&t)] })
-	visible.queue.Oldest = slices.DeleteFunc(visible.queue.Oldest, func(p status.Pending) bool { return !permitted[ofPending(p)] })
+	visible.targets = slices.DeleteFunc(visible.targets, func(t Summary) bool { return !permitted.Has(scope{resourceOf(t.Kind), t.Namespace}) })
+	visible.queue.Oldest = slices.DeleteFunc(visible.queue.Oldest, func(p status.Pending) bool { return !permitted.Has(ofPending(p)) })
 	return visible, nil
+}
+
+// scopes returns those of every kind in a namespace, or for "" in all, and those of the objects there.
+func (f *Fleet) scopes(namespace string) sets.Set[scope] {
+	scopes := sets.New[scope]()
+	for _, kind := range kinds() {
+		scopes.Insert(scope{resourceOf(kind), namespace})
+	}
+	for _, key := range f.keys(filter{namespace: namespace}) {
+		if s := (scope{resourceOf(key.Kind), key.Namespace}); !scopes.Has(s) && f.find(key) != nil {
+			scopes.Insert(s)
+		}
+	}
+	return scopes
 }
 
 func refusal(caller api.Caller, namespace string) error {

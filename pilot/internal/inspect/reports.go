@@ -44,18 +44,17 @@ type snapshot struct {
 
 // snapshot selects from the fleet and from the queue, the most urgent first.
 func (f *Fleet) snapshot(by filter) snapshot {
-	s := snapshot{targets: f.summaries(kinds()...), queue: f.options.Queue()}.narrow(by)
-	slices.SortFunc(s.targets, byUrgency)
-	return s
+	targets := f.summaries(by)
+	slices.SortFunc(targets, byUrgency)
+	return snapshot{targets, f.queue(by)}
 }
 
-// narrow uses s up.
-func (s snapshot) narrow(by filter) snapshot {
-	s.targets = slices.DeleteFunc(s.targets, func(t Summary) bool { return !by.selects(&t) })
-	s.queue.Oldest = slices.DeleteFunc(s.queue.Oldest, func(p status.Pending) bool {
+func (f *Fleet) queue(by filter) status.Stats {
+	queue := f.options.Queue()
+	queue.Oldest = slices.DeleteFunc(queue.Oldest, func(p status.Pending) bool {
 		return !by.selectsName(p.Namespace, p.Name) || by.kind != "" && resourceOf(by.kind) != schema.ParseGroupResource(p.Resource)
 	})
-	return s
+	return queue
 }
 
 // views returns what is served by name, to istioctl and over HTTP alike.
@@ -106,7 +105,11 @@ func (f *Fleet) historyReport(s snapshot) report {
 	_, assign := f.options.Split()
 	lines := []historyLine{}
 	for i := range s.targets {
-		detail, _ := f.detail(s.targets[i].Key(), assign)
+		r := f.find(s.targets[i].Key())
+		if r == nil {
+			continue
+		}
+		detail := f.detailOf(r, assign)
 		for _, t := range detail.Transitions {
 			lines = append(lines, historyLine{detail.Kind, detail.Namespace, detail.Name, t})
 		}

@@ -31,7 +31,7 @@ func TestEveryAnswerSaysWhenTheViewIsStale(t *testing.T) {
 		stream, err := json.Marshal(w.server(false))
 		check("the stream", string(stream), err)
 		_, assign := w.options.Split()
-		detail, _ := w.detail(entry("shop", "pay"), assign)
+		detail, _ := w.explained(entry("shop", "pay"), assign)
 		encoded, err := json.Marshal(detail)
 		check("the detail", string(encoded), err)
 	}

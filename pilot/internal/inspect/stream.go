@@ -9,8 +9,10 @@ import (
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 const (
@@ -56,7 +58,7 @@ type server struct {
 // watcher is one open stream.
 type watcher struct {
 	// touched is guarded by Fleet.mu. Being a set, it is bounded however slow the reader is.
-	touched map[api.Key]struct{}
+	touched sets.Set[api.Key]
 	sent    map[api.Key]card
 }
 
@@ -66,7 +68,7 @@ func (f *Fleet) watch() (*watcher, bool) {
 	if len(f.watchers) >= maxWatchers {
 		return nil, false
 	}
-	w := &watcher{touched: map[api.Key]struct{}{}, sent: map[api.Key]card{}}
+	w := &watcher{touched: sets.New[api.Key](), sent: map[api.Key]card{}}
 	f.watchers[w] = struct{}{}
 	return w, true
 }
@@ -77,28 +79,30 @@ func (f *Fleet) unwatch(w *watcher) {
 	delete(f.watchers, w)
 }
 
-// touchLocked marks an object as changed and, for an entry, the services of each of its versions.
-func (f *Fleet) touchLocked(key api.Key, versions ...metav1.Object) {
-	if len(f.watchers) == 0 {
+// touch marks an object as changed and, for an entry, the services of each of its versions.
+func (f *Fleet) touch(key api.Key, versions ...metav1.Object) {
+	f.mu.RLock()
+	watched := len(f.watchers) > 0
+	f.mu.RUnlock()
+	if !watched {
 		return
 	}
 	keys := []api.Key{key}
 	for _, version := range versions {
-		entry, isEntry := version.(*istiov1.WorkloadEntry)
-		if !isEntry {
-			continue
+		var of mesh.Membership
+		if entry, isEntry := version.(*istiov1.WorkloadEntry); isEntry {
+			f.options.Ask(func(m *mesh.Mesh) { of = m.Of(entry) })
 		}
-		of := f.mesh.Of(entry)
 		for _, service := range append(of.Selecting, of.Group) {
 			if service != nil {
 				keys = append(keys, service.Key)
 			}
 		}
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for w := range f.watchers {
-		for _, key := range keys {
-			w.touched[key] = struct{}{}
-		}
+		w.touched.Insert(keys...)
 	}
 }
 
@@ -107,12 +111,10 @@ func (f *Fleet) touchLocked(key api.Key, versions ...metav1.Object) {
 func (f *Fleet) changes(w *watcher, sweep bool) update {
 	f.mu.Lock()
 	keys := w.touched
-	w.touched = map[api.Key]struct{}{}
+	w.touched = sets.New[api.Key]()
 	f.mu.Unlock()
 	if sweep {
-		for _, key := range f.keys() {
-			keys[key] = struct{}{}
-		}
+		keys.Insert(f.keys(filter{})...)
 	}
 
 	var u update
@@ -152,7 +154,7 @@ func (f *Fleet) serveStatus(out http.ResponseWriter, _ *http.Request) {
 		Unhealthy int    `json:"unhealthy"`
 		Failing   int    `json:"failing"`
 	}{Server: f.server(!f.options.Ready())}
-	for _, summary := range f.summaries(kinds()...) {
+	for _, summary := range f.summaries(filter{}) {
 		if summary.State == StateUnhealthy && !isService(summary.Kind) {
 			status.Unhealthy++
 		}

@@ -35,12 +35,19 @@ func (t *Tracker) Unchecked(service api.Key) int {
 // View returns a service with its members, or nil if there is none. It waits for the Tracker's work.
 func (t *Tracker) View(service api.Key) *mesh.View {
 	pods, _ := t.Pods(service)
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
 	if s := t.mesh.Service(service); s == nil || s.Deleted {
 		return nil
 	}
 	return t.mesh.View(service, pods)
+}
+
+// Ask lends the Mesh to a question, which must not keep it. Like View, it waits for the Tracker's work.
+func (t *Tracker) Ask(question func(*mesh.Mesh)) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	question(t.mesh.Mesh)
 }
 
 // vouched reports whether a target passes on the word of its gateway or of another writer. What is

@@ -57,7 +57,7 @@ type Tracker struct {
 	wake    wake.Signal
 
 	// mu is held until a Target is handed on, so that an older one never overtakes a newer.
-	mu      sync.Mutex
+	mu      sync.RWMutex
 	started bool
 	// loading holds the kinds of services whose caches may lack objects.
 	loading  map[api.Kind]bool
