@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // The parts of our Events from which history is read back.
@@ -31,10 +32,15 @@ func EventTime(event *corev1.Event) time.Time {
 	}
 }
 
-// SortEvents orders listed Events from oldest to newest. Times are in whole seconds, and
-// within one the list's order of names is that of writing.
-func SortEvents(events []*corev1.Event) {
+// EventsByObject sorts listed Events by the UID of their object, and from oldest to newest. Times
+// are in whole seconds, and within one the list's order of names is that of writing.
+func EventsByObject(events []*corev1.Event) map[types.UID][]*corev1.Event {
 	slices.SortStableFunc(events, func(a, b *corev1.Event) int { return EventTime(a).Compare(EventTime(b)) })
+	byObject := map[types.UID][]*corev1.Event{}
+	for _, event := range events {
+		byObject[event.InvolvedObject.UID] = append(byObject[event.InvolvedObject.UID], event)
+	}
+	return byObject
 }
 
 // FormatTime gives a time in RFC 3339, and nothing for one that is not known.

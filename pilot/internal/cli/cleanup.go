@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,15 +57,12 @@ keeps any more. Your annotations stay, so a later install resumes.
 		Example: `  pilot-status cleanup --check && kubectl delete -f manifests/pilot-status.yaml && pilot-status cleanup`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := a.kube.restConfig()
+			client, err := a.client()
 			if err != nil {
 				return err
 			}
+			c.options.Client = client
 			c.options.Out, c.options.Notes = printers(cmd)
-			c.options.Client, err = fleet.New(config)
-			if err != nil {
-				return err
-			}
 			return c.run(cmd.Context())
 		},
 	}
@@ -167,25 +163,19 @@ func (c *cleanup) read(ctx context.Context, namespace string, owns func(metav1.O
 	}
 	objects := installed{around: around}
 	for _, listing := range all {
-		objects.listings = append(objects.listings, narrowed(listing, func(o *fleet.Object) bool { return owns(o) }))
+		objects.listings = append(objects.listings, listing.Only(func(o *fleet.Object) bool { return owns(o) }))
 	}
 	return objects, nil
-}
-
-func narrowed(listing *fleet.Listing, wanted func(*fleet.Object) bool) *fleet.Listing {
-	narrow := *listing
-	narrow.Objects = slices.DeleteFunc(slices.Clone(listing.Objects), func(o *fleet.Object) bool { return !wanted(o) })
-	return &narrow
 }
 
 // putBack begins with the entries that are out, and names only those.
 func (c *cleanup) putBack(ctx context.Context, objects installed) error {
 	options := c.options
 	options.Around, options.Quiet, options.Timeout = objects.around, true, defaultTimeout
-	failure := steer.Run(ctx, narrowed(objects.listings[0], (*fleet.Object).OutOfRotation), steer.CleanUp, options)
+	failure := steer.Run(ctx, objects.listings[0].Only((*fleet.Object).OutOfRotation), steer.CleanUp, options)
 	options.Out = display.New(io.Discard)
 	for _, listing := range objects.listings {
-		rest := narrowed(listing, func(o *fleet.Object) bool { return !o.OutOfRotation() && !holdsClusterOut(o) })
+		rest := listing.Only(func(o *fleet.Object) bool { return !o.OutOfRotation() && !steer.HoldsClusterOut(o) })
 		if err := restoreClusters(ctx, options, rest.Objects); err != nil {
 			failure = errors.Join(failure, err)
 			continue // The conditions tell the next run what is withdrawn.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 )
@@ -66,11 +67,11 @@ func (f *selectionFlags) completeArgs(cmd *cobra.Command, args []string, typed s
 			words = append(words, string(kind))
 		}
 	}
+	names := sets.New[string]()
 	for _, object := range f.candidates(cmd.Context(), s) {
-		if name := prefix + object.Key.Name; !slices.Contains(args, name) && !slices.Contains(words, name) {
-			words = append(words, name)
-		}
+		names.Insert(prefix + object.Key.Name)
 	}
+	words = append(words, sets.List(names.Delete(args...).Delete(words...))...)
 	return startingWith(typed, words), cobra.ShellCompDirectiveNoFileComp
 }
 

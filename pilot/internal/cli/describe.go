@@ -50,13 +50,13 @@ With --debug-addr, a replica adds its latest attempts and transitions.`,
 
 func (d *describeCommand) run(cmd *cobra.Command, args []string) error {
 	out, _ := printers(cmd)
-	options := describe.Options{Out: out, Program: d.selection.app.name}
+	describer := describe.Describer{Out: out, Program: d.selection.app.name}
 	if d.debugAddr != "" {
 		replica, err := debugport.At(d.debugAddr)
 		if err != nil {
 			return err
 		}
-		options.Live = replica.Detail
+		describer.Live = replica.Detail
 	}
 	v, err := d.selection.view(cmd, args)
 	if err != nil {
@@ -64,14 +64,14 @@ func (d *describeCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	ctx := cmd.Context()
 	v.readPods(cmd, v.Objects)
-	options.Client, options.Around = v.client, v.around
-	options.Network = v.client.NamespaceLabels(ctx, d.leaseNamespace)[mesh.NetworkLabel]
-	options.Members = sync.OnceValues(func() ([]shard.Member, error) {
+	describer.Client, describer.Around = v.client, v.around
+	describer.Network = v.client.NamespaceLabels(ctx, d.leaseNamespace)[mesh.NetworkLabel]
+	describer.Members = sync.OnceValues(func() ([]shard.Member, error) {
 		ctx, cancel := context.WithTimeout(ctx, fleet.RequestTimeout)
 		defer cancel()
 		return shard.ListMembers(ctx, v.client.Config, d.leaseNamespace, d.revision)
 	})
-	describer := describe.New(options)
+	describer.Events, describer.EventsErr = v.client.Events(ctx, v.Selection.Namespace, v.Objects, "")
 	for i, object := range v.Objects {
 		if err := ctx.Err(); err != nil {
 			return err

@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os/user"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
@@ -95,9 +94,7 @@ func (d *drainCommand) execute(cmd *cobra.Command, args []string) error {
 	d.plans.Now = time.Now()
 	d.plans.Sweeping = len(listing.Selection.Names) == 0
 	d.plans.Wait = (d.plans.Wait || d.settle > 0) && !d.options.DryRun
-	if listing.Selection.Kind == fleet.Gateways {
-		return d.steerClusters(cmd, listing)
-	}
+	d.plans.Lookups = d.lookups(cmd.Context())
 	if d.lift {
 		return d.undrain(cmd, listing)
 	}
@@ -132,63 +129,31 @@ func (d *drainCommand) drain(cmd *cobra.Command, listing *fleet.Listing) error {
 	if err != nil {
 		return err
 	}
-	d.readNamespaces(cmd, listing)
-	d.startClock()
-	if err := d.run(cmd, listing, d.plans.Drain); err != nil || d.options.DryRun {
-		return err
-	}
-	if err := d.runOnMembers(cmd, listing, d.plans.MemberDrained); err != nil {
-		return err
-	}
-	return d.letSettle(cmd)
-}
-
-func (d *drainCommand) readNamespaces(cmd *cobra.Command, listing *fleet.Listing) {
-	labels := map[string]map[string]string{}
-	for _, o := range listing.Objects {
-		if _, known := labels[o.Key.Namespace]; !known {
-			labels[o.Key.Namespace] = d.options.Client.CallerLabels(cmd.Context(), o.Key.Namespace)
-		}
-	}
-	d.plans.Namespaces = labels
-}
-
-func (d *drainCommand) startClock() {
 	if d.length > 0 {
 		d.plans.Until = time.Now().Add(d.length + time.Second - 1).Truncate(time.Second)
 	}
-}
-
-func (d *drainCommand) letSettle(cmd *cobra.Command) error {
-	if d.settle == 0 {
-		return nil
+	if err := d.run(cmd, listing, d.plans.Drain); err != nil || d.options.DryRun {
+		return err
+	}
+	if err := d.runOnMembers(cmd, listing, d.plans.MemberDrained); err != nil || d.settle == 0 {
+		return err
 	}
 	d.options.Notes.Linef("waiting %s for calls in flight", d.settle)
-	return pause(cmd.Context(), d.settle)
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return fleet.Pause(cmd.Context(), d.settle)
 }
 
 func (d *drainCommand) undrain(cmd *cobra.Command, listing *fleet.Listing) error {
-	if err := d.weigh(cmd, d.plans.UndrainRisks(listing.Objects)); err != nil {
+	if err := d.weigh(cmd, d.plans.UndrainRisks(d.options.Around, listing.Objects)); err != nil {
 		return err
 	}
 	if err := d.run(cmd, listing, d.plans.Undrain); err != nil {
 		return err
 	}
 	// A repeated "undrain --wait" still waits for the members of a service that it names.
-	listing.Objects = slices.DeleteFunc(listing.Objects, func(o *fleet.Object) bool {
-		return !d.plans.Lifts(o) && (!d.plans.Wait || d.plans.Sweeping)
-	})
+	listing = listing.Only(func(o *fleet.Object) bool { return d.plans.Lifts(o) || d.plans.Wait && !d.plans.Sweeping })
+	d.plans.Lifted = sets.New[api.Key]()
 	for _, service := range listing.Objects {
-		d.plans.Lifted = append(d.plans.Lifted, service.Key)
+		d.plans.Lifted.Insert(service.Key)
 	}
 	return d.runOnMembers(cmd, listing, d.plans.MemberUndrained)
 }

@@ -2,13 +2,16 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
 )
@@ -18,6 +21,9 @@ const maxBackoff = 500 * time.Millisecond
 
 // clear returns the objects once the drain may go ahead: it has no risks, or they were accepted.
 func (d *drainCommand) clear(cmd *cobra.Command, listing *fleet.Listing) (*fleet.Listing, error) {
+	if listing.Selection.Kind == fleet.Gateways {
+		return listing, d.weigh(cmd, d.plans.DrainRisks(d.options.Around, listing.Objects))
+	}
 	reserves := !d.options.DryRun && (d.safe || !d.yes)
 	// Announcing one object costs less than a second look at the namespace.
 	if reserves && len(listing.Objects) == 1 {
@@ -52,7 +58,7 @@ func (d *drainCommand) reserve(cmd *cobra.Command, listing *fleet.Listing) (*fle
 		if err := cmp.Or(announceErr, d.runSilently(cmd, current, retract)); err != nil {
 			return nil, err
 		}
-		if err := pause(cmd.Context(), rand.N(maxBackoff)); err != nil {
+		if err := fleet.Pause(cmd.Context(), rand.N(maxBackoff)); err != nil {
 			return nil, err
 		}
 		listing, err = d.relist(cmd, listing)
@@ -74,21 +80,31 @@ func (d *drainCommand) relist(cmd *cobra.Command, earlier *fleet.Listing) (*flee
 	if err != nil {
 		return nil, err
 	}
-	known := earlier.UIDs()
-	listing.Objects = slices.DeleteFunc(listing.Objects, func(o *fleet.Object) bool { return !known.Has(o.GetUID()) })
-	return listing, nil
+	known := sets.New[types.UID]()
+	for _, o := range earlier.Objects {
+		known.Insert(o.GetUID())
+	}
+	return listing.Only(func(o *fleet.Object) bool { return known.Has(o.GetUID()) }), nil
 }
 
 func (d *drainCommand) drainRisks(cmd *cobra.Command, listing *fleet.Listing) []string {
-	ctx, client, around := cmd.Context(), d.options.Client, d.options.Around
-	if err := cmp.Or(around.ReadEntries(ctx), around.Incomplete); err != nil {
+	around := d.options.Around
+	if err := cmp.Or(around.ReadEntries(cmd.Context()), around.Incomplete); err != nil {
 		return []string{"cannot tell what the drain would leave in rotation: " + err.Error()}
 	}
-	return d.plans.DrainRisks(around, steer.Lookups{
-		ReadyPods: func(service *fleet.Object) int {
-			_ = around.ReadPods(ctx, []*fleet.Object{service}) // Pods that cannot be read are not counted on.
-			return around.View(service.Key).Tally.Pods
+	return d.plans.DrainRisks(around, listing.Objects)
+}
+
+func (d *drainCommand) lookups(ctx context.Context) steer.Lookups {
+	return steer.Lookups{
+		ReadyPods: func(services []*fleet.Object) map[api.Key]int {
+			_ = d.options.Around.ReadPods(ctx, services) // Pods that cannot be read are not counted on.
+			ready := map[api.Key]int{}
+			for _, service := range services {
+				ready[service.Key] = d.options.Around.View(service.Key).Tally.Pods
+			}
+			return ready
 		},
-		NamespaceLabels: func(namespace string) map[string]string { return client.CallerLabels(ctx, namespace) },
-	}, listing.Objects)
+		NamespaceLabels: func(namespace string) map[string]string { return d.options.Client.CallerLabels(ctx, namespace) },
+	}
 }

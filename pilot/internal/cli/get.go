@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -87,11 +88,15 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 	if !g.watch || g.out.Err() != nil {
 		return g.out.Err()
 	}
-	go g.around.Follow(ctx)
-	// Follow fails only when it is interrupted, which is how a watch is meant to end.
-	_ = g.client.Follow(ctx, g.Listing, func(update fleet.Update) bool {
-		if notice := update.Notice(); notice != "" {
-			g.notes.Linef("%s", notice)
+	return g.follow(ctx)
+}
+
+// follow prints each change until it is interrupted, which is how a watch is meant to end.
+func (g *getCommand) follow(ctx context.Context) error {
+	g.around.Follow(ctx)
+	for update := range g.client.Follow(ctx, g.Listing) {
+		if update.Notice != "" {
+			g.notes.Linef("%s", update.Notice)
 		}
 		changes := slices.DeleteFunc(update.Changes, g.isNoise)
 		var changed []*fleet.Object
@@ -100,8 +105,10 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		_ = g.around.ReadPods(ctx, changed) // The first listing has warned.
 		g.print(g.rows(changes))
-		return g.out.Err() != nil
-	})
+		if g.out.Err() != nil {
+			break
+		}
+	}
 	return g.out.Err()
 }
 

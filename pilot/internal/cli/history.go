@@ -71,7 +71,7 @@ func (h *historyCommand) run(cmd *cobra.Command, args []string) error {
 		objects = v.around.MembersOf(objects).Objects
 	}
 	out, notes := printers(cmd)
-	events, err := v.client.OurEvents(cmd.Context(), v.Selection.Namespace)
+	events, err := v.client.Events(cmd.Context(), v.Selection.Namespace, objects, api.EventSource)
 	if err != nil {
 		return fmt.Errorf("history is read from Events: %w", err)
 	}
@@ -99,11 +99,7 @@ func (h *historyCommand) run(cmd *cobra.Command, args []string) error {
 
 // rows leaves out an object that is well and has no Events, unless it was named. A state
 // with no time comes last, since it can only be the present one.
-func (h *historyCommand) rows(objects []*fleet.Object, events []*corev1.Event, named bool) []historyRow {
-	byObject := map[types.UID][]*corev1.Event{}
-	for _, event := range events {
-		byObject[event.InvolvedObject.UID] = append(byObject[event.InvolvedObject.UID], event)
-	}
+func (h *historyCommand) rows(objects []*fleet.Object, byObject map[types.UID][]*corev1.Event, named bool) []historyRow {
 	rows, now := []historyRow{}, time.Now()
 	for _, o := range objects {
 		past := byObject[o.GetUID()]

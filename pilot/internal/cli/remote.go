@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
@@ -18,42 +16,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
-	"github.com/pilot-status/pilot-status/pkg/health"
 )
-
-// steerClusters is drain or undrain, for gateways.
-func (d *drainCommand) steerClusters(cmd *cobra.Command, listing *fleet.Listing) error {
-	plan := d.plans.UndrainGateway
-	risks := d.plans.UndrainRisks(listing.Objects)
-	if !d.lift {
-		plan = d.plans.DrainGateway
-		risks = d.plans.DrainRisks(d.options.Around, steer.Lookups{}, listing.Objects)
-		if slices.ContainsFunc(listing.Objects, drainWouldWithdraw) {
-			risks = append(risks, "while a remote cluster is withdrawn, the Services that exist only there vanish for this cluster's callers")
-		}
-	}
-	if err := d.weigh(cmd, append(risks, steer.Restarts(d.options.Around, listing.Objects, plan)...)); err != nil {
-		return err
-	}
-	if d.lift {
-		return d.run(cmd, listing, d.plans.UndrainGateway)
-	}
-	d.startClock()
-	if err := d.run(cmd, listing, d.plans.DrainGateway); err != nil || d.options.DryRun {
-		return err
-	}
-	return d.letSettle(cmd)
-}
-
-// drainWouldWithdraw is false for a gateway that is drained already, or whose drain will be refused.
-func drainWouldWithdraw(gateway *fleet.Object) bool {
-	return api.RemoteSecretOf(gateway) != "" && gateway.Stored.Hold.Reason != health.CannotWithdraw && !holdsClusterOut(gateway)
-}
-
-// holdsClusterOut reports whether an object is a gateway whose drain keeps a remote cluster withdrawn.
-func holdsClusterOut(o *fleet.Object) bool {
-	return o.IsGateway() && api.RemoteSecretOf(o) != "" && api.ReadDrain(o.Key, o.GetAnnotations()).InForce(time.Now())
-}
 
 // restoreClusters switches on the remote Secrets that are off for the given gateways, and passes
 // over other objects. A replica does that too, but none may be running.

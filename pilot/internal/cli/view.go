@@ -29,14 +29,15 @@ func (f *selectionFlags) view(cmd *cobra.Command, args []string) (view, error) {
 	if f.ownStateOnly && s.Kind == fleet.Entries && !slices.ContainsFunc(v.Objects, func(o *fleet.Object) bool { return !o.Checked() }) {
 		return v, nil
 	}
-	v.around = client.Surroundings(cmd.Context(), s.Namespace)
+	v.around = client.Around(cmd.Context(), listing)
 	if s.Kind == fleet.Entries {
 		return v, nil
 	}
 	if err := v.around.ReadEntries(cmd.Context()); err != nil {
 		display.New(cmd.ErrOrStderr()).Linef("warning: going on without the members: %v", err)
 	}
-	if v.Objects = slices.DeleteFunc(slices.Clone(v.Objects), v.hides); len(v.Objects) == 0 && s.Kind == fleet.Services {
+	v.Listing = listing.Only(func(o *fleet.Object) bool { return !v.hides(o) })
+	if len(v.Objects) == 0 && s.Kind == fleet.Services {
 		err = f.none(cmd, s)
 	}
 	return v, err

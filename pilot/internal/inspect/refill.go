@@ -4,18 +4,15 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
-// Refill puts the history that Events tell of, given from oldest to newest, in front of what
-// this process has seen. Call it once, when the caches have loaded.
+// Refill puts the history that Events tell of in front of what this process has seen.
+// Call it once, when the caches have loaded.
 func (f *Fleet) Refill(events []*corev1.Event) {
-	byObject := map[types.UID][]*corev1.Event{}
-	for _, event := range events {
-		byObject[event.InvolvedObject.UID] = append(byObject[event.InvolvedObject.UID], event)
-	}
+	byObject := api.EventsByObject(events)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for key, k := range f.objects {

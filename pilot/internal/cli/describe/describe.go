@@ -11,8 +11,10 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
@@ -24,8 +26,8 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// Options configure a Describer.
-type Options struct {
+// Describer describes objects, given what they have in common.
+type Describer struct {
 	Client *fleet.Client
 	Around *fleet.Surroundings
 	// Network is the Istio network that pilot-status runs in, if that is known.
@@ -33,30 +35,19 @@ type Options struct {
 	Out     *display.Printer
 	// Program is how the user runs pilot-status.
 	Program string
+	// Events are those of the objects, unless EventsErr says why they are not known.
+	Events    map[types.UID][]*corev1.Event
+	EventsErr error
 	// Members returns the live replicas.
 	Members func() ([]shard.Member, error)
 	// Live is nil unless the user has named a replica to ask.
 	Live func(context.Context, api.Key) (*inspect.Detail, error)
 }
 
-// Describer describes objects, reading what they have in common once.
-type Describer struct {
-	Options
-	namespaceLabels map[string]map[string]string
-}
-
-// New returns a Describer.
-func New(options Options) *Describer {
-	return &Describer{Options: options, namespaceLabels: map[string]map[string]string{}}
-}
-
 // Describe prints one object.
 func (d *Describer) Describe(ctx context.Context, o *fleet.Object) {
 	o = d.Around.Complete(o)
-	if _, read := d.namespaceLabels[o.Key.Namespace]; !read {
-		d.namespaceLabels[o.Key.Namespace] = d.Client.CallerLabels(ctx, o.Key.Namespace)
-	}
-	s := explain.Situation{Subject: o.Subject, NamespaceLabels: d.namespaceLabels[o.Key.Namespace], Network: d.Network, Program: d.Program}
+	s := explain.Situation{Subject: o.Subject, NamespaceLabels: d.Client.CallerLabels(ctx, o.Key.Namespace), Network: d.Network, Program: d.Program}
 	d.Out.Field("Name", o.Key.Name)
 	d.Out.Field("Namespace", o.Key.Namespace)
 	info := o.Key.Kind.Info()
@@ -71,7 +62,7 @@ func (d *Describer) Describe(ctx context.Context, o *fleet.Object) {
 	}
 	d.Out.Blank()
 	d.conditions(o)
-	d.events(ctx, o)
+	d.events(d.Events[o.GetUID()])
 	if d.Live != nil {
 		d.live(ctx, o)
 	}

@@ -57,11 +57,10 @@ func (d *Describer) conditions(o *fleet.Object) {
 	}
 }
 
-func (d *Describer) events(ctx context.Context, o *fleet.Object) {
-	events, err := d.Client.Events(ctx, o)
+func (d *Describer) events(events []*corev1.Event) {
 	switch {
-	case err != nil:
-		d.Out.Field("Events", unknown("Events", err))
+	case d.EventsErr != nil:
+		d.Out.Field("Events", unknown("Events", d.EventsErr))
 	case len(events) == 0:
 		d.Out.Field("Events", "none")
 	default:

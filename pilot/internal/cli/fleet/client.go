@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,7 +22,9 @@ import (
 const (
 	// RequestTimeout bounds every request but a watch.
 	RequestTimeout = 30 * time.Second
-	pageSize       = 1000
+	// Concurrency is the most requests in flight for one task.
+	Concurrency = 16
+	pageSize    = 1000
 )
 
 // ErrNotServed is the cause when the API server does not know a kind.
@@ -32,6 +35,10 @@ type Client struct {
 	Config  *rest.Config
 	rest    rest.Interface
 	dynamic dynamic.Interface
+
+	mu sync.Mutex
+	// callerLabels holds the answers of CallerLabels.
+	callerLabels map[string]map[string]string
 }
 
 // New returns a Client. It makes no request.
@@ -42,7 +49,7 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the kubeconfig: %w", err)
 	}
-	return &Client{Config: config, rest: client, dynamic: dynamic.New(client)}, nil
+	return &Client{Config: config, rest: client, dynamic: dynamic.New(client), callerLabels: map[string]map[string]string{}}, nil
 }
 
 // listRaw reads all pages of a list, and gives each item's JSON to take. It returns the version to watch from.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,73 +42,74 @@ func Present(objects []*Object) []Change {
 // Update is what has happened since the last one.
 type Update struct {
 	Changes []Change
-	// Trouble is set once when the API server stops answering, and Recovered once when
-	// it answers again.
-	Trouble   error
-	Recovered bool
+	// Notice is set once when the API server stops answering, and once when it answers again.
+	Notice string
 }
 
-// Notice says what has become of the connection, and is empty if nothing has.
-func (u Update) Notice() string {
-	switch {
-	case u.Trouble != nil:
-		return "warning: " + u.Trouble.Error() + "; retrying"
-	case u.Recovered:
-		return "The API server answers again."
-	default:
-		return ""
-	}
-}
-
-// Follow calls apply with every change after a listing, until it returns true or ctx
-// ends. Whenever a watch breaks or is not allowed, it lists again and reports the
+// Follow delivers every change after a listing, and closes the channel when ctx ends.
+// Whenever a watch breaks or is not allowed, it lists again and reports the
 // difference, so the last state of each object always arrives.
-func (c *Client) Follow(ctx context.Context, from *Listing, apply func(Update) (done bool)) error {
+func (c *Client) Follow(ctx context.Context, from *Listing) <-chan Update {
 	known := map[api.Key]*Object{}
-	for _, object := range from.Objects {
-		known[object.Key] = object
-	}
-	for away := false; ; {
-		if !away && c.watch(ctx, from, known, apply) {
-			return nil
+	record(known, Present(from.Objects))
+	updates := make(chan Update)
+	go func() {
+		defer close(updates)
+		for ctx.Err() == nil {
+			c.watch(ctx, from, known, updates)
+			from = c.relist(ctx, from, known, updates)
 		}
-		select {
-		case <-time.After(relistPause):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	}()
+	return updates
+}
+
+// relist tries until the API server answers. It returns nil once ctx has ended.
+func (c *Client) relist(ctx context.Context, from *Listing, known map[api.Key]*Object, updates chan<- Update) *Listing {
+	recovery := ""
+	for Pause(ctx, relistPause) == nil {
 		listing, err := c.list(ctx, from.Selection)
 		if err == nil && len(listing.versions) < len(from.versions) {
 			// A server that is starting denies and hides kinds for a moment. That deletes nothing.
 			err = append(listing.Omitted, ErrNotServed)[0]
 		}
-		var update Update
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err == nil:
-			from, update = listing, Update{Changes: reconcile(known, listing.Objects), Recovered: away}
-		case !away:
-			update.Trouble = err
+		if err == nil {
+			send(ctx, updates, Update{reconcile(known, listing.Objects), recovery})
+			return listing
 		}
-		if away = err != nil; apply(update) {
-			return nil
+		if recovery == "" && ctx.Err() == nil {
+			send(ctx, updates, Update{Notice: "warning: " + err.Error() + "; retrying"})
+			recovery = "The API server answers again."
 		}
+	}
+	return nil
+}
+
+// Pause waits, unless ctx ends first.
+func Pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) {
+	select {
+	case to <- value:
+	case <-ctx.Done():
 	}
 }
 
-// watch streams changes until a watch ends, and reports whether apply is done.
-func (c *Client) watch(ctx context.Context, from *Listing, known map[api.Key]*Object, apply func(Update) bool) bool {
-	ctx, stop := context.WithCancel(ctx)
-	var streams sync.WaitGroup
-	defer streams.Wait()
+// watch streams changes until the watch of any kind ends.
+func (c *Client) watch(ctx context.Context, from *Listing, known map[api.Key]*Object, updates chan<- Update) {
+	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	changes := make(chan Change, maxBatch)
 	for kind, version := range from.versions {
-		streams.Go(func() {
+		go func() {
 			defer stop()
-			c.stream(ctx, from, kind, version, changes)
-		})
+			c.stream(watching, from, kind, version, changes)
+		}()
 	}
 	for {
 		select {
@@ -118,11 +118,9 @@ func (c *Client) watch(ctx context.Context, from *Listing, known map[api.Key]*Ob
 			for range len(changes) {
 				batch = append(batch, <-changes)
 			}
-			if apply(Update{Changes: record(known, batch)}) {
-				return true
-			}
-		case <-ctx.Done():
-			return false
+			send(ctx, updates, Update{Changes: record(known, batch)})
+		case <-watching.Done():
+			return
 		}
 	}
 }
@@ -138,14 +136,11 @@ func (c *Client) stream(ctx context.Context, from *Listing, kind api.Kind, versi
 	// However the watch ends, a fresh list follows.
 	_ = apiclient.Receive(ctx, watcher, func(event watch.Event) (bool, error) {
 		raw, ok := event.Object.(*unstructured.Unstructured)
-		if !ok || !s.wants(raw.GetName()) {
+		if !ok {
 			return false, nil
 		}
 		if object, err := NewObject(kind, raw); err == nil {
-			select {
-			case changes <- Change{Object: object, Gone: event.Type == watch.Deleted || !from.matches(object)}:
-			case <-ctx.Done():
-			}
+			send(ctx, changes, Change{Object: object, Gone: event.Type == watch.Deleted || !from.matches(object)})
 		}
 		return false, nil
 	})

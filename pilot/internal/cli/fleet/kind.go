@@ -1,7 +1,7 @@
 // Package fleet reads and annotates the objects that have health, straight from the
 // API server.
 //
-// Nothing is cached between calls. An optional kind that is not served or may not be
+// Only the labels of namespaces are cached. An optional kind that is not served or may not be
 // read is left out, and every error names its cause in words for an operator.
 package fleet
 

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -51,15 +50,14 @@ func (s Selection) options() metav1.ListOptions {
 	return options
 }
 
-func (s Selection) wants(name string) bool {
-	return len(s.Names) == 0 || slices.Contains(s.Names, name)
-}
-
-// matcher returns the test of labels that the API server cannot make: it does not see an
-// entry's spec.labels.
+// matcher returns the test that the API server cannot make: it takes only one name, and does
+// not see an entry's spec.labels.
 func (s Selection) matcher() (func(*Object) bool, error) {
 	selector, err := labels.Parse(s.Labels)
-	return func(o *Object) bool { return o.Entry == nil || selector.Matches(labels.Set(mesh.Labels(o.Entry))) }, err
+	names := sets.New(s.Names...)
+	return func(o *Object) bool {
+		return (len(names) == 0 || names.Has(o.Key.Name)) && (o.Entry == nil || selector.Matches(labels.Set(mesh.Labels(o.Entry))))
+	}, err
 }
 
 // Listing is a Selection at one moment.
@@ -74,13 +72,11 @@ type Listing struct {
 	matches  func(*Object) bool
 }
 
-// UIDs returns the set of the objects' UIDs.
-func (l *Listing) UIDs() sets.Set[types.UID] {
-	uids := sets.New[types.UID]()
-	for _, o := range l.Objects {
-		uids.Insert(o.GetUID())
-	}
-	return uids
+// Only returns a copy of the listing with the objects that are wanted.
+func (l *Listing) Only(wanted func(*Object) bool) *Listing {
+	narrow := *l
+	narrow.Objects = slices.DeleteFunc(slices.Clone(l.Objects), func(o *Object) bool { return !wanted(o) })
+	return &narrow
 }
 
 // List reads a selection. Of the API kinds that it covers, one is enough.
@@ -89,10 +85,11 @@ func (c *Client) List(ctx context.Context, s Selection) (*Listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	missing := slices.DeleteFunc(slices.Clone(s.Names), func(name string) bool {
-		return slices.ContainsFunc(listing.Objects, func(o *Object) bool { return o.Key.Name == name })
-	})
-	if len(missing) > 0 {
+	found := sets.New[string]()
+	for _, o := range listing.Objects {
+		found.Insert(o.Key.Name)
+	}
+	if missing := slices.DeleteFunc(slices.Clone(s.Names), found.Has); len(missing) > 0 {
 		err := fmt.Errorf("no %s named %s %s", s.Kind.Singular(), strings.Join(missing, " or "), s.Where())
 		return nil, errors.Join(append([]error{err}, listing.Omitted...)...)
 	}
@@ -159,7 +156,7 @@ func (c *Client) listKind(ctx context.Context, kind api.Kind, s Selection, match
 		if err != nil {
 			// One object that cannot be decoded must not hide the rest of the fleet.
 			part.undecoded = append(part.undecoded, err)
-		} else if s.wants(object.Key.Name) && matches(object) {
+		} else if matches(object) {
 			part.objects = append(part.objects, object)
 		}
 	}

@@ -55,27 +55,21 @@ func decodeObject(kind api.Kind, text []byte) (*Object, error) {
 	case api.KindEntry:
 		o.Entry, err = decode[istiov1.WorkloadEntry](text)
 		o.Object = o.Entry
-		o.Stored = api.ReadIstio(o.Entry.Status.GetConditions())
 	case api.KindGroup:
 		o.Group, err = decode[istiov1.WorkloadGroup](text)
 		o.Object = o.Group
-		o.Stored = api.ReadIstio(o.Group.Status.GetConditions())
 	case api.KindServiceEntry:
 		o.ServiceEntry, err = decode[istiov1.ServiceEntry](text)
 		o.Object = o.ServiceEntry
-		o.Stored = api.ReadIstio(o.ServiceEntry.Status.GetConditions())
 	case api.KindService:
 		o.Service, err = decode[corev1.Service](text)
 		o.Object = o.Service
-		o.Stored = api.ReadGateway(o.Service.Status.Conditions)
 	case api.KindIstioGateway:
 		o.IstioGateway, err = decode[istiov1.Gateway](text)
 		o.Object = o.IstioGateway
-		o.Stored = api.ReadIstio(o.IstioGateway.Status.GetConditions())
 	case api.KindGateway:
 		o.Gateway, err = decode[gatewayv1.Gateway](text)
 		o.Object = o.Gateway
-		o.Stored = api.ReadGateway(o.Gateway.Status.Conditions)
 	case api.KindGatewayPod, api.KindListener, api.KindEndpoint:
 		return nil, fmt.Errorf("%s is no kind of object", kind)
 	}
@@ -83,6 +77,7 @@ func decodeObject(kind api.Kind, text []byte) (*Object, error) {
 		return nil, fmt.Errorf("cannot decode %s %s: %w", kind.Info().ObjectKind, api.NameOf(manifestOf(kind, text)), err)
 	}
 	o.Key = api.KeyOf(kind, o.Object)
+	o.Stored = api.StoredOn(o.Object)
 	o.UndoneByFlux = undoneByFlux(o.Object)
 	o.OptInByCommand = slices.ContainsFunc(o.GetManagedFields(), func(owner metav1.ManagedFieldsEntry) bool {
 		return owner.Manager == fieldManager && manages(owner, api.OptIn)

@@ -1,11 +1,14 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,23 +26,50 @@ func (s *Surroundings) ReadPods(ctx context.Context, services []*Object) error {
 			byNamespace[o.Key.Namespace] = append(byNamespace[o.Key.Namespace], service)
 		}
 	}
-	var failure error
+	var namespaces errgroup.Group
+	namespaces.SetLimit(Concurrency)
 	for namespace, services := range byNamespace {
-		endpointSlices, slicesErr := s.client.endpointSlicesOf(ctx, namespace, ofKind(services, api.KindService))
-		pods, podsErr := s.client.podsOf(ctx, namespace, ofKind(services, api.KindServiceEntry))
-		for _, err := range []error{slicesErr, podsErr} {
-			if err != nil && !errors.Is(err, ErrNotServed) {
-				failure = err
+		namespaces.Go(func() error { return s.readPodsIn(ctx, namespace, services) })
+	}
+	return namespaces.Wait()
+}
+
+func (s *Surroundings) readPodsIn(ctx context.Context, namespace string, services []*mesh.Service) error {
+	endpointSlices, slicesErr := s.client.endpointSlicesOf(ctx, namespace, ofKind(services, api.KindService))
+	pods, podsErr := s.client.podsOf(ctx, namespace, ofKind(services, api.KindServiceEntry))
+	slicesByLabel, podsByLabel := byLabel(endpointSlices), byLabel(pods)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, service := range services {
+		candidates := pods
+		for key, value := range plainLabels(service) {
+			if carrying := podsByLabel[label{key, value}]; len(carrying) < len(candidates) {
+				candidates = carrying
 			}
 		}
-		s.mu.Lock()
-		for _, service := range services {
-			s.pods[service.Key] = service.ReadyPods(endpointSlices, pods)
-			delete(s.views, service.Key)
-		}
-		s.mu.Unlock()
+		s.pods[service.Key] = service.ReadyPods(slicesByLabel[label{discoveryv1.LabelServiceName, service.Key.Name}], candidates)
+		delete(s.views, service.Key)
 	}
-	return failure
+	return cmp.Or(slices.DeleteFunc([]error{podsErr, slicesErr}, func(err error) bool { return errors.Is(err, ErrNotServed) })...)
+}
+
+type label struct{ key, value string }
+
+func byLabel[T metav1.Object](objects []T) map[label][]T {
+	index := map[label][]T{}
+	for _, object := range objects {
+		for key, value := range object.GetLabels() {
+			index[label{key, value}] = append(index[label{key, value}], object)
+		}
+	}
+	return index
+}
+
+// plainLabels are those of a selector that istiod does not derive, so that a pod has to carry them.
+func plainLabels(service *mesh.Service) labels.Set {
+	plain := maps.Clone(service.Selector)
+	maps.DeleteFunc(plain, func(key, _ string) bool { return strings.HasPrefix(key, "topology.") })
+	return plain
 }
 
 func ofKind(services []*mesh.Service, kind api.Kind) []*mesh.Service {
@@ -57,16 +87,13 @@ func (c *Client) endpointSlicesOf(ctx context.Context, namespace string, service
 	return listAs[discoveryv1.EndpointSlice](ctx, c, discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), namespace, options)
 }
 
-// podsOf narrows the list for one ServiceEntry, by those of its labels that istiod does not derive.
 func (c *Client) podsOf(ctx context.Context, namespace string, services []*mesh.Service) ([]*corev1.Pod, error) {
 	if len(services) == 0 {
 		return nil, nil
 	}
-	narrowing := labels.Set{}
-	for key, value := range services[0].Selector {
-		if len(services) == 1 && !strings.HasPrefix(key, "topology.") {
-			narrowing[key] = value
-		}
+	var options metav1.ListOptions
+	if len(services) == 1 {
+		options.LabelSelector = plainLabels(services[0]).String()
 	}
-	return c.Pods(ctx, namespace, metav1.ListOptions{LabelSelector: narrowing.String()})
+	return c.Pods(ctx, namespace, options)
 }

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	k8slabels "k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -26,18 +28,30 @@ func (c *Client) NamespaceLabels(ctx context.Context, name string) map[string]st
 }
 
 // CallerLabels is NamespaceLabels for working out who calls a namespace's services. Callers are
-// anywhere, so it counts as ambient if any namespace is.
+// anywhere, so it counts as ambient if any namespace is. Each namespace is read once.
 func (c *Client) CallerLabels(ctx context.Context, name string) map[string]string {
-	labels := c.NamespaceLabels(ctx, name)
-	ambient := map[string]string{istiolabel.IoIstioDataplaneMode.Name: "ambient"}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.callerLabels) == 0 {
+		c.callerLabels[metav1.NamespaceAll] = c.ambientLabel(ctx)
+	}
+	if c.callerLabels[name] == nil {
+		c.callerLabels[name] = k8slabels.Merge(c.NamespaceLabels(ctx, name), c.callerLabels[metav1.NamespaceAll])
+	}
+	return c.callerLabels[name]
+}
+
+// ambientLabel returns the label of ambient mode, if any namespace is seen to have it.
+func (c *Client) ambientLabel(ctx context.Context) map[string]string {
+	ambient := k8slabels.Set{istiolabel.IoIstioDataplaneMode.Name: "ambient"}
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	one := metav1.ListOptions{LabelSelector: k8slabels.Set(ambient).String(), Limit: 1}
+	one := metav1.ListOptions{LabelSelector: ambient.String(), Limit: 1}
 	found, err := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).List(ctx, one)
 	if err != nil || len(found.Items) == 0 {
-		return labels
+		return nil
 	}
-	return k8slabels.Merge(labels, ambient)
+	return ambient
 }
 
 // User returns the name by which the API server knows the caller, or "" if it does not say.
@@ -59,19 +73,29 @@ func (c *Client) Pods(ctx context.Context, namespace string, options metav1.List
 	return listAs[corev1.Pod](ctx, c, corev1.SchemeGroupVersion.WithResource("pods"), namespace, options)
 }
 
-// Events lists an object's Events from oldest to newest. Those of an earlier object
-// with the same name are not among them.
-func (c *Client) Events(ctx context.Context, o *Object) ([]*corev1.Event, error) {
-	return c.events(ctx, o.Key.Namespace, fields.OneTermEqualSelector("involvedObject.uid", string(o.GetUID())))
-}
-
-// OurEvents lists the Events that pilot-status has written, from oldest to newest.
-func (c *Client) OurEvents(ctx context.Context, namespace string) ([]*corev1.Event, error) {
-	return c.events(ctx, namespace, fields.OneTermEqualSelector("source", api.EventSource))
-}
-
-func (c *Client) events(ctx context.Context, namespace string, selector fields.Selector) ([]*corev1.Event, error) {
-	events, err := listAs[corev1.Event](ctx, c, corev1.SchemeGroupVersion.WithResource("events"), namespace, metav1.ListOptions{FieldSelector: selector.String()})
-	api.SortEvents(events)
-	return events, err
+// Events lists the Events of some objects of a namespace, or of all, by UID and from oldest to newest.
+// Unless source is empty, they are only those that it has written. The API server reads all
+// of a namespace's Events for any query, so it is asked once for each kind.
+func (c *Client) Events(ctx context.Context, namespace string, objects []*Object, source string) (map[types.UID][]*corev1.Event, error) {
+	selector := fields.Set{}
+	if source != "" {
+		selector["source"] = source
+	}
+	if len(objects) == 1 {
+		selector["involvedObject.uid"] = string(objects[0].GetUID())
+	}
+	kinds := sets.New[string]()
+	for _, o := range objects {
+		kinds.Insert(o.Key.Kind.Info().ObjectKind)
+	}
+	var all []*corev1.Event
+	for kind := range kinds {
+		selector["involvedObject.kind"] = kind
+		events, err := listAs[corev1.Event](ctx, c, corev1.SchemeGroupVersion.WithResource("events"), namespace, metav1.ListOptions{FieldSelector: selector.String()})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, events...)
+	}
+	return api.EventsByObject(all), nil
 }

@@ -1,13 +1,11 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"sync"
-
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
@@ -24,73 +22,83 @@ type Surroundings struct {
 	// Entries is nil until ReadEntries has succeeded.
 	Entries *Listing
 
-	client    *Client
-	namespace string
-	services  *Listing
+	client *Client
+	// selected is what the Surroundings were read for.
+	selected Listing
+	services *Listing
 
 	mu      sync.Mutex
 	objects map[api.Key]*Object
-	model   *mesh.Mesh
+	model   *topology.Mesh
 	pods    map[api.Key]mesh.Pods
-	// mesh, views and members are made when they are needed, and dropped at a change.
-	mesh    *topology.Mesh
+	// views and members are made when they are needed, and dropped at a change.
 	views   map[api.Key]*mesh.View
 	members map[api.Key][]*Object
 }
 
 // Surroundings reads as many of a namespace's services as it can.
 func (c *Client) Surroundings(ctx context.Context, namespace string) *Surroundings {
+	return c.Around(ctx, &Listing{Selection: Selection{Namespace: namespace}})
+}
+
+// Around is Surroundings for a listing that has just been read. If that has all services or all
+// entries, they are not read again.
+func (c *Client) Around(ctx context.Context, selected *Listing) *Surroundings {
 	s := Among()
-	s.client, s.namespace = c, namespace
-	if s.services, s.Incomplete = c.list(ctx, Selection{Kind: Services, Namespace: namespace}); s.Incomplete == nil {
-		s.Incomplete = append(s.services.Omitted, nil)[0]
-		s.add(s.services.Objects)
+	s.client = c
+	s.selected = *selected
+	s.services, s.Incomplete = s.read(ctx, Services)
+	if s.Incomplete == nil {
+		s.Incomplete = cmp.Or(s.services.Omitted...)
 	}
 	return s
+}
+
+func (s *Surroundings) read(ctx context.Context, kind Kind) (listing *Listing, err error) {
+	listing = &s.selected
+	if by := listing.Selection; by.Kind != kind || by.Labels != "" || len(by.Names) > 0 {
+		listing, err = s.client.list(ctx, Selection{Kind: kind, Namespace: by.Namespace})
+	}
+	if err == nil {
+		s.apply(Present(listing.Objects))
+	}
+	return listing, err
 }
 
 // Among returns the Surroundings that consist of the given entries and services.
 func Among(objects ...*Object) *Surroundings {
 	s := &Surroundings{
 		objects: map[api.Key]*Object{},
-		model:   mesh.New(nil, nil, nil),
+		model:   topology.NewMesh(nil, nil, nil),
 		pods:    map[api.Key]mesh.Pods{},
 		views:   map[api.Key]*mesh.View{},
 		members: map[api.Key][]*Object{},
 	}
-	s.add(objects)
+	s.apply(Present(objects))
 	return s
 }
 
 // ReadEntries adds the namespace's entries, unless it has done so before.
 func (s *Surroundings) ReadEntries(ctx context.Context) (err error) {
-	if s.Entries != nil {
-		return nil
-	}
-	if s.Entries, err = s.client.list(ctx, Selection{Kind: Entries, Namespace: s.namespace}); err == nil {
-		s.add(s.Entries.Objects)
+	if s.Entries == nil {
+		s.Entries, err = s.read(ctx, Entries)
 	}
 	return err
 }
 
-// Follow keeps the Surroundings up to date until ctx ends. Call it at most once.
+// Follow starts to keep the Surroundings up to date, until ctx ends.
 func (s *Surroundings) Follow(ctx context.Context) {
-	var streams sync.WaitGroup
-	defer streams.Wait()
 	for _, listing := range []*Listing{s.services, s.Entries} {
 		if listing == nil {
 			continue
 		}
-		streams.Go(func() {
-			_ = s.client.Follow(ctx, listing, func(update Update) bool { // It fails only when ctx ends.
+		go func() {
+			for update := range s.client.Follow(ctx, listing) {
 				s.apply(update.Changes)
-				return false
-			})
-		})
+			}
+		}()
 	}
 }
-
-func (s *Surroundings) add(objects []*Object) { s.apply(Present(objects)) }
 
 func (s *Surroundings) apply(changes []Change) {
 	s.mu.Lock()
@@ -105,10 +113,8 @@ func (s *Surroundings) apply(changes []Change) {
 			s.model.PutEntry(change.Entry)
 		case change.Gone:
 			s.model.Remove(change.Key)
-			s.mesh = nil
 		case change.IsService():
 			s.model.Put(change.Model())
-			s.mesh = nil
 		}
 	}
 }
@@ -117,7 +123,7 @@ func (s *Surroundings) apply(changes []Change) {
 func (s *Surroundings) Resolve(entry *Object) *api.Target {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.meshLocked().Resolve(entry.Entry)
+	return s.model.Resolve(entry.Entry)
 }
 
 // Complete returns an object with what only its surroundings tell: whether a service opts an
@@ -153,7 +159,7 @@ func (s *Surroundings) viewLocked(service api.Key) *mesh.View {
 func (s *Surroundings) Routes(entry *Object) []explain.Route {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return explain.RoutesOf(s.model, entry.Entry)
+	return explain.RoutesOf(s.model.Mesh, entry.Entry)
 }
 
 // Service returns a service, or nil if there is none with that key.
@@ -205,27 +211,4 @@ func (s *Surroundings) MembersOf(services []*Object) *Listing {
 func (s *Surroundings) OnlyPods(o *Object) bool {
 	_, drained := o.GetAnnotations()[api.Drain]
 	return o.Service != nil && !o.Checked() && !drained && len(s.Members(o.Key)) == 0
-}
-
-func (s *Surroundings) meshLocked() *topology.Mesh {
-	if s.mesh != nil {
-		return s.mesh
-	}
-	var (
-		groups         []*istiov1.WorkloadGroup
-		serviceEntries []*istiov1.ServiceEntry
-		services       []*corev1.Service
-	)
-	for _, o := range s.objects {
-		switch {
-		case o.Group != nil:
-			groups = append(groups, o.Group)
-		case o.ServiceEntry != nil:
-			serviceEntries = append(serviceEntries, o.ServiceEntry)
-		case o.Service != nil:
-			services = append(services, o.Service)
-		}
-	}
-	s.mesh = topology.NewMesh(groups, serviceEntries, services)
-	return s.mesh
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
@@ -29,13 +31,20 @@ type Draining struct {
 	// Intent is this run's value of api.DrainPending, if it has one.
 	Intent string
 	// Lifted are the services whose drains this run has lifted.
-	Lifted []api.Key
-	// Namespaces has the labels of the objects' namespaces, where they could be read.
-	Namespaces map[string]map[string]string
+	Lifted sets.Set[api.Key]
+
+	Lookups
 }
 
-// Drain is the Plan that marks an entry or a service as drained.
+// Drain is the Plan that drains an entry, a service or a gateway.
 func (p Draining) Drain(around *fleet.Surroundings, _, now *fleet.Object) Move {
+	if now.IsGateway() {
+		return p.drainGateway(around, now)
+	}
+	return p.mark(around, now)
+}
+
+func (p Draining) mark(around *fleet.Surroundings, now *fleet.Object) Move {
 	if selectsNothing(now) {
 		return say(Failed, "cannot be drained and is unchanged: it selects no entries, and istiod routes to inline endpoints and DNS hosts "+
 			"whatever their health; convert it first")
@@ -122,7 +131,7 @@ func (p Draining) drained(around *fleet.Surroundings, o *fleet.Object) Move {
 
 func (p Draining) reachedByZtunnel(around *fleet.Surroundings, entry *fleet.Object) bool {
 	return slices.ContainsFunc(around.Routes(entry), func(route explain.Route) bool {
-		return route.Ambient.Gets && route.Service.ViaZtunnel(p.Namespaces[entry.Key.Namespace])
+		return route.Ambient.Gets && route.Service.ViaZtunnel(p.NamespaceLabels(entry.Key.Namespace))
 	})
 }
 
@@ -142,6 +151,14 @@ func selectsNothing(o *fleet.Object) bool {
 
 // Undrain is the Plan that lifts a drain.
 func (p Draining) Undrain(around *fleet.Surroundings, start, now *fleet.Object) Move {
+	move := p.lift(around, start, now)
+	if now.IsGateway() && move.State == Done && p.Wait && p.drainOf(now) == nil && IsWithdrawn(now) {
+		return say(Waiting, "is undrained, but its cluster is not back yet; it is %s", now.Status())
+	}
+	return move
+}
+
+func (p Draining) lift(around *fleet.Surroundings, start, now *fleet.Object) Move {
 	if clash := p.undrainClash(now); clash != "" && p.Careful {
 		return say(Failed, "is unchanged: it %s", clash)
 	}
@@ -175,7 +192,7 @@ func (p Draining) MemberUndrained(around *fleet.Surroundings, start, now *fleet.
 	if p.drainOf(now) != nil {
 		return say(passedOver(!drainedSince(start, now)), "stays drained by an annotation of its own")
 	}
-	if order := around.Resolve(now).DrainOrder; order != nil && !slices.Contains(p.Lifted, order.On) {
+	if order := around.Resolve(now).DrainOrder; order != nil && !p.Lifted.Has(order.On) {
 		return say(Done, "stays %s", order)
 	}
 	return p.undrained(around, now)

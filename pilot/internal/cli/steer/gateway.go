@@ -1,15 +1,17 @@
 package steer
 
 import (
+	"time"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// DrainGateway is the Plan that withdraws the remote cluster behind a gateway. One on which
+// drainGateway withdraws the remote cluster behind a gateway. One on which
 // that would have no effect is refused: whoever drains it is about to rely on the effect.
-func (p Draining) DrainGateway(around *fleet.Surroundings, start, now *fleet.Object) Move {
+func (p Draining) drainGateway(around *fleet.Surroundings, now *fleet.Object) Move {
 	cannotWithdraw := now.Stored.Hold.Reason == health.CannotWithdraw
 	switch {
 	case api.RemoteSecretOf(now) == "":
@@ -21,7 +23,7 @@ func (p Draining) DrainGateway(around *fleet.Surroundings, start, now *fleet.Obj
 	case cannotWithdraw:
 		return say(Failed, "is marked as drained, but %s", now.Stored.Hold.Message)
 	}
-	move := p.Drain(around, start, now)
+	move := p.mark(around, now)
 	switch {
 	case move.State != Done:
 		return move
@@ -34,13 +36,14 @@ func (p Draining) DrainGateway(around *fleet.Surroundings, start, now *fleet.Obj
 	}
 }
 
-// UndrainGateway is the Plan that lifts the drain of a gateway.
-func (p Draining) UndrainGateway(around *fleet.Surroundings, start, now *fleet.Object) Move {
-	move := p.Undrain(around, start, now)
-	if move.State == Done && p.Wait && p.drainOf(now) == nil && IsWithdrawn(now) {
-		return say(Waiting, "is undrained, but its cluster is not back yet; it is %s", now.Status())
-	}
-	return move
+// wouldWithdraw is false for a gateway that is drained already, or whose drain will be refused.
+func wouldWithdraw(o *fleet.Object) bool {
+	return o.IsGateway() && api.RemoteSecretOf(o) != "" && o.Stored.Hold.Reason != health.CannotWithdraw && !HoldsClusterOut(o)
+}
+
+// HoldsClusterOut reports whether an object is a gateway whose drain keeps a remote cluster withdrawn.
+func HoldsClusterOut(o *fleet.Object) bool {
+	return o.IsGateway() && api.RemoteSecretOf(o) != "" && api.ReadDrain(o.Key, o.GetAnnotations()).InForce(time.Now())
 }
 
 // IsWithdrawn reports whether a gateway's condition says that its cluster is switched off.

@@ -14,21 +14,27 @@ import (
 
 // Lookups fetch what the Surroundings do not hold, and give nothing for what cannot be read.
 type Lookups struct {
-	ReadyPods       func(service *fleet.Object) int
+	ReadyPods       func(services []*fleet.Object) map[api.Key]int
 	NamespaceLabels func(namespace string) map[string]string
 }
 
 // weighing is one drain, held against the services that it touches.
 type weighing struct {
 	Draining
-	Lookups
 	around *fleet.Surroundings
 	// leaving holds the entries that the drain is for.
 	leaving map[api.Key]bool
 	// said holds what has been said of each service, or asked about it.
-	said       map[finding]bool
-	namespaces map[string]map[string]string
-	risks      []string
+	said      map[finding]bool
+	shortages []shortage
+	risks     []string
+}
+
+// shortage is a service that its members alone would not keep going.
+type shortage struct {
+	service       *fleet.Object
+	floor         health.Floor
+	left, members int
 }
 
 type finding struct {
@@ -40,11 +46,8 @@ type finding struct {
 // service that it leaves with nothing that passes or below its floor, and to whoever relies on
 // it where callers ignore it. The Surroundings must hold the entries. Once this run has an
 // Intent, what other runs have announced counts as drained.
-func (p Draining) DrainRisks(around *fleet.Surroundings, lookups Lookups, objects []*fleet.Object) []string {
-	w := &weighing{
-		Draining: p, Lookups: lookups, around: around,
-		leaving: map[api.Key]bool{}, said: map[finding]bool{}, namespaces: map[string]map[string]string{},
-	}
+func (p Draining) DrainRisks(around *fleet.Surroundings, objects []*fleet.Object) []string {
+	w := &weighing{Draining: p, around: around, leaving: map[api.Key]bool{}, said: map[finding]bool{}}
 	var entries []*fleet.Object
 	for _, o := range objects {
 		if selectsNothing(o) {
@@ -68,7 +71,11 @@ func (p Draining) DrainRisks(around *fleet.Surroundings, lookups Lookups, object
 	for _, entry := range entries {
 		w.weigh(entry)
 	}
-	return w.risks
+	w.weighPods()
+	if slices.ContainsFunc(objects, wouldWithdraw) {
+		w.add("while a remote cluster is withdrawn, the Services that exist only there vanish for this cluster's callers")
+	}
+	return append(w.risks, Restarts(around, objects, p.Drain)...)
 }
 
 func (w *weighing) add(format string, args ...any) {
@@ -127,16 +134,9 @@ func (w *weighing) weighCallers(service *mesh.Service, drained mesh.Member) {
 	if drained.Sidecars.Gets && w.first(service, "sidecars") {
 		w.add("sidecars that call %s ignore health and drains, because %s", w.around.Service(service.Key), drained.Sidecars.Why)
 	}
-	if drained.Ambient.Gets && service.ViaZtunnel(w.labelsOf(service.Key.Namespace)) && w.first(service, "ambient") {
+	if drained.Ambient.Gets && service.ViaZtunnel(w.NamespaceLabels(service.Key.Namespace)) && w.first(service, "ambient") {
 		w.add("ambient callers of %s would still reach %s, because %s", w.around.Service(service.Key), drained.Entry.Name, drained.Ambient.Why)
 	}
-}
-
-func (w *weighing) labelsOf(namespace string) map[string]string {
-	if _, known := w.namespaces[namespace]; !known {
-		w.namespaces[namespace] = w.NamespaceLabels(namespace)
-	}
-	return w.namespaces[namespace]
 }
 
 func floorOf(target *api.Target, service *mesh.Service) health.Floor {
@@ -149,24 +149,33 @@ func floorOf(target *api.Target, service *mesh.Service) health.Floor {
 
 func (w *weighing) weighShortage(service *mesh.Service, floor health.Floor) {
 	view := w.around.View(service.Key)
-	left, endpoints := 0, view.Tally.Members()
+	left, members := 0, view.Tally.Members()
 	for _, member := range view.Members {
 		if w.serves(member) {
 			left++
 		}
 	}
-	if left > 0 && floor.Lets(left+1, endpoints) {
-		return // Pods could only add to that.
+	if left == 0 || !floor.Lets(left+1, members) {
+		w.shortages = append(w.shortages, shortage{w.around.Service(service.Key), floor, left, members})
 	}
-	name := w.around.Service(service.Key)
-	pods := w.ReadyPods(name)
-	left += pods
-	endpoints += pods
-	switch {
-	case !floor.Lets(left+1, endpoints):
-		w.add("%s would keep %d of its %d endpoints passing and in rotation, and its %s is %s", name, left, endpoints, api.MinHealthy, floor)
-	case left == 0:
-		w.add("%s would have no passing endpoint left in rotation", name)
+}
+
+// weighPods names the shortages that ready pods do not make up for. It reads the pods of all at once.
+func (w *weighing) weighPods() {
+	var services []*fleet.Object
+	for _, short := range w.shortages {
+		services = append(services, short.service)
+	}
+	pods := w.ReadyPods(services)
+	for _, short := range w.shortages {
+		left := short.left + pods[short.service.Key]
+		endpoints := short.members + pods[short.service.Key]
+		switch {
+		case !short.floor.Lets(left+1, endpoints):
+			w.add("%s would keep %d of its %d endpoints passing and in rotation, and its %s is %s", short.service, left, endpoints, api.MinHealthy, short.floor)
+		case left == 0:
+			w.add("%s would have no passing endpoint left in rotation", short.service)
+		}
 	}
 }
 
@@ -182,15 +191,15 @@ func (w *weighing) serves(member mesh.Member) bool {
 	return target.DrainOrder == nil && !announced
 }
 
-// UndrainRisks names the drains among the objects' that somebody else asked for.
-func (p Draining) UndrainRisks(objects []*fleet.Object) []string {
+// UndrainRisks names the drains among the objects' that somebody else asked for, and the pods that would restart.
+func (p Draining) UndrainRisks(around *fleet.Surroundings, objects []*fleet.Object) []string {
 	var risks []string
 	for _, o := range objects {
 		if clash := p.undrainClash(o); clash != "" {
 			risks = append(risks, o.String()+" "+clash)
 		}
 	}
-	return risks
+	return append(risks, Restarts(around, objects, p.Undrain)...)
 }
 
 // drainClash says how a drain would get in the way of one that an object has already.

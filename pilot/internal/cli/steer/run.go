@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// concurrency is the most requests in flight.
-	concurrency = 16
 	// maxEdits ends a fight with an admission webhook that undoes each edit.
 	maxEdits = 4
 	// dryRunsInFull is the most objects of which a dry run has the API server check each. Of more,
@@ -116,21 +114,10 @@ func (r *run) done() bool { return r.finished == len(r.subjects) }
 // surroundings. The clock stands still while edits are made, or a large fleet
 // would use the time up on entries that are ready.
 func (r *run) follow(ctx context.Context, listing *fleet.Listing) {
-	var watches sync.WaitGroup
-	defer watches.Wait()
-	watching, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	updates := make(chan fleet.Update)
-	watches.Go(func() { r.Around.Follow(watching) })
-	watches.Go(func() {
-		_ = r.Client.Follow(watching, listing, func(update fleet.Update) bool { // It fails only when it is stopped.
-			select {
-			case updates <- update:
-			case <-watching.Done():
-			}
-			return false
-		})
-	})
+	r.Around.Follow(ctx)
+	updates := r.Client.Follow(ctx, listing)
 	review := time.NewTicker(reviewEvery)
 	defer review.Stop()
 	deadline := time.Now().Add(r.Timeout)
@@ -138,8 +125,8 @@ func (r *run) follow(ctx context.Context, listing *fleet.Listing) {
 		var changes []fleet.Change
 		select {
 		case update := <-updates:
-			if notice := update.Notice(); notice != "" {
-				r.Notes.Linef("%s", notice)
+			if update.Notice != "" {
+				r.Notes.Linef("%s", update.Notice)
 			}
 			changes = update.Changes
 		case <-review.C:
@@ -171,7 +158,7 @@ func (r *run) advance(ctx context.Context, changes []fleet.Change) time.Duration
 		latest[change.GetUID()] = i
 	}
 	var group errgroup.Group
-	group.SetLimit(concurrency)
+	group.SetLimit(fleet.Concurrency)
 	for i, change := range changes {
 		s := r.subjects[change.GetUID()]
 		if s == nil || latest[change.GetUID()] != i || s.last.State != Waiting || s.outdates(change) || ctx.Err() != nil {

@@ -86,7 +86,8 @@ func TestADrainsRisks(t *testing.T) {
 		plans := Draining{Reason: "ours", By: "us", Now: now, Intent: NewIntent(now)}
 		a := member(t, "a", api.DrainPending+": '"+plans.Intent+"', "+c.a, connected)
 		around := fleet.Among(service(t, c.service), a, member(t, "b", c.b, connected), member(t, "c", c.c, connected))
-		risks := plans.DrainRisks(around, lookups(0, nil), []*fleet.Object{a})
+		plans.Lookups = lookups(0, nil)
+		risks := plans.DrainRisks(around, []*fleet.Object{a})
 		if len(risks) != min(1, len(c.want)) || !strings.Contains(fmt.Sprint(risks), c.want) {
 			t.Errorf("%s: got %q, want %q", name, risks, c.want)
 		}
@@ -95,7 +96,13 @@ func TestADrainsRisks(t *testing.T) {
 
 func lookups(pods int, namespaceLabels map[string]string) Lookups {
 	return Lookups{
-		ReadyPods:       func(*fleet.Object) int { return pods },
+		ReadyPods: func(services []*fleet.Object) map[api.Key]int {
+			ready := map[api.Key]int{}
+			for _, service := range services {
+				ready[service.Key] = pods
+			}
+			return ready
+		},
 		NamespaceLabels: func(string) map[string]string { return namespaceLabels },
 	}
 }
@@ -130,7 +137,7 @@ func TestWhoIsLeftAfterADrainAndWhoIgnoresIt(t *testing.T) {
 		pay := decode(t, api.KindServiceEntry, "{metadata: {name: pay}, spec: {%sworkloadSelector: {labels: {app: pay%s}}, ports: [{number: 80}]}}", c.resolution, c.labels)
 		a := decode(t, api.KindEntry, "{metadata: {name: a, annotations: {%s}}, spec: {address: 192.0.2.1, labels: {app: pay%s}}, %s}", c.optIn, c.labels, status(connected))
 		b := decode(t, api.KindEntry, "{metadata: {name: b, annotations: {%s}}, %s}", on, c.other)
-		risks := Draining{}.DrainRisks(fleet.Among(pay, a, b), c.lookups, []*fleet.Object{a})
+		risks := Draining{Lookups: c.lookups}.DrainRisks(fleet.Among(pay, a, b), []*fleet.Object{a})
 		if len(risks) != min(1, len(c.want)) || !strings.Contains(fmt.Sprint(risks), c.want) {
 			t.Errorf("%s: got %q, want %q", name, risks, c.want)
 		}

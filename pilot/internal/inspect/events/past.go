@@ -18,12 +18,11 @@ const (
 	pastTimeout = time.Minute
 )
 
-// Past returns the Events that any replica has written and the API server still has, from
-// oldest to newest. No namespaces means all. With an error it returns those read so far.
+// Past returns the Events that any replica has written and the API server still has.
+// No namespaces means all. With an error it returns those read so far.
 func Past(ctx context.Context, client *apiclient.Clients, namespaces []string) (events []*corev1.Event, err error) {
 	ctx, cancel := context.WithTimeout(ctx, pastTimeout)
 	defer cancel()
-	defer func() { api.SortEvents(events) }()
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
