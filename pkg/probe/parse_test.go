@@ -110,7 +110,7 @@ func badProbes() map[string]string {
 		"httpGet: {port: 1":                      "not valid YAML",
 		"httpGet:\n\tport: 1":                    "not tabs",
 		get + "---\n" + get:                      "more than one YAML document",
-		"```yaml\n" + get + "```":                "remove the ``` lines",
+		"```yaml\n" + get + "```":                "Markdown fence",
 		"periodSeconds:\u00a02\n" + get:          "no-break spaces",
 		"ftp://:21":                              `unknown scheme "ftp"`,
 		"tcp://":                                 "needs a port",

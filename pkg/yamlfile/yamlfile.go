@@ -126,12 +126,13 @@ func (d *Document) Locate(err error) error {
 		line, _ := strconv.Atoi(match[1]) // The pattern admits only digits.
 		located.Line, located.Message = d.Line+line-1, match[2]
 	}
-	located.Message += d.hint()
+	located.Message += Hint(d.Text)
 	return located
 }
 
-func (d *Document) hint() string {
-	switch has := func(text string) bool { return bytes.Contains(d.Text, []byte(text)) }; {
+// Hint returns the likely cause for which YAML does not parse, in brackets after a space, or "".
+func Hint(text []byte) string {
+	switch has := func(part string) bool { return bytes.Contains(text, []byte(part)) }; {
 	case has("{{"):
 		return " (a template has to be rendered first)"
 	case has("```"):
@@ -140,7 +141,7 @@ func (d *Document) hint() string {
 		return " (the text has no-break spaces)"
 	case has("\x00"):
 		return " (save the file as UTF-8)"
-	case regexp.MustCompile(`(?m)^ *\t`).Match(d.Text) && !json.Valid(d.Text):
+	case regexp.MustCompile(`(?m)^ *\t`).Match(text) && !json.Valid(text):
 		return " (indent with spaces, not tabs)"
 	default:
 		return ""

@@ -41,9 +41,6 @@ func (r *redisAction) Warnings(c *spec.Check) []string {
 
 func (r *redisAction) Keeps(c *spec.Check) bool { return r.logsIn(c.Spec) }
 
-// KeepsSession implements spec.SessionKeeper.
-func (*redisAction) KeepsSession() {}
-
 func (r *redisAction) Describe(c *spec.Check) string { return "Redis PING to " + c.Where() }
 
 func (r *redisAction) Unshown(u *spec.Unshown) {

@@ -52,7 +52,7 @@ type Check struct {
 	Hostname string
 	IP       netip.Addr // valid when Hostname is a literal
 	passed   string     // the message of a pass: String and passSuffix
-	parts    *[]*Check  // the checks that all lists; a pointer, so that a Check is comparable
+	parts    []*Check   // the checks that all lists
 	Peer     *Peer      // nil unless mesh TLS is tried
 	Port     uint16     // zero for exec and for several ports
 	Local    bool
@@ -93,15 +93,12 @@ func (s *Spec) Bind(at Endpoint) (*Check, error) {
 		}
 		c.Peer = c.peerAt(at)
 	}
-	if s.parts != nil {
-		parts := make([]*Check, len(s.parts))
-		for i, part := range s.parts {
-			parts[i], err = part.Bind(at)
-			if err != nil {
-				return nil, fmt.Errorf("all[%d]: %w", i, err)
-			}
+	for i, part := range s.parts {
+		check, err := part.Bind(at)
+		if err != nil {
+			return nil, fmt.Errorf("all[%d]: %w", i, err)
 		}
-		c.parts = &parts
+		c.parts = append(c.parts, check)
 	}
 	c.passed = s.Action.Describe(c) + passSuffix
 	return c, nil
@@ -143,12 +140,7 @@ func (s *Spec) portAt(at Endpoint) (uint16, error) {
 }
 
 // Parts returns the checks that all lists, and nothing for any other check.
-func (c *Check) Parts() []*Check {
-	if c.parts == nil {
-		return nil
-	}
-	return *c.parts
-}
+func (c *Check) Parts() []*Check { return c.parts }
 
 // HostPort joins Address and Port.
 func (c *Check) HostPort() string { return net.JoinHostPort(c.Address(), strconv.Itoa(int(c.Port))) }

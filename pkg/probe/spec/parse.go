@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,7 @@ func (known Protocols) Parse(text string) (*Spec, error) {
 	if line := strings.TrimSpace(text); hasScheme(line) && !strings.ContainsFunc(line, unicode.IsSpace) {
 		return known.parseURL(line)
 	}
-	root, err := onlyDocument(string(yamlfile.RespellJSON([]byte(text))))
+	root, err := onlyDocument(yamlfile.RespellJSON([]byte(text)))
 	if err == nil {
 		err = yamlfile.CheckLimits(root, maxAliasedBytes)
 	}
@@ -46,9 +47,9 @@ func (known Protocols) Parse(text string) (*Spec, error) {
 	}
 }
 
-func onlyDocument(text string) (*yaml.Node, error) {
+func onlyDocument(text []byte) (*yaml.Node, error) {
 	var root *yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF) && root == nil:
@@ -56,7 +57,7 @@ func onlyDocument(text string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, syntaxError(text, err)
+			return nil, fmt.Errorf("the probe is not valid YAML or JSON: %s%s", clip(strings.TrimPrefix(err.Error(), "yaml: "), 120), yamlfile.Hint(text))
 		case len(document.Content) == 0 || (Node{Node: document.Content[0]}).isNull():
 		case root != nil:
 			return nil, errors.New("the probe holds more than one YAML document")
@@ -64,17 +65,4 @@ func onlyDocument(text string) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
-}
-
-func syntaxError(text string, err error) error {
-	cause := clip(strings.TrimPrefix(err.Error(), "yaml: "), 120)
-	switch {
-	case strings.Contains(text, "```"):
-		cause += " (remove the ``` lines)"
-	case strings.ContainsRune(text, '\u00a0'):
-		cause += " (replace the no-break spaces with plain ones)"
-	case strings.Contains("\n"+text, "\n\t"):
-		cause += " (indent with spaces, not tabs)"
-	}
-	return fmt.Errorf("the probe is not valid YAML or JSON: %s", cause)
 }
