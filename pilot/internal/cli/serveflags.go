@@ -57,7 +57,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	bindDialFlags(flags, &f.dial)
 	bindClientCertFlag(flags, &f.dial)
-	flags.Var(cidrsFlag{&o.AllowClusterAddresses}, "allow-cluster-addresses", "ranges in which probes may reach nodes, and the Pods and Services of other namespaces")
+	flags.Func("allow-cluster-addresses", "`ranges` in which probes may reach nodes, and the Pods and Services of other namespaces", rangesInto(&o.AllowClusterAddresses))
 	flags.StringVar(&o.Mesh.CAAddress, "mesh-ca-address", "", "`HOST:PORT` of istiod, which issues the certificate of probes over mesh TLS; opens no port")
 	flags.StringVar(&o.Mesh.TokenFile, "mesh-token-file", "", "this pod's token for --mesh-ca-address, with the audience istio-ca")
 	flags.StringVar(&o.Mesh.RootFile, "mesh-root-file", "", "the mesh's root, for --mesh-ca-address")

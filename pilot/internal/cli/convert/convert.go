@@ -128,12 +128,8 @@ func (o *Objects) checkHosts(r *rewrite) error {
 
 // hasOtherGroup reports whether a group has the ServiceEntry's name, and is not from an earlier step 1.
 func (o *Objects) hasOtherGroup(r *rewrite) bool {
-	for _, group := range o.groups {
-		if api.NameOf(group.typed) == api.NameOf(r.typed) && group.typed.Spec.GetMetadata().GetLabels()[api.ServiceLabel] == "" {
-			return true
-		}
-	}
-	return false
+	group := o.groups[api.NameOf(r.typed)]
+	return group != nil && group.Spec.GetMetadata().GetLabels()[api.ServiceLabel] == ""
 }
 
 // optIn sets the opt-in, and records what Revert cannot tell from the members.

@@ -165,10 +165,10 @@ func TestLongNamesStayValid(t *testing.T) {
 	manifest := serviceEntry(t, "name: "+strings.Repeat("a.", 126)+"a", port+"resolution: STATIC, "+manyEndpoints(2))
 	plan, err := among(t).Convert(manifest, Options{Cluster: "east"})
 	names := map[string]bool{}
-	for _, entry := range among(t, printed(t, plan, err)...).entries {
-		name := entry.typed.Name
+	for entry := range among(t, printed(t, plan, err)...).specs {
+		name := entry.Name
 		problems := slices.Concat(validation.IsDNS1123Subdomain(name),
-			validation.IsValidLabelValue(entry.typed.Spec.GetLabels()[api.ServiceLabel]), validation.IsValidLabelValue(entry.typed.Labels[workloadNameLabel]))
+			validation.IsValidLabelValue(entry.Spec.GetLabels()[api.ServiceLabel]), validation.IsValidLabelValue(entry.Labels[workloadNameLabel]))
 		if len(problems) > 0 || names[name] {
 			t.Errorf("the name %s is taken, or it or a label is not valid: %v", name, problems)
 		}

@@ -1,18 +1,23 @@
 package convert
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // Manifest is an object as JSON has it. It keeps the fields that Istio's types do not know.
@@ -21,31 +26,31 @@ type Manifest = map[string]any
 // Objects are the ServiceEntries, groups and entries of the files or of the namespace.
 type Objects struct {
 	// byHost holds the names of the ServiceEntries that define a host.
-	byHost  map[host][]string
-	groups  []decoded[istiov1.WorkloadGroup]
-	entries []decoded[istiov1.WorkloadEntry]
+	byHost map[host][]string
+	groups map[types.NamespacedName]*istiov1.WorkloadGroup
+	// entries has those that were not discovered, and samples one for each group that discovers, under its name.
+	entries, samples *mesh.Mesh
+	// specs has the spec of each of both, as it was written.
+	specs map[*istiov1.WorkloadEntry]Manifest
 }
 
 type host struct{ namespace, name string }
 
-// decoded is an object in both forms.
-type decoded[T any] struct {
-	typed    *T
-	manifest Manifest
-}
-
 // Among takes in manifests of any kind. A ServiceEntry that is not valid is refused when its turn comes.
 func Among(manifests []Manifest) (*Objects, error) {
-	o := &Objects{byHost: map[host][]string{}}
+	o := &Objects{
+		byHost: map[host][]string{}, groups: map[types.NamespacedName]*istiov1.WorkloadGroup{},
+		entries: mesh.New(nil, nil, nil), samples: mesh.New(nil, nil, nil), specs: map[*istiov1.WorkloadEntry]Manifest{},
+	}
 	for _, manifest := range manifests {
 		var err error
 		switch manifest["kind"] {
 		case string(api.KindServiceEntry):
 			o.addHosts(manifest)
 		case string(api.KindGroup):
-			o.groups, err = appendDecoded(o.groups, manifest)
+			err = o.addGroup(manifest)
 		case string(api.KindEntry):
-			o.entries, err = appendDecoded(o.entries, manifest)
+			err = o.addEntry(manifest)
 		}
 		if err != nil {
 			return nil, err
@@ -65,9 +70,29 @@ func (o *Objects) addHosts(manifest Manifest) {
 	}
 }
 
-func appendDecoded[T any](list []decoded[T], manifest Manifest) ([]decoded[T], error) {
-	typed, err := decode[T](manifest)
-	return append(list, decoded[T]{typed, manifest}), err
+func (o *Objects) addGroup(manifest Manifest) error {
+	group, err := decode[istiov1.WorkloadGroup](manifest)
+	if err != nil {
+		return err
+	}
+	o.groups[api.NameOf(group)] = group
+	if _, discovers := group.Annotations[api.Discover]; discovers {
+		labels := mesh.Overlay(group.Spec.GetTemplate().GetLabels(), group.Spec.GetMetadata().GetLabels())
+		sample := &istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{Namespace: group.Namespace, Name: group.Name, Labels: labels}}
+		o.samples.PutEntry(sample)
+		o.specs[sample] = field(field(manifest, "spec"), "template")
+	}
+	return nil
+}
+
+func (o *Objects) addEntry(manifest Manifest) error {
+	entry, err := decode[istiov1.WorkloadEntry](manifest)
+	if err == nil && entry.Labels[api.Discovered] != "true" {
+		entry.Name = cmp.Or(entry.Name, entry.GenerateName+strconv.Itoa(len(o.specs)))
+		o.entries.PutEntry(entry)
+		o.specs[entry] = field(manifest, "spec")
+	}
+	return err
 }
 
 func decode[T any](manifest Manifest) (*T, error) {

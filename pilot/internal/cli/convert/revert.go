@@ -11,7 +11,6 @@ import (
 
 	networking "istio.io/api/networking/v1alpha3"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
@@ -27,29 +26,30 @@ func (o *Objects) Revert(manifest Manifest) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	groups, entries := o.selectedBy(r.typed)
+	samples, entries := o.selectedBy(r.typed)
 	converted := r.typed.Spec.GetWorkloadSelector().GetLabels()[api.ServiceLabel] != ""
 	switch {
-	case !converted && len(groups) == 0:
+	case !converted && len(samples) == 0:
 		return nil, fmt.Errorf("%w: it was not converted, and selects no discovered entries", ErrNotNeeded)
-	case len(groups)+len(entries) == 0:
+	case len(samples)+len(entries) == 0:
 		return nil, errors.New("found no entry or discovering group that it selects; with -f, pass the manifests of step 1 too")
 	}
 	var endpoints []Manifest
 	var unused []string
-	for _, group := range groups {
-		endpoint, err := r.fromGroup(group)
+	for _, sample := range samples {
+		endpoint := r.endpoint(o.specs[sample], sample.Labels)
+		err := r.fromGroup(o.groups[api.NameOf(sample)], endpoint)
 		if err != nil {
 			return nil, err
 		}
 		endpoints = append(endpoints, endpoint)
-		unused = append(unused, "workloadgroup/"+group.typed.Name)
+		unused = append(unused, "workloadgroup/"+sample.Name)
 	}
 	for _, entry := range entries {
-		endpoints = append(endpoints, r.endpoint(field(entry.manifest, "spec"), entry.typed.Spec.GetLabels()))
-		unused = append(unused, "workloadentry/"+entry.typed.Name)
-		if _, drained := entry.typed.Annotations[api.Drain]; drained {
-			r.note("%s is drained, and gets traffic again as an inline endpoint", entry.typed.Name)
+		endpoints = append(endpoints, r.endpoint(o.specs[entry], entry.Spec.GetLabels()))
+		unused = append(unused, "workloadentry/"+entry.Name)
+		if _, drained := entry.Annotations[api.Drain]; drained {
+			r.note("%s is drained, and gets traffic again as an inline endpoint", entry.Name)
 		}
 	}
 	r.restore(endpoints)
@@ -59,53 +59,40 @@ func (o *Objects) Revert(manifest Manifest) (*Plan, error) {
 	return r.finish(), nil
 }
 
-// selectedBy returns the discovering groups whose entries a ServiceEntry selects, and its other
+// selectedBy returns the samples of the discovering groups that a ServiceEntry selects, and its other
 // entries in the order of the endpoints that they came from.
-func (o *Objects) selectedBy(serviceEntry *istiov1.ServiceEntry) (groups []decoded[istiov1.WorkloadGroup], entries []decoded[istiov1.WorkloadEntry]) {
+func (o *Objects) selectedBy(serviceEntry *istiov1.ServiceEntry) (samples, entries []*istiov1.WorkloadEntry) {
 	service := mesh.FromServiceEntry(serviceEntry)
-	for _, group := range o.groups {
-		_, discovers := group.typed.Annotations[api.Discover]
-		sample := &istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{Namespace: group.typed.Namespace, Labels: labelsOfEntries(group.typed)}}
-		if discovers && service.Selects(sample) {
-			groups = append(groups, group)
-		}
+	inOrder := func(a, b *istiov1.WorkloadEntry) int {
+		first, second := a.Labels[workloadNameLabel], b.Labels[workloadNameLabel]
+		return cmp.Or(cmp.Compare(len(first), len(second)), cmp.Compare(first, second), cmp.Compare(a.Name, b.Name))
 	}
-	for _, entry := range o.entries {
-		if entry.typed.Labels[api.Discovered] != "true" && service.Selects(entry.typed) && service.Drops(entry.typed) == "" && service.HasRole(entry.typed) {
-			entries = append(entries, entry)
-		}
-	}
-	slices.SortStableFunc(entries, func(a, b decoded[istiov1.WorkloadEntry]) int {
-		first, second := a.typed.Labels[workloadNameLabel], b.typed.Labels[workloadNameLabel]
-		return cmp.Or(cmp.Compare(len(first), len(second)), cmp.Compare(first, second))
+	entries = slices.DeleteFunc(slices.SortedFunc(o.entries.Candidates(service), inOrder), func(entry *istiov1.WorkloadEntry) bool {
+		return service.Drops(entry) != "" || !service.HasRole(entry)
 	})
-	return groups, entries
+	return slices.SortedFunc(o.samples.Candidates(service), inOrder), entries
 }
 
-func labelsOfEntries(group *istiov1.WorkloadGroup) map[string]string {
-	return mesh.Overlay(group.Spec.GetTemplate().GetLabels(), group.Spec.GetMetadata().GetLabels())
-}
-
-// fromGroup returns the endpoint by which istiod resolves a group's name itself, and takes the probe back.
-func (r *rewrite) fromGroup(group decoded[istiov1.WorkloadGroup]) (Manifest, error) {
-	query, err := names.Parse(group.typed.Annotations[api.Discover])
+// fromGroup makes an endpoint one by which istiod resolves a group's name itself, and takes the probe back.
+func (r *rewrite) fromGroup(group *istiov1.WorkloadGroup, endpoint Manifest) error {
+	query, err := names.Parse(group.Annotations[api.Discover])
 	if err != nil {
-		return nil, fmt.Errorf("WorkloadGroup %s: %w", group.typed.Name, err)
+		return fmt.Errorf("WorkloadGroup %s: %w", group.Name, err)
 	}
 	if query.SRV {
-		return nil, fmt.Errorf("WorkloadGroup %s follows SRV records, which istiod cannot do: list the endpoints by hand", group.typed.Name)
+		return fmt.Errorf("WorkloadGroup %s follows SRV records, which istiod cannot do: list the endpoints by hand", group.Name)
 	}
-	endpoint := r.endpoint(field(field(group.manifest, "spec"), "template"), labelsOfEntries(group.typed))
 	endpoint["address"] = strings.TrimSuffix(query.Name, ".")
-	if maps.Equal(group.typed.Spec.GetTemplate().GetPorts(), topology.TCPPorts(r.typed)) {
+	if maps.Equal(group.Spec.GetTemplate().GetPorts(), topology.TCPPorts(r.typed)) {
 		delete(endpoint, "ports")
 	}
-	maps.Copy(r.annotations, only(group.typed.Annotations, api.Probe))
-	return endpoint, nil
+	maps.Copy(r.annotations, only(group.Annotations, api.Probe))
+	return nil
 }
 
 // endpoint takes out of an entry's spec the labels that it had only to be selected.
 func (r *rewrite) endpoint(spec Manifest, labels map[string]string) Manifest {
+	spec = maps.Clone(spec)
 	labels = maps.Clone(labels)
 	delete(labels, api.ServiceLabel)
 	delete(labels, api.Routable)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 const (
@@ -45,7 +46,7 @@ func FindPod(ctx context.Context, client *fleet.Client, namespace, name string) 
 			return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || search.LabelSelector == istiodPods && serverIn(pod) == nil
 		})
 		if len(pods) > 0 {
-			return podOf(pods[max(0, slices.IndexFunc(pods, isReady))])
+			return podOf(pods[max(0, slices.IndexFunc(pods, mesh.IsReadyPod))])
 		}
 	}
 	if name != "" {
@@ -84,10 +85,4 @@ func serverIn(pod *corev1.Pod) *corev1.Container {
 		}
 	}
 	return nil
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

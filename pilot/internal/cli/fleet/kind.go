@@ -45,40 +45,35 @@ func kinds() []kindInfo {
 	}
 }
 
-func findKind(matches func(kindInfo) bool) (kindInfo, bool) {
-	all := kinds()
-	if i := slices.IndexFunc(all, matches); i >= 0 {
-		return all[i], true
+// findKind returns the first that matches, or else one that has no name and covers nothing.
+func findKind(matches func(kindInfo) bool) kindInfo {
+	for _, info := range kinds() {
+		if matches(info) {
+			return info
+		}
 	}
-	return kindInfo{}, false
+	return kindInfo{}
 }
 
 // ParseKind reads a kind under any of its names, with or without its API group.
 func ParseKind(text string) (Kind, bool) {
 	word, group, _ := strings.Cut(strings.ToLower(text), ".")
 	inGroup := func(kind api.Kind) bool { return group == "" || kind.Info().Resource.Group == group }
-	info, ok := findKind(func(k kindInfo) bool { return slices.Contains(k.words, word) && slices.ContainsFunc(k.covers, inGroup) })
-	return info.kind, ok
+	info := findKind(func(k kindInfo) bool { return slices.Contains(k.words, word) && slices.ContainsFunc(k.covers, inGroup) })
+	return info.kind, info.kind != ""
 }
 
-func (k Kind) info() kindInfo {
-	info, _ := findKind(func(other kindInfo) bool { return other.kind == k })
-	return info
-}
+func (k Kind) info() kindInfo { return findKind(func(other kindInfo) bool { return other.kind == k }) }
 
 // Singular returns the word for one object of the kind.
 func (k Kind) Singular() string { return k.info().words[0] }
 
-// Covers reports whether objects of an API's kind are of this one.
-func (k Kind) Covers(kind api.Kind) bool { return slices.Contains(k.info().covers, kind) }
-
 // Within reports whether every object of the kind is also of the other.
 func (k Kind) Within(other Kind) bool {
-	return !slices.ContainsFunc(k.info().covers, func(kind api.Kind) bool { return !other.Covers(kind) })
+	return !slices.ContainsFunc(k.info().covers, func(kind api.Kind) bool { return !slices.Contains(other.info().covers, kind) })
 }
 
-// KindOf returns the narrowest Kind that covers an API's kind.
-func KindOf(kind api.Kind) Kind {
-	info, _ := findKind(func(k kindInfo) bool { return slices.Contains(k.covers, kind) })
-	return info.kind
+// kindOf returns the narrowest Kind that covers an API's kind.
+func kindOf(kind api.Kind) Kind {
+	return findKind(func(k kindInfo) bool { return slices.Contains(k.covers, kind) }).kind
 }

@@ -145,7 +145,7 @@ func decode[T any](text []byte) (*T, error) {
 
 // String names the object in a sentence, as in "entry shop/pay-1".
 func (o *Object) String() string {
-	return KindOf(o.Key.Kind).Singular() + " " + o.Key.NamespacedName().String()
+	return kindOf(o.Key.Kind).Singular() + " " + o.Key.NamespacedName().String()
 }
 
 // Ref names the object as kubectl does.

@@ -4,9 +4,6 @@ import (
 	"net/netip"
 	"strings"
 
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
@@ -15,30 +12,25 @@ import (
 // checkTogether finds what shows only among several objects.
 func (l *linter) checkTogether() {
 	objects := l.withoutRepeats()
-	var (
-		groups         []*istiov1.WorkloadGroup
-		serviceEntries []*istiov1.ServiceEntry
-		kubeServices   []*corev1.Service
-	)
+	model := topology.NewMesh(nil, nil, nil)
 	services := map[api.Key]*object{}
 	hosts := map[[2]string]*object{}
 	for _, o := range objects {
 		switch {
 		case o.group != nil:
-			groups = append(groups, o.group)
+			model.Put(mesh.FromGroup(o.group))
 		case o.serviceEntry != nil:
-			serviceEntries = append(serviceEntries, o.serviceEntry)
+			model.Put(mesh.FromServiceEntry(o.serviceEntry))
 			l.checkOwnEndpoints(o)
 			l.checkHosts(o, hosts)
 		case o.service != nil:
-			kubeServices = append(kubeServices, o.service)
+			model.Put(mesh.FromService(o.service))
 		default:
 			continue
 		}
 		services[api.KeyOf(api.Kind(o.kind), &o.meta)] = o
 		o.enforces = api.Enforced(&o.meta)
 	}
-	model := topology.NewMesh(groups, serviceEntries, kubeServices)
 	addresses := map[[2]string]*object{}
 	for _, o := range objects {
 		if o.entry == nil {
