@@ -69,7 +69,9 @@ type checker struct {
 }
 
 func (c *checker) check(root *yaml.Node, linesBefore int) (duplicate, err error) {
-	c.linesBefore, c.anchored, c.duplicate = linesBefore, map[*yaml.Node]extent{}, nil
+	c.linesBefore = linesBefore
+	c.anchored = map[*yaml.Node]extent{}
+	c.duplicate = nil
 	_, err = c.measure(root, 0)
 	return c.duplicate, err
 }
@@ -83,7 +85,8 @@ func (c *checker) measure(node *yaml.Node, within int) (extent, error) {
 	e := extent{bytes: max(len(node.Value), minValueBytes)}
 	if node.Kind == yaml.AliasNode {
 		var ended bool
-		if e, ended = c.anchored[node.Alias]; !ended {
+		e, ended = c.anchored[node.Alias]
+		if !ended {
 			return e, c.errorAt(node, "the anchor %.80q contains itself", node.Value)
 		}
 		if c.added+e.bytes > c.maxAdded {

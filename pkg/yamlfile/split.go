@@ -57,7 +57,8 @@ func splitJSON(text []byte) (documents []*Document, ok bool) {
 			return documents, errors.Is(err, io.EOF)
 		}
 		start := int(decoder.InputOffset()) - len(value)
-		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
+		line += bytes.Count(text[counted:start], []byte("\n"))
+		counted = start
 		documents = append(documents, &Document{Text: value, Line: line})
 	}
 	return documents, true

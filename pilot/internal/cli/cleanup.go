@@ -171,7 +171,9 @@ func (c *cleanup) read(ctx context.Context, namespace string, owns func(metav1.O
 // putBack begins with the entries that are out, and names only those.
 func (c *cleanup) putBack(ctx context.Context, objects installed) error {
 	options := c.options
-	options.Around, options.Quiet, options.Timeout = objects.around, true, defaultTimeout
+	options.Around = objects.around
+	options.Quiet = true
+	options.Timeout = defaultTimeout
 	failure := steer.Run(ctx, objects.listings[0].Only((*fleet.Object).OutOfRotation), steer.CleanUp, options)
 	options.Out = display.New(io.Discard)
 	for _, listing := range objects.listings {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/debugport"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
+	"github.com/pilot-status/pilot-status/pilot/pkg/server"
 )
 
 type dashboardCommand struct {
@@ -38,7 +39,7 @@ sidecar. The browser is $BROWSER, or the desktop's.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              d.run,
 	}
-	cmd.Flags().StringVarP(&d.namespace, "namespace", "n", controlPlane, "namespace in which pilot-status runs")
+	cmd.Flags().StringVarP(&d.namespace, "namespace", "n", server.DefaultLeaseNamespace, "namespace in which pilot-status runs")
 	cmd.Flags().StringVar(&d.debugAddr, "debug-addr", "", "open this address instead of forwarding a port")
 	cmd.Flags().Uint16VarP(&d.port, "port", "p", 0, "local port (default: any free one)")
 	cmd.Flags().BoolVar(&d.noBrowser, "no-browser", false, "only print the URL")

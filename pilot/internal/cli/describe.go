@@ -11,11 +11,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/internal/shard"
-)
-
-const (
-	// controlPlane is the namespace in which pilot-status runs unless it is told otherwise.
-	controlPlane = "istio-system"
+	"github.com/pilot-status/pilot-status/pilot/pkg/server"
 )
 
 type describeCommand struct {
@@ -42,7 +38,7 @@ With --debug-addr, a replica adds its latest attempts and transitions.`,
 		RunE: d.run,
 	}
 	d.selection.bind(cmd)
-	cmd.Flags().StringVar(&d.leaseNamespace, "lease-namespace", controlPlane, "namespace of the replicas' Leases")
+	cmd.Flags().StringVar(&d.leaseNamespace, "lease-namespace", server.DefaultLeaseNamespace, "namespace of the replicas' Leases")
 	cmd.Flags().StringVar(&d.revision, "revision", "", "the --revision that the replicas run with")
 	cmd.Flags().StringVar(&d.debugAddr, "debug-addr", "", "debug address of a replica to ask for live detail")
 	return cmd

@@ -59,7 +59,8 @@ by the hold that HELD names, or because its MODE is not "enforced".`,
 func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 	var err error
 	g.selection.ownStateOnly = !g.watch && g.output.format != display.Wide
-	if g.view, err = g.selection.view(cmd, args); err != nil {
+	g.view, err = g.selection.view(cmd, args)
+	if err != nil {
 		return err
 	}
 	ctx, s := cmd.Context(), g.Selection
@@ -138,7 +139,8 @@ func (g *getCommand) rows(changes []fleet.Change) []row {
 		wanted := !g.unhealthy || change.Troubled()
 		before, known := g.shown[change.Key]
 		cells := g.cells(r)
-		if g.shown[change.Key] = cells; change.Gone || !wanted {
+		g.shown[change.Key] = cells
+		if change.Gone || !wanted {
 			delete(g.shown, change.Key)
 		}
 		if (wanted || known) && (g.output.format.IsData() || !slices.Equal(before, cells)) {

@@ -28,7 +28,8 @@ func (f *outputFlag) String() string { return string(f.format) }
 func (f *outputFlag) Type() string   { return "format" }
 
 func (f *outputFlag) Set(text string) error {
-	if text = strings.ToLower(text); !slices.Contains(f.choices, text) {
+	text = strings.ToLower(text)
+	if !slices.Contains(f.choices, text) {
 		return fmt.Errorf("use one of %s", strings.Join(f.choices, ", "))
 	}
 	f.format = display.Format(text)

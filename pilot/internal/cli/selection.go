@@ -53,7 +53,8 @@ func (f *selectionFlags) parse(args []string) (fleet.Selection, error) {
 	s := fleet.Selection{Labels: f.labels}
 	if len(args) > 0 {
 		if kind, ok := fleet.ParseKind(args[0]); ok {
-			s.Kind, args = kind, args[1:]
+			s.Kind = kind
+			args = args[1:]
 		}
 	}
 	for _, arg := range args {
@@ -61,7 +62,8 @@ func (f *selectionFlags) parse(args []string) (fleet.Selection, error) {
 		kind, known := fleet.ParseKind(word)
 		switch {
 		case !qualified && s.Kind == "":
-			s.Kind, name = f.kinds[0], arg
+			s.Kind = f.kinds[0]
+			name = arg
 		case !qualified:
 			name = arg
 		case !known:

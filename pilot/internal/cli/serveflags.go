@@ -85,14 +85,18 @@ func (f *serveFlags) resolve(a *app, logs io.Writer) (server.Options, error) {
 		return o, errors.New("--agent-grace must be above zero")
 	}
 	var err error
-	if o.Log, err = f.logger(logs); err != nil {
+	o.Log, err = f.logger(logs)
+	if err != nil {
 		return o, err
 	}
-	if o.Config, err = a.kube.restConfig(); err != nil {
+	o.Config, err = a.kube.restConfig()
+	if err != nil {
 		return o, err
 	}
-	if o.ReplicaID = cmp.Or(o.ReplicaID, os.Getenv("POD_NAME")); o.ReplicaID == "" {
-		if o.ReplicaID, err = os.Hostname(); err != nil {
+	o.ReplicaID = cmp.Or(o.ReplicaID, os.Getenv("POD_NAME"))
+	if o.ReplicaID == "" {
+		o.ReplicaID, err = os.Hostname()
+		if err != nil {
 			return o, fmt.Errorf("pass --replica-id: %w", err)
 		}
 	}
@@ -103,9 +107,13 @@ func (f *serveFlags) resolve(a *app, logs io.Writer) (server.Options, error) {
 	if pod.Name != "" && pod.UID != "" && podNamespace == o.LeaseNamespace {
 		o.LeaseOwners = []metav1.OwnerReference{pod}
 	}
-	o.AllowCIDRs, o.DenyCIDRs, o.ProbeTLSDir = f.dial.Policy.Allow, f.dial.Policy.Deny, f.dial.TLSDir
+	o.AllowCIDRs = f.dial.Policy.Allow
+	o.DenyCIDRs = f.dial.Policy.Deny
+	o.ProbeTLSDir = f.dial.TLSDir
 	o.ClientCertNamespaces = f.dial.ClientCertNamespaces
-	o.Version, o.DisableBrake, o.ProbeConcurrency = a.version, o.BrakeThreshold == 0, probeConcurrency()
+	o.Version = a.version
+	o.DisableBrake = o.BrakeThreshold == 0
+	o.ProbeConcurrency = probeConcurrency()
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

@@ -63,7 +63,9 @@ func (f *steeringFlags) run(cmd *cobra.Command, listing *fleet.Listing, plan ste
 // runSilently runs a plan that only prepares for another, or tidies up after it.
 func (f *steeringFlags) runSilently(cmd *cobra.Command, listing *fleet.Listing, plan steer.Plan) error {
 	options := f.options
-	options.Out, options.Quiet, options.Timeout = display.New(io.Discard), true, defaultTimeout
+	options.Out = display.New(io.Discard)
+	options.Quiet = true
+	options.Timeout = defaultTimeout
 	return steer.Run(cmd.Context(), listing, plan, options)
 }
 

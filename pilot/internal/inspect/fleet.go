@@ -216,7 +216,9 @@ func (f *Fleet) summarize(r *record, assign Assign) Summary {
 		if !resolved {
 			return summary
 		}
-		summary.Group, summary.Owner, placement = api.Clean(target.Group), target.Owner, target.Placement
+		summary.Group = api.Clean(target.Group)
+		summary.Owner = target.Owner
+		placement = target.Placement
 		if target.Group == "" && len(target.Services) > 0 {
 			summary.Service = target.Services[0].String()
 		}

@@ -184,7 +184,8 @@ func (f *Fleet) serveStream(out http.ResponseWriter, request *http.Request) {
 		loading := !f.options.Ready()
 		sweep := time.Since(swept) >= sweepEvery || loading != wasLoading
 		u := f.changes(w, sweep)
-		u.Reset, wasLoading = swept.IsZero(), loading
+		u.Reset = swept.IsZero()
+		wasLoading = loading
 		if sweep {
 			swept = time.Now()
 		}

@@ -111,7 +111,8 @@ func (o *Object) With(changes map[string]*string) *Object {
 	changed.Entry = o.Entry.DeepCopy()
 	changed.Object = changed.Entry
 	for name, value := range changes {
-		if delete(changed.Entry.Annotations, name); value != nil {
+		delete(changed.Entry.Annotations, name)
+		if value != nil {
 			metav1.SetMetaDataAnnotation(&changed.Entry.ObjectMeta, name, *value)
 		}
 	}

@@ -101,7 +101,8 @@ func (l *linter) checkAnnotation(o *object, kind string, at path, given map[stri
 	case api.Probe, api.StartupProbe:
 		if name == api.StartupProbe || word != api.ProbeAgent && word != api.ProbeNone {
 			var spec *probe.Spec
-			if spec, err = probe.Parse(value); err == nil && name == api.Probe && o.entry == nil {
+			spec, err = probe.Parse(value)
+			if err == nil && name == api.Probe && o.entry == nil {
 				l.checkSharedProbe(o, at, spec)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/manifest"
 	"github.com/pilot-status/pilot-status/pkg/probe"
+	"github.com/pilot-status/pilot-status/pkg/yamlfile"
 )
 
 // Severity says whether a finding fails a run.
@@ -122,7 +123,7 @@ func (l *linter) add(finding Finding) {
 
 func (l *linter) addSyntax(document *manifest.Document, err error) {
 	finding := Finding{Severity: Error, File: document.File, Line: document.Line(), Message: err.Error()}
-	if located, ok := errors.AsType[*manifest.SyntaxError](err); ok {
+	if located, ok := errors.AsType[*yamlfile.Error](err); ok {
 		finding.Line = located.Line
 	}
 	l.add(finding)

@@ -67,7 +67,8 @@ func (l *linter) read(document *manifest.Document) {
 	labelsFor := inOtherMetadata
 	switch o.kind {
 	case kindEntry:
-		o.entry, labelsFor = &istiov1.WorkloadEntry{ObjectMeta: o.meta}, inEntryMetadata
+		o.entry = &istiov1.WorkloadEntry{ObjectMeta: o.meta}
+		labelsFor = inEntryMetadata
 	case kindSecret:
 		labelsFor = inSecretMetadata
 	}
@@ -75,7 +76,8 @@ func (l *linter) read(document *manifest.Document) {
 	l.checkAnnotations(o, o.kind, path{"metadata", "annotations"}, o.meta.Annotations)
 	switch o.kind {
 	case kindEntry:
-		if l.readSpec(o, &o.entry.Spec); !o.broken {
+		l.readSpec(o, &o.entry.Spec)
+		if !o.broken {
 			l.checkEndpoint(o)
 		}
 	case kindGroup:

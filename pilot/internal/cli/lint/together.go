@@ -76,7 +76,8 @@ func (l *linter) withoutRepeats() []*object {
 		id := o.apiGroup + " " + o.String()
 		i, repeated := index[id]
 		if !repeated || o.meta.Name == "" {
-			index[id], objects = len(objects), append(objects, o)
+			index[id] = len(objects)
+			objects = append(objects, o)
 			continue
 		}
 		l.note(Warning, o, path{"metadata", "name"}, "it replaces the object at %s:%d", objects[i].File, objects[i].Line())

@@ -33,9 +33,6 @@ type Document struct {
 	place  *place
 }
 
-// SyntaxError is an error at a line of the file.
-type SyntaxError = yamlfile.Error
-
 // Read returns the objects in one file: YAML documents or JSON values, with lists
 // flattened, in UTF-8 or, after a byte-order mark, UTF-16.
 func Read(file string, r io.Reader) ([]*Document, error) {
@@ -67,7 +64,8 @@ func decode(source *yamlfile.Document) (value any, err error) {
 	}
 	text := source.Text
 	if !json.Valid(text) {
-		if text, err = yaml.YAMLToJSON(text); err != nil {
+		text, err = yaml.YAMLToJSON(text)
+		if err != nil {
 			return nil, source.Locate(err)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/pilot-status/pilot-status/pkg/yamlfile"
 )
 
 const twoObjects = "# pay\nkind: A\nspec: 1\n--- # next\nkind: B\nspec: 2\n"
@@ -20,7 +22,7 @@ func outline(t *testing.T, text string) []string {
 	}
 	var lines []string
 	for _, d := range documents {
-		if syntax, ok := errors.AsType[*SyntaxError](errors.Join(d.Err, d.Duplicate)); ok {
+		if syntax, ok := errors.AsType[*yamlfile.Error](errors.Join(d.Err, d.Duplicate)); ok {
 			lines = append(lines, fmt.Sprintf("error:%d", syntax.Line))
 		} else {
 			lines = append(lines, fmt.Sprintf("%v:%d", d.Fields["kind"], d.Line("spec")))

@@ -90,7 +90,8 @@ func (g Goal) awaitMembers(around *fleet.Surroundings, service api.Key) Move {
 		if member.Unanswered() || g == Healthy && held(member) {
 			return aboutMember(member, say(Waiting, "is %s", member.Status()))
 		}
-		if done = onceProven(around, member, done); done.State != Done {
+		done = onceProven(around, member, done)
+		if done.State != Done {
 			return aboutMember(member, done)
 		}
 	}

@@ -57,7 +57,8 @@ func (p Draining) mark(around *fleet.Surroundings, now *fleet.Object) Move {
 	if p.announced(now) {
 		wanted[api.DrainPending] = nil
 	}
-	if wanted = missing(now, wanted); len(wanted) > 0 {
+	wanted = missing(now, wanted)
+	if len(wanted) > 0 {
 		return annotate(wanted, "would be drained"+until(order.Until))
 	}
 	move := p.drained(around, now)

@@ -126,7 +126,8 @@ func (p OptIn) observe(entry *fleet.Object) Move {
 		wanted[api.OptIn] = new(Observe)
 		move = annotate(wanted, "")
 	}
-	if move.Text = "would be observe-only"; !p.ObserveOnly {
+	move.Text = "would be observe-only"
+	if !p.ObserveOnly {
 		move.Text += ", and enforced after its first pass"
 	}
 	return move
@@ -161,7 +162,8 @@ func afterPass(around *fleet.Surroundings, entry *fleet.Object, meanwhile string
 	if !entry.Stored.Ours() || !passing(entry) {
 		return say(Waiting, "%s; it is %s", meanwhile, entry.Status())
 	}
-	if move = onceProven(around, entry, move); move.State == Waiting {
+	move = onceProven(around, entry, move)
+	if move.State == Waiting {
 		move.Text = meanwhile + "; it " + move.Text
 	}
 	return move

@@ -154,10 +154,11 @@ func (w *weighing) weighShortage(service *mesh.Service, floor health.Floor) {
 		if w.serves(member) {
 			left++
 		}
+		if left > 0 && floor.Lets(left+1, members) {
+			return // Further members and pods could only add to that.
+		}
 	}
-	if left == 0 || !floor.Lets(left+1, members) {
-		w.shortages = append(w.shortages, shortage{w.around.Service(service.Key), floor, left, members})
-	}
+	w.shortages = append(w.shortages, shortage{w.around.Service(service.Key), floor, left, members})
 }
 
 // weighPods names the shortages that ready pods do not make up for. It reads the pods of all at once.

@@ -99,7 +99,8 @@ func Run(ctx context.Context, listing *fleet.Listing, plan Plan, options Options
 	for _, object := range listing.Objects {
 		r.subjects[object.GetUID()] = &subject{start: r.Around.Complete(object)}
 	}
-	if r.advance(ctx, fleet.Present(listing.Objects)); !r.done() {
+	r.advance(ctx, fleet.Present(listing.Objects))
+	if !r.done() {
 		r.follow(ctx, listing)
 	}
 	if ctx.Err() != nil {
@@ -132,7 +133,8 @@ func (r *run) follow(ctx context.Context, listing *fleet.Listing) {
 		case <-review.C:
 			changes = r.waiting()
 		case <-time.After(time.Until(deadline)):
-			changes, last = r.waiting(), true
+			changes = r.waiting()
+			last = true
 		case <-ctx.Done():
 			return
 		}
@@ -205,7 +207,9 @@ func (r *run) edit(ctx context.Context, s *subject, object *fleet.Object, move M
 			return Move{State: Waiting}
 		}
 		s.awaited = edited
-		if object, move = edited, r.next(s, edited); move.State != Editing {
+		object = edited
+		move = r.next(s, edited)
+		if move.State != Editing {
 			return move
 		}
 	}

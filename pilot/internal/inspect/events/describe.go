@@ -49,7 +49,8 @@ func describe(t *api.Transition) []note {
 func reasonOf(reason health.Reason) string { return fmt.Sprintf("%.128s", api.Clean(string(reason))) }
 
 func say(lead, message string) string {
-	if message = api.Clean(message); message == "" {
+	message = api.Clean(message)
+	if message == "" {
 		return lead
 	}
 	return lead + ": " + message

@@ -30,8 +30,6 @@ import (
 )
 
 const (
-	component = api.EventSource
-
 	maxBacklog = 1024
 	// perSecond is a hundredth of the default budget for status writes.
 	perSecond = 10
@@ -159,8 +157,8 @@ func (r *Recorder) event(object corev1.ObjectReference, n note, at time.Time) *c
 		FirstTimestamp:      metav1.NewTime(at),
 		LastTimestamp:       metav1.NewTime(at),
 		Count:               1,
-		Source:              corev1.EventSource{Component: component},
-		ReportingController: component,
+		Source:              corev1.EventSource{Component: api.EventSource},
+		ReportingController: api.EventSource,
 		ReportingInstance:   r.options.Replica,
 	}
 }
