@@ -5,14 +5,10 @@ import (
 	"errors"
 	"time"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	"google.golang.org/grpc/codes"
-	grpcstatus "google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads"
 	"github.com/pilot-status/pilot-status/pilot/internal/agents/ingest"
-	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -88,13 +84,15 @@ func (s *Server) wireAgents() error {
 	}
 	var err error
 	s.ingest, err = ingest.New(ingest.Options{
-		Replica:   s.options.ReplicaID,
-		Cluster:   s.cluster,
-		Agents:    s.agents,
-		Ledger:    s.ledger,
-		Unclaimed: s.share.SetUnclaimed,
-		Share:     s.share,
-		Accounts:  accounts,
+		Replica:     s.options.ReplicaID,
+		Cluster:     s.cluster,
+		Agents:      s.agents,
+		Ledger:      s.ledger,
+		Unclaimed:   s.share.SetUnclaimed,
+		Share:       s.share,
+		Accounts:    accounts,
+		Ready:       s.Ready,
+		Annotations: s.cluster.Entries().Writes(s.queue).NewProducer(),
 		Limits: ingest.Limits{
 			PerNamespace: cmp.Or(o.MaxEntriesPerNamespace, DefaultMaxEntriesPerNamespace),
 			PerAccount:   cmp.Or(o.MaxEntriesPerAccount, DefaultMaxEntriesPerAccount),
@@ -131,7 +129,7 @@ func (s *Server) wireADS() (err error) {
 		InsecureAgents: o.Insecure,
 		Limits:         ads.Limits{Streams: cmp.Or(o.MaxStreams, DefaultMaxStreams), PerNamespace: o.MaxStreamsPerNamespace, PerAccount: o.MaxStreamsPerAccount},
 		Keepalive:      cmp.Or(o.Keepalive, DefaultAgentKeepalive),
-		Agent:          s.serveAgent,
+		Agent:          s.ingest.Serve,
 		Refused:        s.ingest.Refused,
 		Debug:          s.debugger,
 		Log:            s.log,
@@ -142,13 +140,6 @@ func (s *Server) wireADS() (err error) {
 	}
 	s.run("ADS", s.ports.Run)
 	return nil
-}
-
-func (s *Server) serveAgent(caller api.Caller, node *corev3.Node, reports <-chan health.Verdict) error {
-	if !s.Ready() {
-		return grpcstatus.Error(codes.Unavailable, "this replica is starting")
-	}
-	return s.ingest.Serve(caller, node, reports)
 }
 
 func orOnly(values []string, fallback string) []string {

@@ -7,11 +7,6 @@ import (
 	"slices"
 )
 
-const (
-	labelsField      = "labels"
-	annotationsField = "annotations"
-)
-
 // mergeMetadata plans the labels and annotations. Of two values for one key, the later wins.
 func (p *plan) mergeMetadata(values []*Value) {
 	labels, annotations := map[string]*string{}, map[string]*string{}
@@ -27,8 +22,8 @@ func (p *plan) mergeMetadata(values []*Value) {
 		maps.Copy(labels, value.Labels)
 		maps.Copy(annotations, value.Annotations)
 	}
-	p.change(labelsField, differing(labels, p.base.GetLabels()))
-	p.change(annotationsField, differing(annotations, p.base.GetAnnotations()))
+	p.change("labels", differing(labels, p.base.GetLabels()))
+	p.change("annotations", differing(annotations, p.base.GetAnnotations()))
 }
 
 func (p *plan) change(field string, keys map[string]*string) {

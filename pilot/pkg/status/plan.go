@@ -2,13 +2,17 @@ package status
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilot-status/pilot-status/pkg/backoff"
 )
 
 // plan is what it takes to bring one snapshot in line with the wanted values.
@@ -55,7 +59,8 @@ func (p *plan) mergeStatus(values []*Value, now time.Time) {
 	merged := maps.Clone(p.stored)
 	for _, value := range values {
 		changes, err := value.Merger.Merge(merged, now)
-		if p.err = errors.Join(p.err, err); err == nil && len(changes) > 0 {
+		p.err = errors.Join(p.err, err)
+		if err == nil && len(changes) > 0 {
 			maps.Copy(merged, changes)
 			maps.Copy(p.changes, changes)
 			p.changing = append(p.changing, value)
@@ -63,13 +68,29 @@ func (p *plan) mergeStatus(values []*Value, now time.Time) {
 	}
 }
 
-// pace returns the shortest pace of the values that need a write.
-func (p *plan) pace() time.Duration {
-	shortest := p.changing[0].pace()
-	for _, value := range p.changing[1:] {
-		shortest = min(shortest, value.pace())
+// waits returns the least time between two writes, and the most before a repair, for the
+// most pressing of the values that need a write.
+func (p *plan) waits() (pace, repair time.Duration) {
+	pace, repair = math.MaxInt64, backoff.MaxRepairDelay
+	for _, value := range p.changing {
+		pace = min(pace, cmp.Or(value.Pace, DefaultPace))
+		repair = min(repair, cmp.Or(value.RepairWithin, repair))
 	}
-	return shortest
+	return pace, repair
+}
+
+// isRefusedTogether reports whether err may be about only one of several values, as from a schema or an admission policy.
+func (p *plan) isRefusedTogether(err error) bool {
+	return classify(err) == refused && len(p.changing) > 1
+}
+
+// tell passes the answer to a write on to its values.
+func (p *plan) tell(stored metav1.Object, err error) {
+	for _, value := range p.changing {
+		if value.Answered != nil {
+			value.Answered(stored, err)
+		}
+	}
 }
 
 // retypes reports whether the patch would write back list items, as a rule another
@@ -99,21 +120,12 @@ func holds(list, item json.RawMessage) bool {
 
 // patch returns the merge patch. The API server takes its UID and version as preconditions.
 func (p *plan) patch() ([]byte, error) {
-	var patch struct {
-		Metadata struct {
-			UID             types.UID       `json:"uid"`
-			ResourceVersion string          `json:"resourceVersion"`
-			Labels          json.RawMessage `json:"labels,omitempty"`
-			Annotations     json.RawMessage `json:"annotations,omitempty"`
-		} `json:"metadata"`
-		Status Fields `json:"status,omitempty"`
+	metadata := map[string]any{"uid": p.base.GetUID(), "resourceVersion": p.base.version()}
+	if p.section == statusSection {
+		return json.Marshal(map[string]any{"metadata": metadata, "status": p.changes})
 	}
-	patch.Metadata.UID, patch.Metadata.ResourceVersion = p.base.GetUID(), p.base.version()
-	switch p.section {
-	case statusSection:
-		patch.Status = p.changes
-	case metadataSection:
-		patch.Metadata.Labels, patch.Metadata.Annotations = p.changes[labelsField], p.changes[annotationsField]
+	for field, keys := range p.changes {
+		metadata[field] = keys
 	}
-	return json.Marshal(patch)
+	return json.Marshal(map[string]any{"metadata": metadata})
 }

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/pilot-status/pilot-status/pkg/backoff"
 )
 
 // attempt is one worker's turn with one part of an entry.
@@ -137,9 +135,10 @@ func (a *attempt) remember(p plan) {
 func (a *attempt) due(p plan) bool {
 	e, pacing, now := a.part.entry, &a.part.pacing, time.Now()
 	pacing.Expire(now)
-	at := pacing.LastWrite.Add(p.pace())
+	pace, repairWithin := p.waits()
+	at := pacing.LastWrite.Add(pace)
 	if a.restores(p) {
-		at = pacing.RepairAt(backoff.MaxRepairDelay)
+		at = pacing.RepairAt(repairWithin)
 		e.urgent[p.section].Store(slices.ContainsFunc(p.changing, func(v *Value) bool { return v.Urgent }))
 	}
 	a.mu.Lock()
@@ -156,8 +155,8 @@ func (a *attempt) due(p plan) bool {
 func (a *attempt) write(ctx context.Context, p plan) error {
 	e := a.part.entry
 	err := a.patch(ctx, p)
-	if apierrors.IsInvalid(err) && len(p.changing) > 1 {
-		// One producer's invalid value must not keep the others out.
+	if p.isRefusedTogether(err) {
+		// One producer's refused value must not keep the others out.
 		for _, value := range p.changing {
 			if alone := a.plan(p.base, []*Value{value}); len(alone.changes) > 0 && a.patch(ctx, alone) == nil {
 				break
@@ -179,7 +178,8 @@ func (a *attempt) write(ctx context.Context, p plan) error {
 	// Plan once more against the reply. Finding nothing to do makes the watch event of
 	// our own write free. Finding something, say a field that the server prunes, leads
 	// to repairs, which back off.
-	if p = a.plan(e.ahead.snapshot, a.values); len(p.changes) == 0 {
+	p = a.plan(e.ahead.snapshot, a.values)
+	if len(p.changes) == 0 {
 		return a.settle(p)
 	}
 	a.part.handled = a.news
@@ -200,11 +200,18 @@ func (a *attempt) patch(ctx context.Context, p plan) error {
 	a.metrics.writes.WithLabelValues(e.kind.label, string(how)).Inc()
 	if err != nil {
 		e.inDoubt = how == unreachable || how == failed
+		if !p.isRefusedTogether(err) {
+			p.tell(nil, err)
+		}
 		return err
 	}
 	a.gate.answered()
 	a.part.pacing.LastWrite = time.Now()
-	return a.keep(body, cached)
+	if err := a.keep(body, cached); err != nil {
+		return err
+	}
+	p.tell(e.ahead.Object, nil)
+	return nil
 }
 
 func (a *attempt) countWrite(p plan) {

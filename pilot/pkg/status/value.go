@@ -54,6 +54,11 @@ type Value struct {
 	// Pace is the least time since the last write of the object's status, or of its
 	// labels and annotations. Zero means DefaultPace.
 	Pace time.Duration
+	// RepairWithin, if not zero, is the longest that a repair backs off from a writer that keeps undoing the value.
+	RepairWithin time.Duration
+	// Answered, if not nil, is told how each write of the value ended, before Allowed is asked again.
+	// It gets the metadata as it was stored, or else the error. It must not block.
+	Answered func(metav1.Object, error)
 	// Yield, if not nil, lets the queue give way to a writer that overwrites the value four times
 	// in quick succession. It then calls Yield, and leaves the value unrepaired for about ten
 	// minutes, or until it changes.
@@ -82,11 +87,4 @@ func (v *Value) repeats(last *Value, s section) bool {
 // fits reports whether v may be written to the object as it is now.
 func (v *Value) fits(object metav1.Object) bool {
 	return (v.Generation == 0 || v.Generation == object.GetGeneration()) && (v.Allowed == nil || v.Allowed(object))
-}
-
-func (v *Value) pace() time.Duration {
-	if v.Pace == 0 {
-		return DefaultPace
-	}
-	return v.Pace
 }

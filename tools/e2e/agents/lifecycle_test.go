@@ -135,6 +135,8 @@ func TestAMissingPermissionIsToldToTheAgent(t *testing.T) {
 	s.Proxy.Inject(faultproxy.Fault{Match: faultproxy.All(faultproxy.Verb("create"), faultproxy.Resource("workloadentries")), Status: 403})
 	openNode(t, s.GRPCAddr, nodeID, map[string]any{"NAMESPACE": e.Namespace, "AUTO_REGISTER_GROUP": "pay"}).
 		wantEnd(codes.FailedPrecondition, "the server cannot register WorkloadEntry")
+	s.Proxy.Inject(faultproxy.Fault{Match: claimWrite, Status: 403})
+	openStream(t, e, s, newEntry(e, "cart", "agent").Name).wantEnd(codes.FailedPrecondition, "the server cannot claim WorkloadEntry")
 }
 
 func TestARegisteredEntryKeepsItsDrainWhileItsHostIsDown(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -23,22 +22,6 @@ func (s *session) expiryWarning(now time.Time) string {
 		return ""
 	}
 	return "its " + c.Kind + " is valid only until " + c.Expires.UTC().Format(time.RFC3339)
-}
-
-// credentialNotes returns the changes that bring an entry's annotations in line with the
-// credential of its session. There are none while that is far from its expiry.
-func credentialNotes(s *session, entry *istiov1.WorkloadEntry) annotations {
-	notes := annotations{}
-	for key, wanted := range map[string]string{api.AgentExpiry: s.expiryWarning(time.Now()), api.AgentRefused: ""} {
-		switch {
-		case entry.Annotations[key] == wanted:
-		case wanted == "":
-			notes[key] = nil
-		default:
-			notes[key] = &wanted
-		}
-	}
-	return notes
 }
 
 func newExpiringGauge() *prometheus.GaugeVec {

@@ -80,22 +80,22 @@ func TestOnlyALaterClaimOvertakesOurs(t *testing.T) {
 		holder string
 		cached version
 		claim  version
-		want   claimState
+		want   bool
 	}{
-		{"us", version{"e1", "5"}, version{}, held},
-		{"", version{"e1", "5"}, version{}, unclaimed},
-		{"them", version{"e1", "5"}, version{}, unclaimed},
-		{"them", version{"e1", "99"}, ours, awaited},
-		{"", version{"e1", "99"}, ours, awaited},
-		{"them", version{"e1", "101"}, ours, overtaken},
-		{"", version{"e1", "101"}, ours, unclaimed},
-		{"them", version{"e2", "101"}, ours, unclaimed},
+		{"us", version{"e1", "5"}, version{}, false},
+		{"", version{"e1", "5"}, version{}, false},
+		{"them", version{"e1", "5"}, version{}, false},
+		{"them", version{"e1", "99"}, ours, false},
+		{"", version{"e1", "99"}, ours, false},
+		{"them", version{"e1", "101"}, ours, true},
+		{"", version{"e1", "101"}, ours, false},
+		{"them", version{"e2", "101"}, ours, false},
 	} {
 		entry := &istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{
 			UID: c.cached.uid, ResourceVersion: c.cached.resourceVersion, Annotations: map[string]string{api.AgentReplica: c.holder},
 		}}
-		if got := claimStateOf(entry, "us", c.claim); got != c.want {
-			t.Errorf("%+v: got %d", c, got)
+		if got := overtakes(entry, "us", c.claim); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
 		}
 	}
 }

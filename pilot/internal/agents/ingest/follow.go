@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -19,39 +20,15 @@ type version struct {
 	resourceVersion string
 }
 
-func versionOf(entry *istiov1.WorkloadEntry) version {
-	return version{entry.UID, entry.ResourceVersion}
+func versionOf(entry metav1.Object) version {
+	return version{entry.GetUID(), entry.GetResourceVersion()}
 }
 
-// claimState is what a cached entry says of a session's claim.
-type claimState uint8
-
-const (
-	// unclaimed means that the claim has to be written.
-	unclaimed claimState = iota
-	// awaited means that it has been written, and the cache is behind.
-	awaited
-	held
-	// overtaken means that another replica has claimed the entry since.
-	overtaken
-)
-
-// claimStateOf orders claims by resource version, and so by no replica's clock.
-func claimStateOf(entry *istiov1.WorkloadEntry, replica string, claim version) claimState {
-	holder := entry.Annotations[api.AgentReplica]
-	if holder == replica {
-		return held
-	}
-	if claim.uid != entry.UID {
-		return unclaimed
-	}
-	if api.Older(entry.ResourceVersion, claim.resourceVersion) {
-		return awaited
-	}
-	if holder == "" {
-		return unclaimed
-	}
-	return overtaken
+// overtakes reports whether another replica has claimed an entry since we did. It orders
+// claims by resource version, and so by no replica's clock.
+func overtakes(entry metav1.Object, replica string, claim version) bool {
+	holder := entry.GetAnnotations()[api.AgentReplica]
+	return holder != "" && holder != replica && claim.uid == entry.GetUID() && !api.Older(entry.GetResourceVersion(), claim.resourceVersion)
 }
 
 // entryFor returns the entry that a session may speak for. If it does not exist, it is
@@ -89,13 +66,6 @@ func (in *Ingest) entryFor(s *session) (entry *istiov1.WorkloadEntry, exists boo
 	return entry, false, cmp.Or(in.admit(s, entry), in.registrations.check(entry))
 }
 
-// followLocked brings a session in line with the cache, and queues the write it needs.
-func (in *Ingest) followLocked(s *session) {
-	if in.alignLocked(s).action != "" {
-		in.work.Add(s.node.entry)
-	}
-}
-
 // alignLocked binds, unbinds or ends a session as the cache demands, and returns the
 // write that the session needs, if any.
 func (in *Ingest) alignLocked(s *session) change {
@@ -114,30 +84,29 @@ func (in *Ingest) alignLocked(s *session) change {
 	}
 	s.seen = entry.UID
 	in.bindLocked(s, entry.UID)
-	notes := credentialNotes(s, entry)
-	s.noted, s.warned = len(notes) == 0, s.caller.Credential.NearsExpiry(time.Now())
 	if in.ofHost(s, entry) { // istiod's own annotation is the claim.
 		s.settled = true
 		return change{}
 	}
-	if api.Older(entry.ResourceVersion, s.claim.resourceVersion) && in.entries.ListedSince(entry.Namespace, s.contest.LastWrite) {
-		s.claim = version{} // A restore of etcd has undone it.
+	holder := entry.Annotations[api.AgentReplica]
+	if overtakes(entry, in.options.Replica, s.claim) {
+		in.displaceLocked(s, status.Errorf(codes.Aborted, "a newer stream reports for WorkloadEntry %s, to replica %.100q", s.node.entry, holder))
+		return change{}
 	}
-	switch claimStateOf(entry, in.options.Replica, s.claim) {
-	case unclaimed:
-		notes[api.AgentReplica] = &in.options.Replica
-		return change{claim, entry, notes}
-	case awaited:
-	case held:
-		if s.settled = true; s.claim.uid != entry.UID {
-			s.claim = versionOf(entry)
-		}
-		if !s.noted {
-			return change{annotate, entry, notes}
-		}
-	case overtaken:
-		in.displaceLocked(s, status.Errorf(codes.Aborted, "a newer stream reports for WorkloadEntry %s, to replica %.100q",
-			s.node.entry, entry.Annotations[api.AgentReplica]))
+	s.warning = s.expiryWarning(time.Now())
+	wanted := annotations{api.AgentReplica: &in.options.Replica, api.AgentExpiry: nil, api.AgentRefused: nil}
+	if s.warning != "" {
+		wanted[api.AgentExpiry] = new(s.warning)
+	}
+	if holder != in.options.Replica {
+		return change{claim, entry, wanted}
+	}
+	s.settled = true
+	if s.claim.uid != entry.UID {
+		s.claim = versionOf(entry)
+	}
+	if entry.Annotations[api.AgentExpiry] != s.warning || entry.Annotations[api.AgentRefused] != "" {
+		return change{annotate, entry, wanted}
 	}
 	return change{}
 }

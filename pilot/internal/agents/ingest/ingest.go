@@ -32,6 +32,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -66,6 +67,10 @@ type Options struct {
 	Agents  Agents
 	Ledger  Ledger
 	Share   api.Share
+	// Annotations is a producer for entries.
+	Annotations status.Writer
+	// Ready reports that the replica has loaded its objects and knows its share.
+	Ready func() bool
 	// Accounts is nil if no caller has an identity.
 	Accounts *Accounts
 	Limits   Limits
@@ -91,7 +96,7 @@ type Ingest struct {
 	entries *kube.Cache[*istiov1.WorkloadEntry]
 	groups  *kube.Cache[*istiov1.WorkloadGroup]
 	places  *kube.Index[place, *istiov1.WorkloadEntry]
-	// work holds the entries that may need a write. One key has one writer at a time.
+	// work holds the entries that may have to be created or deleted. One key has one writer at a time.
 	work     workqueue.TypedInterface[types.NamespacedName]
 	reports  prometheus.Counter
 	writes   *prometheus.CounterVec
@@ -106,8 +111,9 @@ type Ingest struct {
 	// contests holds, for each entry that has lately had two agents at once, how many
 	// more times one may displace the other.
 	contests map[types.NamespacedName]*rate.Limiter
-	// reapable holds the entries that need a write once their agent is lost.
-	reapable      map[types.NamespacedName]struct{}
+	// reapable holds the entries that need a write once their agent is lost, and says
+	// whether that write may have been asked for.
+	reapable      map[types.NamespacedName]bool
 	refusals      map[types.NamespacedName]*refusal
 	registrations registrations
 	expiringIn    map[string]int
@@ -134,7 +140,7 @@ func New(options Options) (*Ingest, error) {
 		complaints:    rate.Sometimes{Interval: 10 * time.Second},
 		sessions:      map[types.NamespacedName]*session{},
 		contests:      map[types.NamespacedName]*rate.Limiter{},
-		reapable:      map[types.NamespacedName]struct{}{},
+		reapable:      map[types.NamespacedName]bool{},
 		refusals:      map[types.NamespacedName]*refusal{},
 		registrations: newRegistrations(options.Limits),
 		expiring:      newExpiringGauge(),
@@ -163,8 +169,9 @@ func (in *Ingest) Run(ctx context.Context) error {
 	defer running.Wait()
 	defer in.work.ShutDown()
 	for range writers {
-		running.Go(func() { in.write(ctx) })
+		running.Go(func() { in.createAndDelete(ctx) })
 	}
+	in.Recheck()
 	ticker := time.NewTicker(sweepEvery)
 	defer ticker.Stop()
 	for {
@@ -181,8 +188,8 @@ func (in *Ingest) Run(ctx context.Context) error {
 func (in *Ingest) Recheck() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for _, s := range in.sessions {
-		in.followLocked(s)
+	for name := range in.sessions {
+		in.followLocked(name)
 	}
 }
 
@@ -201,16 +208,14 @@ func (in *Ingest) entryChanged(old, current *istiov1.WorkloadEntry) {
 	in.registrations.add(current, +1)
 	in.followRefusalLocked(old, current)
 	if current != nil && (registered(current) || probedWithoutAgent(current)) {
-		in.reapable[name] = struct{}{}
+		in.reapable[name] = true
 	} else {
 		delete(in.reapable, name)
 	}
-	if s := in.sessions[name]; s != nil {
-		in.followLocked(s)
-	}
+	in.followLocked(name)
 }
 
-// sweep does whatever waits for time to pass, which includes every retry. It returns the
+// sweep does whatever waits for time to pass, which includes the retries of creations and deletions. It returns the
 // entries whose claims have been waiting for a whole sweep.
 func (in *Ingest) sweep(now time.Time) (unclaimed []types.NamespacedName) {
 	stranded := in.options.Stranded()
@@ -219,22 +224,24 @@ func (in *Ingest) sweep(now time.Time) (unclaimed []types.NamespacedName) {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for _, s := range in.sessions {
+	for name, s := range in.sessions {
 		switch {
 		case stranded && !s.hosted && now.Sub(s.opened) > strandedStay:
 			in.endLocked(s, errStranded)
-		case !s.settled, !s.noted, s.warned != s.caller.Credential.NearsExpiry(now):
-			in.followLocked(s)
+		case !s.settled, s.warning != s.expiryWarning(now):
+			in.followLocked(name)
 		}
 		if !s.settled && s.bound != "" && now.Sub(s.opened) >= sweepEvery {
-			unclaimed = append(unclaimed, s.node.entry)
+			unclaimed = append(unclaimed, name)
 		}
 	}
 	in.sweepRefusalsLocked(now)
 	in.countExpiringLocked(now)
-	for name := range in.reapable {
-		if in.sessions[name] == nil && in.lost(keyOf(name)) {
-			in.work.Add(name)
+	for name, wasLost := range in.reapable {
+		lost := in.sessions[name] == nil && in.lost(keyOf(name))
+		in.reapable[name] = lost
+		if lost || wasLost {
+			in.followLocked(name)
 		}
 	}
 	maps.DeleteFunc(in.contests, func(_ types.NamespacedName, allowance *rate.Limiter) bool {

@@ -46,9 +46,7 @@ func (in *Ingest) Refused(caller api.Caller, raw *corev3.Node, cause string) {
 	}
 	r := in.hearLocked(entry, "the agent is running, but cannot report: "+cause)
 	r.untold = time.Since(r.told) >= retellEvery && !in.options.Share.Has(target.Placement)
-	if r.untold {
-		in.work.Add(n.entry)
-	}
+	in.followLocked(n.entry)
 }
 
 func (in *Ingest) hearLocked(entry *istiov1.WorkloadEntry, cause string) *refusal {
@@ -90,7 +88,6 @@ func (in *Ingest) tellingLocked(name types.NamespacedName) change {
 	if r == nil || !r.untold || !ok || entry.UID != r.uid {
 		return change{}
 	}
-	r.untold = false // If the write fails, the agent's next attempt asks for it again.
 	return change{action: annotate, entry: entry, annotations: annotations{api.AgentRefused: new(r.heard.UTC().Format(time.RFC3339) + " " + r.cause)}}
 }
 
@@ -98,6 +95,7 @@ func (in *Ingest) sweepRefusalsLocked(now time.Time) {
 	for name, r := range in.refusals {
 		if now.Sub(r.heard) > refusalFor {
 			delete(in.refusals, name)
+			in.followLocked(name)
 		} else {
 			in.agents.Unknown(keyOf(name), r.cause)
 		}

@@ -41,10 +41,8 @@ type session struct {
 	opened time.Time
 	// ended receives the status that ends the stream, if that is our doing.
 	ended chan error
-	// contest paces the claims and registrations that succeed.
-	contest backoff.Contest
-	// annotating paces the notes on the credential, which no report waits for.
-	annotating *rate.Limiter
+	// registrations paces those that succeed.
+	registrations backoff.Contest
 
 	last health.Verdict
 	// bound is the entry that Agents knows this agent by, if any.
@@ -53,39 +51,37 @@ type session struct {
 	claim version
 	// seen is the last entry that the cache showed.
 	seen types.UID
-	// settled is set while the cache shows the entry as the session needs it.
+	// settled is set while the cache shows the entry with this replica's claim.
 	settled bool
-	// noted is set while the cache shows the right notes on the credential, and warned if
-	// those warn of its expiry.
-	noted, warned bool
+	// warning is what the entry was last asked to say of the credential's expiry.
+	warning string
 }
 
 func newSession(caller api.Caller, n node) *session {
-	return &session{
-		caller:     caller,
-		node:       n,
-		opened:     time.Now(),
-		ended:      make(chan error, 1),
-		annotating: rate.NewLimiter(rate.Every(contestEvery), 1),
-	}
+	return &session{caller: caller, node: n, opened: time.Now(), ended: make(chan error, 1)}
 }
 
-func (s *session) mayWrite(now time.Time) bool {
-	s.contest.Expire(now)
-	return !now.Before(s.contest.RepairAt(maxRepairDelay))
+func (s *session) mayRegister(now time.Time) bool {
+	// An entry that we made and the cache has yet to show is not missing.
+	uncached := s.seen != s.claim.uid && now.Sub(s.registrations.LastWrite) < writeTimeout
+	s.registrations.Expire(now)
+	return !uncached && !now.Before(s.registrations.RepairAt(maxRepairDelay))
 }
 
-// noteWrite takes a claim or a registration. Each but the first puts back what has been undone.
-func (s *session) noteWrite(now time.Time, log *slog.Logger) {
-	if !s.contest.LastWrite.IsZero() {
-		s.contest.Repaired(log, "part", "agent's claim", "object", s.node.entry.String())
+// noteRegistration counts each registration but the first as the repair of a deletion.
+func (s *session) noteRegistration(now time.Time, log *slog.Logger) {
+	if !s.registrations.LastWrite.IsZero() {
+		s.registrations.Repaired(log, "part", "agent's entry", "object", s.node.entry.String())
 	}
-	s.contest.LastWrite = now
+	s.registrations.LastWrite = now
 }
 
 // Serve takes one agent's reports until the channel is closed. An error is the gRPC
 // status with which to end the agent's stream.
 func (in *Ingest) Serve(caller api.Caller, raw *corev3.Node, reports <-chan health.Verdict) error {
+	if !in.options.Ready() {
+		return status.Error(codes.Unavailable, "this replica is starting")
+	}
 	n, err := parseNode(raw)
 	if err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
@@ -165,7 +161,7 @@ func (in *Ingest) installLocked(s *session) {
 	in.sessions[name] = s
 	delete(in.refusals, name)
 	in.log.Debug("an agent connected", "entry", name.String(), "user", s.caller.User)
-	in.followLocked(s)
+	in.followLocked(name)
 }
 
 // displaceLocked ends a session that has lost its entry to another. That happens once
@@ -185,6 +181,7 @@ func (in *Ingest) endLocked(s *session, cause error) {
 	}
 	delete(in.sessions, s.node.entry)
 	in.bindLocked(s, "")
+	in.options.Annotations.Forget(s.node.entry)
 	in.log.Debug("an agent disconnected", "entry", s.node.entry.String(), "cause", cause)
 	s.ended <- cause
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
-func TestAClaimThatIsAlwaysRemovedBacksOffWithinTheGracePeriod(t *testing.T) {
+func TestAnEntryThatIsAlwaysDeletedBacksOffWithinTheGracePeriod(t *testing.T) {
 	var logged bytes.Buffer
 	log := slog.New(slog.NewTextHandler(&logged, nil))
 	s := newSession(api.Caller{}, node{})
@@ -18,12 +18,12 @@ func TestAClaimThatIsAlwaysRemovedBacksOffWithinTheGracePeriod(t *testing.T) {
 	writes := 0
 	for range 300 {
 		now = now.Add(time.Second)
-		if s.mayWrite(now) {
-			s.noteWrite(now, log)
+		if s.mayRegister(now) {
+			s.noteRegistration(now, log)
 			writes++
 		}
-		if unclaimed := now.Sub(s.contest.LastWrite); unclaimed > 15*time.Second {
-			t.Fatalf("the entry has had no claim for %s, which is over half of the default grace period", unclaimed)
+		if missing := now.Sub(s.registrations.LastWrite); missing > 15*time.Second {
+			t.Fatalf("the entry has been missing for %s, which is over half of the default grace period", missing)
 		}
 	}
 	if warnings := strings.Count(logged.String(), "another writer"); writes > 30 || warnings != 1 {

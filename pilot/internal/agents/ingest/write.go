@@ -2,28 +2,29 @@ package ingest
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	grpcstatus "google.golang.org/grpc/status"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
 	fieldManager = "pilot-status"
 	writeTimeout = 10 * time.Second
-	// failurePause follows a write that failed, and so bounds the retries of a whole fleet.
+	// failurePause follows a creation or a deletion that failed, and so bounds the retries of a whole fleet.
 	failurePause = 500 * time.Millisecond
 )
 
-// action is a write to an entry itself, as opposed to its status.
+// action is a write to an entry itself, as opposed to its status. The write queue makes
+// all but register and remove, since it only patches.
 type action string
 
 const (
@@ -44,129 +45,133 @@ type change struct {
 // annotations are those to set, or with nil to remove.
 type annotations map[string]*string
 
-// patchMetadata is the metadata of a merge patch, with its preconditions.
-type patchMetadata struct {
-	UID             types.UID   `json:"uid,omitempty"`
-	ResourceVersion string      `json:"resourceVersion,omitempty"`
-	Annotations     annotations `json:"annotations"`
+// followLocked brings an entry's session, if it has one, in line with the cache, and asks
+// for the write that the entry needs now.
+func (in *Ingest) followLocked(name types.NamespacedName) {
+	c := in.decideLocked(name)
+	if c.action == register || c.action == remove {
+		in.work.Add(name)
+	}
+	if c.annotations == nil {
+		in.options.Annotations.Forget(name)
+		return
+	}
+	s := in.sessions[name]
+	in.options.Annotations.Set(name, status.Value{
+		UID:          c.entry.UID,
+		Annotations:  c.annotations,
+		Pace:         time.Nanosecond,
+		RepairWithin: maxRepairDelay,
+		// It is not urgent, or behind an admission webhook that hangs a fleet's claims would keep every flip waiting.
+		Allowed:  func(entry metav1.Object) bool { return in.allows(s, c, entry) },
+		Answered: func(stored metav1.Object, err error) { in.answered(s, c, stored, err) },
+	})
 }
 
-// write makes queued writes. It retries none: the sweep queues again what is still needed.
-func (in *Ingest) write(ctx context.Context) {
-	for {
-		name, stopped := in.work.Get()
-		if stopped || ctx.Err() != nil {
-			return
-		}
-		err := in.reconcile(ctx, name)
-		in.work.Done(name)
-		if err != nil {
-			wake.Sleep(ctx, failurePause)
-		}
+// decideLocked returns the write that an entry needs now.
+func (in *Ingest) decideLocked(name types.NamespacedName) change {
+	var c change
+	switch s := in.sessions[name]; {
+	case s != nil:
+		c = in.alignLocked(s)
+	case in.refusals[name] != nil:
+		c = in.tellingLocked(name)
+	default:
+		c = in.reaping(name)
+	}
+	if !in.options.Ready() { // The host's reports may come before it is known whose an entry is.
+		return change{}
+	}
+	return c
+}
+
+// allows reports whether annotations may still be written to an entry, which may be newer than the
+// one that they were decided on. The session is nil if they were decided without one.
+func (in *Ingest) allows(s *session, c change, entry metav1.Object) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case in.sessions[api.NameOf(entry)] != s:
+		return false
+	case c.action == release: // The version protects a claim that was made meanwhile.
+		return versionOf(entry) == versionOf(c.entry) && in.reaping(api.NameOf(entry)).action == release
+	default:
+		return s == nil || !overtakes(entry, in.options.Replica, s.claim)
 	}
 }
 
-func (in *Ingest) reconcile(ctx context.Context, name types.NamespacedName) error {
-	s, c := in.decide(name)
-	if c.action == "" {
-		return nil
-	}
-	written, err := in.apply(ctx, c)
+// answered takes the end of a write: the entry as it was stored, or else the error.
+func (in *Ingest) answered(s *session, c change, stored metav1.Object, err error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	name := api.NameOf(c.entry)
 	if err != nil {
 		in.writes.WithLabelValues(string(c.action), "failed").Inc()
-		return in.failed(ctx, s, c, err)
+		if s != nil && !s.hosted && c.action.isRefusedBy(err) {
+			in.endLocked(s, grpcstatus.Errorf(codes.FailedPrecondition, "the server cannot %s WorkloadEntry %s: %s", c.action, name, api.Clean(err.Error())))
+		}
+		return
 	}
 	in.writes.WithLabelValues(string(c.action), "ok").Inc()
 	switch c.action {
 	case register:
 		in.log.Info("registered an entry for an agent", "entry", name.String())
+		s.noteRegistration(time.Now(), in.log)
+		s.claim = versionOf(stored)
+	case claim:
+		s.claim = versionOf(stored)
 	case release:
 		in.log.Info("an agent is lost; its entry is probed centrally again", "entry", name.String())
 	case remove:
 		in.log.Info("an agent is lost; deleted its registered entry", "entry", name.String())
 	case annotate:
-		return nil
-	case claim:
 	}
-	if s != nil {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		s.noteWrite(time.Now(), in.log)
-		s.claim = versionOf(written)
-	}
-	return nil
 }
 
-// decide returns the write that an entry needs now, and the session it is for, if any.
-func (in *Ingest) decide(name types.NamespacedName) (*session, change) {
+// isRefusedBy reports whether err means that the agent cannot have its entry. A registration
+// is not found if its namespace is gone.
+func (a action) isRefusedBy(err error) bool {
+	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	return refused && a != annotate || apierrors.IsNotFound(err) && a == register
+}
+
+// createAndDelete registers and removes entries. It retries nothing: the sweep queues again what is still needed.
+func (in *Ingest) createAndDelete(ctx context.Context) {
+	for {
+		name, stopped := in.work.Get()
+		if stopped || ctx.Err() != nil {
+			return
+		}
+		err := in.createOrDelete(ctx, name)
+		in.work.Done(name)
+		behind := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+		if err != nil && !behind && ctx.Err() == nil {
+			in.complaints.Do(func() { in.log.Warn("cannot create or delete an agent's entry", "entry", name.String(), "error", err) })
+			wake.Sleep(ctx, failurePause)
+		}
+	}
+}
+
+func (in *Ingest) createOrDelete(ctx context.Context, name types.NamespacedName) (err error) {
 	in.mu.Lock()
-	defer in.mu.Unlock()
+	c := in.decideLocked(name)
 	s := in.sessions[name]
-	if s == nil && in.refusals[name] != nil {
-		return nil, in.tellingLocked(name)
-	} else if s == nil {
-		return nil, in.reaping(name)
-	}
-	c := in.alignLocked(s)
-	// An entry that we made and the cache has yet to show is not missing.
-	uncached := c.action == register && s.seen != s.claim.uid && time.Since(s.contest.LastWrite) < writeTimeout
-	if c.action == annotate && !s.annotating.Allow() {
-		return s, change{}
-	}
-	if uncached || !s.mayWrite(time.Now()) {
-		return s, change{}
-	}
-	return s, c
-}
+	mayRegister := c.action == register && s.mayRegister(time.Now())
+	in.mu.Unlock()
 
-func (in *Ingest) apply(ctx context.Context, c change) (*istiov1.WorkloadEntry, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	entries, at := in.options.Cluster.Istio.WorkloadEntries(c.entry.Namespace), version{uid: c.entry.UID}
-	switch c.action {
-	case register:
-		return entries.Create(ctx, c.entry, metav1.CreateOptions{FieldManager: fieldManager})
-	case remove:
-		return nil, entries.Delete(ctx, c.entry.Name, metav1.DeleteOptions{
-			Preconditions: &metav1.Preconditions{UID: &c.entry.UID, ResourceVersion: &c.entry.ResourceVersion},
-		})
-	case release: // The resource version protects a claim that was made meanwhile.
-		at.resourceVersion = c.entry.ResourceVersion
-	case claim, annotate:
-	}
-	body, err := json.Marshal(map[string]patchMetadata{"metadata": {at.uid, at.resourceVersion, c.annotations}})
-	if err != nil {
-		return nil, err
-	}
-	return entries.Patch(ctx, c.entry.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
-}
-
-// failed deals with a write's error, and returns it if the writer should pause.
-func (in *Ingest) failed(ctx context.Context, s *session, c change, err error) error {
-	name := api.NameOf(c.entry)
-	behind := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && c.action != register
-	if behind || isOtherUID(err) || ctx.Err() != nil {
+	entries := in.options.Cluster.Istio.WorkloadEntries(name.Namespace)
+	var created *istiov1.WorkloadEntry
+	switch {
+	case mayRegister:
+		created, err = entries.Create(ctx, c.entry, metav1.CreateOptions{FieldManager: fieldManager})
+	case c.action == remove:
+		unchanged := &metav1.Preconditions{UID: &c.entry.UID, ResourceVersion: &c.entry.ResourceVersion}
+		err = entries.Delete(ctx, name.Name, metav1.DeleteOptions{Preconditions: unchanged})
+	default:
 		return nil
 	}
-	if (isRefusal(err) || apierrors.IsNotFound(err)) && s != nil && !s.hosted && c.action != annotate {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		in.endLocked(s, status.Errorf(codes.FailedPrecondition, "the server cannot %s WorkloadEntry %s: %s", c.action, name, api.Clean(err.Error())))
-		return nil
-	}
-	in.complaints.Do(func() {
-		in.log.Warn("cannot write an agent's entry; retrying", "action", string(c.action), "entry", name.String(), "error", err)
-	})
+	in.answered(s, c, created, err)
 	return err
-}
-
-func isRefusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-}
-
-// isOtherUID reports whether a patch met a later entry of the same name, which the API
-// server takes for an attempt to change the UID.
-func isOtherUID(err error) bool {
-	cause, ok := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
-	return ok && cause.Field == "metadata.uid"
 }
