@@ -20,8 +20,9 @@ type Options struct {
 	Grace time.Duration
 	// Fenced reports that this replica may not know of claims that its peers have written.
 	Fenced func() bool
-	// Unclaimed returns a peer that has an entry's agent, but cannot write its claim.
-	Unclaimed func(types.NamespacedName) (replica string, found bool)
+	// Unknown says why an agent that is away may be running, as when its credentials are refused,
+	// or else returns "". The entry is held with that message, and its agent is not lost.
+	Unknown func(types.NamespacedName) string
 	// Changed says that an entry's evidence has changed. It must not block.
 	Changed func(api.Key)
 }
@@ -50,8 +51,8 @@ type entry struct {
 	uid types.UID
 	// ofIstiod is set for an entry of the istiod that we are linked into, which has no grace.
 	ofIstiod bool
-	// farewell is the last report of an agent that has gone, which may not have been read yet.
-	farewell health.Verdict
+	// lastReport is that of an agent that has gone, which may not have been read yet.
+	lastReport health.Verdict
 	absence
 }
 
@@ -78,11 +79,8 @@ func (s *Source) Stop(key api.Key) {
 	delete(s.away, key)
 }
 
-// Connect says that an entry's agent is connected to this replica.
-func (s *Source) Connect(key api.Key, uid types.UID) { s.Report(key, uid, health.Verdict{}) }
-
-// Report gives a connected agent's word on its entry. One that is Undecided and has a
-// message says why the agent cannot tell.
+// Report says that an entry's agent is connected to this replica, and gives its word, if it has
+// spoken. A report that is Undecided and has a message says why the agent cannot tell.
 func (s *Source) Report(key api.Key, uid types.UID, report health.Verdict) {
 	s.mu.Lock()
 	s.connected[key] = agent{uid, report}
@@ -95,7 +93,7 @@ func (s *Source) Report(key api.Key, uid types.UID, report health.Verdict) {
 func (s *Source) Disconnect(key api.Key) {
 	s.mu.Lock()
 	if e, gone := s.entries[key], s.connected[key]; e != nil && e.uid == gone.uid && gone.report.Status != health.Undecided {
-		e.farewell = gone.report
+		e.lastReport = gone.report
 	}
 	delete(s.connected, key)
 	s.followLocked(key)
@@ -115,7 +113,7 @@ func (s *Source) followLocked(key api.Key) {
 		return
 	}
 	if _, connected := s.agentLocked(key, e.uid); connected {
-		e.absence, e.farewell = absence{}, health.Verdict{}
+		e.absence, e.lastReport = absence{}, health.Verdict{}
 		delete(s.away, key)
 	} else if s.away[key] == nil {
 		e.absence, s.away[key] = absence{since: time.Now()}, e
@@ -136,8 +134,8 @@ func (s *Source) Evidence(key api.Key) api.Evidence {
 	if e.checks > 0 {
 		return e.evidence(s.options.Grace)
 	}
-	evidence := evidenceOf(e.farewell)
-	evidence.Final = e.ofIstiod && e.farewell.Status != health.Undecided
+	evidence := evidenceOf(e.lastReport)
+	evidence.Final = e.ofIstiod && e.lastReport.Status != health.Undecided
 	return evidence
 }
 

@@ -63,7 +63,7 @@ func (r *replica) start() {
 	r.schedule.source = probes.New(probes.Options{
 		Scheduler: r.schedule, Changed: changed, Vet: func(*probe.Check) (health.Result, bool) { return health.Result{}, true },
 	})
-	r.agents = agents.New(agents.Options{Grace: grace, Fenced: r.Fenced, Unclaimed: r.unclaimedAtPeer, Changed: changed})
+	r.agents = agents.New(agents.Options{Grace: grace, Fenced: r.Fenced, Unknown: r.unclaimedAtPeer, Changed: changed})
 	r.core = New(Options{
 		Replica: r.id, Ledger: ledger.New(), Share: r, Guards: r.guards, Brake: health.Brake{Threshold: 0.8},
 		Sources:    map[api.Owner]Source{api.OwnerProber: r.schedule.source, api.OwnerAgent: r.agents, api.OwnerIstiod: r.agents},
@@ -180,13 +180,13 @@ func (r *replica) Has(placement api.Placement) bool {
 	return shard.Assign(placement, members) == r.id
 }
 
-func (r *replica) unclaimedAtPeer(name types.NamespacedName) (string, bool) {
+func (r *replica) unclaimedAtPeer(name types.NamespacedName) string {
 	for _, peer := range r.replicas {
 		if peer != r && peer.unclaimed[name] {
-			return peer.id, true
+			return "the agent is connected to replica " + peer.id
 		}
 	}
-	return "", false
+	return ""
 }
 
 // runAgents keeps the agents of entries connected to a replica that they can reach.

@@ -82,13 +82,11 @@ func (s *Server) wireAgents() error {
 		accounts = ingest.WatchAccounts(s.cluster, o.CAAddress != "")
 		s.onSignal(accounts.OnDelete, func() { s.ingest.Recheck() })
 	}
-	var err error
-	s.ingest, err = ingest.New(ingest.Options{
+	s.ingest = ingest.New(ingest.Options{
 		Replica:     s.options.ReplicaID,
 		Cluster:     s.cluster,
 		Agents:      s.agents,
 		Ledger:      s.ledger,
-		Unclaimed:   s.share.SetUnclaimed,
 		Share:       s.share,
 		Accounts:    accounts,
 		Ready:       s.Ready,
@@ -103,9 +101,6 @@ func (s *Server) wireAgents() error {
 		Log:              s.log,
 		Registerer:       s.options.Metrics,
 	})
-	if err != nil {
-		return err
-	}
 	s.runLoaded("agents", s.ingest.Run)
 	s.onSignal(s.revision.OnChange, s.ingest.Recheck)
 	return s.wireADS()

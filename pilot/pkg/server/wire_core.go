@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/agents"
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -33,7 +34,10 @@ func (s *Server) wireCore() error {
 	if s.probes, err = s.wireProbes(changed); err != nil {
 		return err
 	}
-	s.agents = agents.New(agents.Options{Grace: o.AgentGrace, Fenced: s.share.Fenced, Unclaimed: s.share.Unclaimed, Changed: changed})
+	s.agents = agents.New(agents.Options{
+		Grace: o.AgentGrace, Fenced: s.share.Fenced, Changed: changed,
+		Unknown: func(name types.NamespacedName) string { return s.ingest.Unknown(name) },
+	})
 	s.runLoaded("agent grace", s.agents.Run)
 
 	s.ledger = ledger.New()

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
@@ -22,13 +21,6 @@ func (s *session) expiryWarning(now time.Time) string {
 		return ""
 	}
 	return "its " + c.Kind + " is valid only until " + c.Expires.UTC().Format(time.RFC3339)
-}
-
-func newExpiringGauge() *prometheus.GaugeVec {
-	return prometheus.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "pilot_status_agent_credentials_expiring",
-		Help: "Connected agents whose token or certificate has expired, or has less than a quarter of its life and less than a week left.",
-	}, []string{"namespace"})
 }
 
 // countExpiringLocked sets the gauge. A namespace that has had agents stays, at zero.
@@ -77,7 +69,8 @@ func (a *Accounts) OnDelete(handler func()) {
 	a.cache.OnChange(func(old, current *metav1.PartialObjectMetadata) {
 		name := api.NameOf(kube.Either(old, current))
 		a.mu.Lock()
-		if delete(a.deleted, name); current == nil && !a.mustExist {
+		delete(a.deleted, name)
+		if current == nil && !a.mustExist {
 			a.deleted[name] = true
 		}
 		a.mu.Unlock()

@@ -16,24 +16,24 @@ package ingest
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/agents"
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
-	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -41,16 +41,13 @@ const (
 	sweepEvery = time.Second
 )
 
-// Agents is where reports go. No method blocks.
-type Agents interface {
-	Connect(api.Key, types.UID)
-	Report(api.Key, types.UID, health.Verdict)
-	Disconnect(api.Key)
-	// Unknown and AllUnknown hold entries for a few seconds.
-	Unknown(key api.Key, message string)
-	AllUnknown(message string)
-	// Expired reports whether the grace of the entry's agent is over.
-	Expired(api.Key) bool
+// Peers is the split of the work, and what replicas tell each other of their agents.
+type Peers interface {
+	api.Share
+	// SetUnclaimed tells of the entries whose agents are here, but whose claims are not written.
+	SetUnclaimed([]types.NamespacedName)
+	// Unclaimed returns a peer that has said so of an entry.
+	Unclaimed(types.NamespacedName) (replica string, found bool)
 }
 
 // Ledger has the targets, and the decisions on those that this replica looks after.
@@ -64,9 +61,9 @@ type Options struct {
 	// Replica is this replica's id.
 	Replica string
 	Cluster *kube.Cluster
-	Agents  Agents
+	Agents  *agents.Source
 	Ledger  Ledger
-	Share   api.Share
+	Share   Peers
 	// Annotations is a producer for entries.
 	Annotations status.Writer
 	// Ready reports that the replica has loaded its objects and knows its share.
@@ -80,8 +77,6 @@ type Options struct {
 	Owns func(metav1.Object) bool
 	// Stranded reports that this replica is cut off from the API server and has peers.
 	Stranded func() bool
-	// Unclaimed tells peers of the entries whose agents are here, but whose claims are not written.
-	Unclaimed func([]types.NamespacedName)
 
 	Log        *slog.Logger
 	Registerer prometheus.Registerer
@@ -91,7 +86,7 @@ type Options struct {
 type Ingest struct {
 	options Options
 	log     *slog.Logger
-	agents  Agents
+	agents  *agents.Source
 	ledger  Ledger
 	entries *kube.Cache[*istiov1.WorkloadEntry]
 	groups  *kube.Cache[*istiov1.WorkloadGroup]
@@ -120,7 +115,8 @@ type Ingest struct {
 }
 
 // New returns an Ingest.
-func New(options Options) (*Ingest, error) {
+func New(options Options) *Ingest {
+	metrics := promauto.With(options.Registerer)
 	in := &Ingest{
 		options: options,
 		log:     options.Log,
@@ -129,24 +125,27 @@ func New(options Options) (*Ingest, error) {
 		entries: options.Cluster.Entries(),
 		groups:  options.Cluster.Groups(),
 		work:    workqueue.NewTyped[types.NamespacedName](),
-		reports: prometheus.NewCounter(prometheus.CounterOpts{
+		reports: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "pilot_status_agent_reports_total",
 			Help: "Health reports taken from agents.",
 		}),
-		writes: prometheus.NewCounterVec(prometheus.CounterOpts{
+		writes: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "pilot_status_agent_entry_writes_total",
 			Help: "Writes to entries on behalf of agents, by action (register, claim, annotate, release, delete) and result (ok, failed).",
 		}, []string{"action", "result"}),
+		expiring: metrics.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "pilot_status_agent_credentials_expiring",
+			Help: "Connected agents whose token or certificate has expired, or has less than a quarter of its life and less than a week left.",
+		}, []string{"namespace"}),
 		complaints:    rate.Sometimes{Interval: 10 * time.Second},
 		sessions:      map[types.NamespacedName]*session{},
 		contests:      map[types.NamespacedName]*rate.Limiter{},
 		reapable:      map[types.NamespacedName]bool{},
 		refusals:      map[types.NamespacedName]*refusal{},
 		registrations: newRegistrations(options.Limits),
-		expiring:      newExpiringGauge(),
 		expiringIn:    map[string]int{},
 	}
-	connected := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "pilot_status_agents_connected",
 		Help: "Agents connected to this replica.",
 	}, func() float64 {
@@ -154,13 +153,9 @@ func New(options Options) (*Ingest, error) {
 		defer in.mu.Unlock()
 		return float64(len(in.sessions))
 	})
-	register := options.Registerer.Register
-	if err := errors.Join(register(connected), register(in.reports), register(in.writes), register(in.expiring)); err != nil {
-		return nil, fmt.Errorf("register the agent metrics: %w", err)
-	}
 	in.places = kube.NewIndex(in.entries, placesOf)
 	in.entries.OnChange(in.entryChanged)
-	return in, nil
+	return in
 }
 
 // Run makes the writes that agents need, until ctx ends.
@@ -172,16 +167,10 @@ func (in *Ingest) Run(ctx context.Context) error {
 		running.Go(func() { in.createAndDelete(ctx) })
 	}
 	in.Recheck()
-	ticker := time.NewTicker(sweepEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case now := <-ticker.C:
-			in.options.Unclaimed(in.sweep(now))
-		case <-ctx.Done():
-			return nil
-		}
+	for wake.Sleep(ctx, sweepEvery) {
+		in.options.Share.SetUnclaimed(in.sweep(time.Now()))
 	}
+	return nil
 }
 
 // Recheck admits every agent anew. Call it when Owns or Accounts may have changed its mind.
@@ -219,9 +208,6 @@ func (in *Ingest) entryChanged(old, current *istiov1.WorkloadEntry) {
 // entries whose claims have been waiting for a whole sweep.
 func (in *Ingest) sweep(now time.Time) (unclaimed []types.NamespacedName) {
 	stranded := in.options.Stranded()
-	if in.options.LacksCertificate() {
-		in.agents.AllUnknown("no agent can connect: the replica has no TLS certificate that is valid now")
-	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for name, s := range in.sessions {

@@ -35,7 +35,8 @@ func (r registrations) add(entry *istiov1.WorkloadEntry, sign int) {
 }
 
 func addTo[K comparable](counts map[K]int, key K, sign int) {
-	if counts[key] += sign; counts[key] == 0 {
+	counts[key] += sign
+	if counts[key] == 0 {
 		delete(counts, key)
 	}
 }

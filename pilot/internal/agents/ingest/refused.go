@@ -49,6 +49,24 @@ func (in *Ingest) Refused(caller api.Caller, raw *corev3.Node, cause string) {
 	in.followLocked(n.entry)
 }
 
+// Unknown says why an entry's agent may be running though it is not connected here, or else returns "".
+func (in *Ingest) Unknown(name types.NamespacedName) string {
+	lacksCertificate := in.options.LacksCertificate()
+	peer, unclaimed := in.options.Share.Unclaimed(name)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch r := in.refusals[name]; {
+	case r != nil:
+		return r.cause
+	case lacksCertificate:
+		return "no agent can connect: the replica has no TLS certificate that is valid now"
+	case unclaimed:
+		return api.Clean("the agent is connected to replica " + peer + ", which cannot write its claim on this entry; is an admission webhook down?")
+	default:
+		return ""
+	}
+}
+
 func (in *Ingest) hearLocked(entry *istiov1.WorkloadEntry, cause string) *refusal {
 	name := api.NameOf(entry)
 	r := in.refusals[name]
@@ -57,7 +75,6 @@ func (in *Ingest) hearLocked(entry *istiov1.WorkloadEntry, cause string) *refusa
 		in.refusals[name] = r
 	}
 	r.cause, r.heard = api.Clean(cause), time.Now()
-	in.agents.Unknown(keyOf(name), r.cause)
 	return r
 }
 
@@ -96,8 +113,6 @@ func (in *Ingest) sweepRefusalsLocked(now time.Time) {
 		if now.Sub(r.heard) > refusalFor {
 			delete(in.refusals, name)
 			in.followLocked(name)
-		} else {
-			in.agents.Unknown(keyOf(name), r.cause)
 		}
 	}
 }

@@ -191,14 +191,11 @@ func (in *Ingest) bindLocked(s *session, uid types.UID) {
 	if s.bound == uid {
 		return
 	}
-	key := keyOf(s.node.entry)
-	if s.bound = uid; uid == "" {
-		in.agents.Disconnect(key)
-		return
-	}
-	in.agents.Connect(key, uid)
-	if s.last != (health.Verdict{}) {
-		in.agents.Report(key, uid, s.last)
+	s.bound = uid
+	if uid == "" {
+		in.agents.Disconnect(keyOf(s.node.entry))
+	} else {
+		in.agents.Report(keyOf(s.node.entry), uid, s.last)
 	}
 }
 

@@ -173,5 +173,8 @@ func (in *Ingest) createOrDelete(ctx context.Context, name types.NamespacedName)
 		return nil
 	}
 	in.answered(s, c, created, err)
+	if mayRegister && register.isRefusedBy(err) {
+		return nil // The agent has been told, and paces its own retries.
+	}
 	return err
 }
