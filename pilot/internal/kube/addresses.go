@@ -39,7 +39,7 @@ func (c *Cluster) Addresses() *Addresses {
 	followClaims(a, c.Services(), serviceClaims)
 	followClaims(a, c.Pods(), func(pod *Pod) []claim { return pod.claims })
 	if c.Watches(metav1.NamespaceAll) {
-		followClaims(a, WatchBuiltin(c, Builtin[corev1.Node, *node]{
+		followClaims(a, Watch(c, Source[*corev1.Node, *node]{
 			Resource:      corev1.SchemeGroupVersion.WithResource("nodes"),
 			ClusterScoped: true,
 			Trim:          func(from *corev1.Node) *node { return &node{Identity(from), nodeClaims(from)} },

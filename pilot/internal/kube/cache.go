@@ -8,10 +8,13 @@ import (
 	"sync"
 
 	"go.uber.org/atomic"
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 )
@@ -23,7 +26,7 @@ type Object interface {
 }
 
 // State says how far a cache can be trusted.
-type State uint8
+type State uint32
 
 const (
 	// Loading means that objects may be missing: conclude nothing from their absence.
@@ -35,14 +38,15 @@ const (
 )
 
 // Source says how to watch one resource, whose objects arrive as Raw and are kept as T.
+// Raw is a type of Istio's or of a group that apiclient knows, or else Unstructured.
 type Source[Raw, T Object] struct {
 	Resource      schema.GroupVersionResource
 	ClusterScoped bool
 	// Namespaces, if there are any, replace the Cluster's.
-	Namespaces []string
+	Namespaces                   []string
+	FieldSelector, LabelSelector string
 	// Required makes it fatal not to be allowed to read the resource at the start.
 	Required bool
-	Open     func(namespace string) cache.ListerWatcher
 	// Trim reduces an object to what is used, and may modify it. Managed fields, and annotations
 	// that are neither ours nor Istio's, are gone by then. Use Whole to keep the rest.
 	Trim func(Raw) T
@@ -52,19 +56,28 @@ type Source[Raw, T Object] struct {
 	keepsAll bool
 }
 
-// Client is the part of a typed or dynamic client that a cache needs. L is its list type.
-type Client[L runtime.Object] interface {
-	List(context.Context, metav1.ListOptions) (L, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
-
-// From returns what a Source opens, given a client.
-func From[L runtime.Object](client Client[L]) *cache.ListWatch {
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options)
-		},
-		WatchFuncWithContext: client.Watch,
+// open returns the client of one namespace's objects.
+func (s Source[Raw, T]) open(c *Cluster, namespace string) *cache.ListWatch {
+	narrow := func(options *metav1.ListOptions) {
+		options.FieldSelector, options.LabelSelector = s.FieldSelector, s.LabelSelector
+	}
+	switch {
+	case reflect.TypeFor[Raw]() == reflect.TypeFor[*unstructured.Unstructured]():
+		client := c.Dynamic.Resource(s.Resource).Namespace(namespace)
+		return &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				narrow(&options)
+				return client.List(ctx, options)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				narrow(&options)
+				return client.Watch(ctx, options)
+			},
+		}
+	case s.Resource.Group == istiov1.GroupName:
+		return cache.NewFilteredListWatchFromClient(c.Istio.RESTClient(), s.Resource.Resource, namespace, narrow)
+	default:
+		return cache.NewFilteredListWatchFromClient(c.API.Group(s.Resource.GroupVersion()), s.Resource.Resource, namespace, narrow)
 	}
 }
 
@@ -76,11 +89,12 @@ type Cache[T Object] struct {
 	cluster  *Cluster
 	resource schema.GroupVersionResource
 	required bool
-	open     func(namespace string) cache.ListerWatcher
 	trim     func(runtime.Object) (T, bool)
 	status   func(T) ([]byte, error)
 	// keepsAll is set once a host program may read annotations of its own.
 	keepsAll atomic.Bool
+	// followers is by watched namespace, and never changes.
+	followers map[string]*follower[T]
 
 	// notifying is held from a change until its handlers have returned, so that they
 	// see changes one at a time and in order.
@@ -88,10 +102,9 @@ type Cache[T Object] struct {
 	handlers      []func(old, current T)
 	stateHandlers []func()
 
-	mu       sync.RWMutex
-	objects  map[string]map[string]T // by namespace, then name
-	indexes  map[reindexer[T]]struct{}
-	progress map[string]progress // by watched namespace
+	mu      sync.RWMutex
+	objects map[string]map[string]T // by namespace, then name
+	indexes map[reindexer[T]]struct{}
 }
 
 // Watch returns the cache of a resource, and creates it on the first call. It may be
@@ -104,30 +117,38 @@ func Watch[Raw, T Object](c *Cluster, source Source[Raw, T]) *Cache[T] {
 		return existing
 	}
 	created := &Cache[T]{
-		cluster:  c,
-		resource: source.Resource,
-		required: source.Required,
-		open:     source.Open,
-		status:   source.Status,
-		objects:  map[string]map[string]T{},
-		indexes:  map[reindexer[T]]struct{}{},
-		progress: map[string]progress{},
+		cluster:   c,
+		resource:  source.Resource,
+		required:  source.Required,
+		status:    source.Status,
+		objects:   map[string]map[string]T{},
+		indexes:   map[reindexer[T]]struct{}{},
+		followers: map[string]*follower[T]{},
 	}
 	created.keepsAll.Store(source.keepsAll)
 	c.metrics.relists.WithLabelValues(created.name())
-	created.trim = trimmer(source.Trim, created.keepsAll.Load)
+	created.trim = func(received runtime.Object) (trimmed T, ok bool) {
+		object, ok := received.(Raw)
+		if !ok {
+			return trimmed, false
+		}
+		trimMetadata(object, created.keepsAll.Load())
+		return source.Trim(object), true
+	}
 	namespaces := c.namespaces
-	if len(source.Namespaces) > 0 {
+	switch {
+	case source.ClusterScoped:
+		namespaces = []string{metav1.NamespaceAll}
+	case len(source.Namespaces) > 0:
 		namespaces = source.Namespaces
 	}
-	for _, namespace := range namespaces {
-		if source.ClusterScoped {
-			namespace = metav1.NamespaceAll
-		}
-		created.progress[namespace] = progress{state: Loading}
+	for namespace := range sets.New(namespaces...) {
+		f := newFollower(created, namespace, source.open(c, namespace))
+		created.followers[namespace] = f
+		c.progress = append(c.progress, &f.progress)
+		c.unstarted = append(c.unstarted, f.run)
 	}
 	c.caches[key] = created
-	c.unstarted = append(c.unstarted, created)
 	c.added.Raise()
 	return created
 }
@@ -162,17 +183,12 @@ func (c *Cache[T]) listLocked(namespace string) []T {
 
 // State returns the least advanced state among the watched namespaces.
 func (c *Cache[T]) State() State {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
 	least := Live
-	for _, p := range c.progress {
-		least = min(least, p.state)
+	for _, f := range c.followers {
+		least = min(least, f.state())
 	}
 	return least
 }
-
-// StateIn returns the state of one of the Source's Namespaces.
-func (c *Cache[T]) StateIn(namespace string) State { return c.progressOf(namespace).state }
 
 // OnChange calls handler for the objects that are there, then after every change. For
 // a new object old is nil, and for a deleted one current is. An object that was
@@ -233,14 +249,5 @@ func (c *Cache[T]) change(name types.NamespacedName, old, current T) {
 	c.mu.Unlock()
 	for _, handler := range c.handlers {
 		handler(old, current)
-	}
-}
-
-func (c *Cache[T]) setState(namespace string, state State) {
-	c.notifying.Lock()
-	defer c.notifying.Unlock()
-	c.update(namespace, func(p *progress) { p.state = state })
-	for _, handler := range c.stateHandlers {
-		handler()
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"reflect"
 	"slices"
@@ -52,25 +51,18 @@ type Cluster struct {
 	// added wakes Run for a cache that was asked for late.
 	added wake.Signal
 
-	mu        sync.Mutex
-	caches    map[cacheKey]watcher
+	mu sync.Mutex
+	// caches has a *Cache for each key, and progress one item for each of their followers.
+	caches    map[cacheKey]any
+	progress  []*progress
 	writes    map[schema.GroupResource]written
-	unstarted []watcher
+	unstarted []func(context.Context) error
 }
 
 // cacheKey tells apart the caches that keep different parts of one resource.
 type cacheKey struct {
 	resource schema.GroupResource
 	kept     reflect.Type
-}
-
-// watcher is a Cache of any type.
-type watcher interface {
-	run(ctx context.Context) error
-	name() string
-	State() State
-	staleSince() (time.Time, bool)
-	forbiddenIn() []string
 }
 
 // New returns a Cluster that watches the given namespaces, or all if there are none.
@@ -84,7 +76,7 @@ func New(config *rest.Config, namespaces []string, log *slog.Logger) (*Cluster, 
 		metrics:       newMetrics(),
 		watchFailures: rate.Sometimes{Interval: time.Minute},
 		added:         wake.NewSignal(),
-		caches:        map[cacheKey]watcher{},
+		caches:        map[cacheKey]any{},
 		writes:        map[schema.GroupResource]written{},
 	}
 	if len(c.namespaces) == 0 {
@@ -121,8 +113,8 @@ func (c *Cluster) Run(ctx context.Context) error {
 	group.Go(func() error { c.review(ctx); return nil })
 	for {
 		c.mu.Lock()
-		for _, w := range c.unstarted {
-			group.Go(func() error { return w.run(ctx) })
+		for _, run := range c.unstarted {
+			group.Go(func() error { return run(ctx) })
 		}
 		c.unstarted = nil
 		c.mu.Unlock()
@@ -138,10 +130,5 @@ func (c *Cluster) Run(ctx context.Context) error {
 func (c *Cluster) Loaded() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for w := range maps.Values(c.caches) {
-		if w.State() == Loading {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(c.progress, func(p *progress) bool { return p.state() == Loading })
 }

@@ -27,7 +27,7 @@ func Identity(object metav1.Object) metav1.ObjectMeta {
 
 // Namespaces returns the cache of Namespaces, which holds their names and labels.
 func (c *Cluster) Namespaces() *Cache[*metav1.PartialObjectMetadata] {
-	return WatchBuiltin(c, Builtin[corev1.Namespace, *metav1.PartialObjectMetadata]{
+	return Watch(c, Source[*corev1.Namespace, *metav1.PartialObjectMetadata]{
 		Resource:      corev1.SchemeGroupVersion.WithResource("namespaces"),
 		ClusterScoped: true,
 		Trim: func(namespace *corev1.Namespace) *metav1.PartialObjectMetadata {
@@ -40,7 +40,7 @@ func (c *Cluster) Namespaces() *Cache[*metav1.PartialObjectMetadata] {
 
 // GatewayClasses returns the cache of GatewayClasses.
 func (c *Cluster) GatewayClasses() *Cache[*gatewayv1.GatewayClass] {
-	return WatchBuiltin(c, Builtin[gatewayv1.GatewayClass, *gatewayv1.GatewayClass]{
+	return Watch(c, Source[*gatewayv1.GatewayClass, *gatewayv1.GatewayClass]{
 		Resource:      schema.GroupVersion(gatewayv1.GroupVersion).WithResource("gatewayclasses"),
 		ClusterScoped: true,
 		Trim:          Whole[*gatewayv1.GatewayClass],
@@ -67,7 +67,7 @@ type Endpoint struct {
 
 // EndpointSlices returns the cache of EndpointSlices.
 func (c *Cluster) EndpointSlices() *Cache[*EndpointSlice] {
-	return WatchBuiltin(c, Builtin[discoveryv1.EndpointSlice, *EndpointSlice]{
+	return Watch(c, Source[*discoveryv1.EndpointSlice, *EndpointSlice]{
 		Resource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"),
 		Trim:     trimEndpointSlice,
 	})

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -38,12 +35,11 @@ const (
 // has not reached, lists again after a watch that is cut early, and holds all pages of a list
 // before any is trimmed. A wrapper that mends the first of these is as long as this.
 type follower[T Object] struct {
-	cache     *Cache[T]
-	namespace string
-	source    cache.ListerWatcherWithContext
-	log       *slog.Logger
+	progress
+	cache  *Cache[T]
+	source cache.ListerWatcherWithContext
+	log    *slog.Logger
 
-	state State
 	// version is where the next watch starts. If it is empty, all objects must be read.
 	version string
 	// readAt is when the last list or watch ended, and gap is set if a watch since the list began over maxGap after it.
@@ -57,29 +53,20 @@ type follower[T Object] struct {
 	missingSince   time.Time
 }
 
-func (c *Cache[T]) run(ctx context.Context) error {
-	c.mu.RLock()
-	namespaces := slices.Collect(maps.Keys(c.progress))
-	c.mu.RUnlock()
-	group, ctx := errgroup.WithContext(ctx)
-	for _, namespace := range namespaces {
-		f := &follower[T]{
-			cache: c, namespace: namespace, source: cache.ToListerWatcherWithContext(c.open(namespace)),
-			log: c.cluster.log.With("resource", c.name()),
-		}
-		if namespace != metav1.NamespaceAll {
-			f.log = f.log.With("namespace", namespace)
-		}
-		group.Go(func() error { return f.run(ctx) })
+func newFollower[T Object](c *Cache[T], namespace string, source cache.ListerWatcherWithContext) *follower[T] {
+	log := c.cluster.log.With("resource", c.name())
+	if namespace != metav1.NamespaceAll {
+		log = log.With("namespace", namespace)
 	}
-	return group.Wait()
+	return &follower[T]{progress: progress{resource: c.name(), namespace: namespace}, cache: c, source: source, log: log}
 }
 
 // run follows the resource for as long as it can be read. Once objects have been read they
 // are kept through any trouble but the end of the resource itself.
 func (f *follower[T]) run(ctx context.Context) error {
 	for {
-		current, err := f.serverVersion(ctx)
+		// Asking for one object tells whether the resource can be read, and how far the server's versions have come.
+		_, position, err := f.page(ctx, metav1.ListOptions{Limit: 1}, requestTimeout)
 		f.noteRefusal(err)
 		pause := offPoll
 		switch gone := f.isGone(ctx, err); {
@@ -87,10 +74,10 @@ func (f *follower[T]) run(ctx context.Context) error {
 			return nil
 		case err == nil:
 			f.cache.cluster.reached()
-			pause = f.follow(ctx, current)
-		case f.cache.required && f.state == Loading && isDenial(err):
+			pause = f.follow(ctx, position.GetResourceVersion())
+		case f.cache.required && f.state() == Loading && isDenial(err):
 			return fmt.Errorf("cannot read %s: %w", f.cache.name(), err)
-		case gone, apierrors.IsForbidden(err) && f.state != Live:
+		case gone, apierrors.IsForbidden(err) && f.state() != Live:
 			f.switchOff(err)
 		case apierrors.IsNotFound(err):
 			f.cache.cluster.watchFailures.Do(func() {
@@ -99,8 +86,9 @@ func (f *follower[T]) run(ctx context.Context) error {
 			f.version, pause = "", awayPoll
 		default:
 			f.cache.cluster.missed(err)
+			pause = awayPoll
 			// The server may come back from a backup, and be past our version by the time we ask.
-			if pause = awayPoll; !apierrors.IsTooManyRequests(err) {
+			if !apierrors.IsTooManyRequests(err) {
 				f.version = ""
 			}
 		}
@@ -110,27 +98,11 @@ func (f *follower[T]) run(ctx context.Context) error {
 	}
 }
 
-// serverVersion asks for one object, which tells whether the resource can be read, and how
-// far the server's versions have come.
-func (f *follower[T]) serverVersion(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	page, err := f.source.ListWithContext(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil {
-		return "", err
-	}
-	position, err := meta.ListAccessor(page)
-	if err != nil {
-		return "", err
-	}
-	return position.GetResourceVersion(), nil
-}
-
 // follow lists if it must, and watches until something goes wrong. It returns how long to pause.
 func (f *follower[T]) follow(ctx context.Context, serverVersion string) time.Duration {
-	if f.state == Off {
+	if f.state() == Off {
 		f.log.Info("the resource can be read now; its feature is on")
-		f.cache.update(f.namespace, func(p *progress) { p.wasOff, p.lostAt = true, time.Now() })
+		f.lostAt.Store(time.Now())
 		f.setState(Loading)
 	}
 	if api.Older(serverVersion, f.version) {
@@ -173,7 +145,7 @@ func (f *follower[T]) backOff() time.Duration {
 // noteRefusal takes the error of a list or a watch, and keeps what it says of our permission.
 func (f *follower[T]) noteRefusal(err error) {
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		f.cache.update(f.namespace, func(p *progress) { p.forbidden = apierrors.IsForbidden(err) })
+		f.forbidden.Store(apierrors.IsForbidden(err))
 	}
 }
 
@@ -185,12 +157,16 @@ func (f *follower[T]) complain(ctx context.Context, err error) {
 }
 
 func (f *follower[T]) setState(state State) {
-	f.state = state
-	f.cache.setState(f.namespace, state)
+	f.cache.notifying.Lock()
+	defer f.cache.notifying.Unlock()
+	f.reached.Store(uint32(state))
+	for _, handler := range f.cache.stateHandlers {
+		handler()
+	}
 }
 
 func (f *follower[T]) switchOff(err error) {
-	if f.state == Off {
+	if f.state() == Off {
 		return
 	}
 	cause := "the API server does not serve the resource (is its CRD installed?)"
@@ -214,7 +190,7 @@ func (f *follower[T]) isGone(ctx context.Context, err error) bool {
 		f.missingSince = time.Now()
 	}
 	long := time.Since(f.missingSince) >= goneAfter
-	if f.state == Off || long && !f.cache.required {
+	if f.state() == Off || long && !f.cache.required {
 		return true
 	}
 	if !long && len(f.cache.List(f.namespace)) > 0 {

@@ -80,11 +80,9 @@ func watchThings(t *testing.T, prepare func(*things)) *things {
 	th.Cache = Watch(c, Source[*thing, *thing]{
 		Resource: schema.GroupVersionResource{Version: "v1", Resource: "things"},
 		Required: true,
-		Open: func(string) cache.ListerWatcher {
-			return &cache.ListWatch{ListWithContextFunc: th.list, WatchFuncWithContext: th.watch}
-		},
-		Trim: Whole[*thing],
+		Trim:     Whole[*thing],
 	})
+	th.followers[""].source = &cache.ListWatch{ListWithContextFunc: th.list, WatchFuncWithContext: th.watch}
 	go func() { _ = c.Run(t.Context()) }()
 	synctest.Wait()
 	return th
@@ -319,16 +317,12 @@ func TestARestoreIsFollowed(t *testing.T) {
 			eachServer(t, func(t *testing.T, th *things) {
 				th.store("kept", "lost", "lost", "lost")
 				th.after(5*time.Second, Live, "kept", "lost")
-				before := time.Now()
 				th.fail(syscall.ECONNREFUSED, syscall.ECONNREFUSED)
 				time.Sleep(test.away)
 				th.with(func() { th.history = th.history[:2] })
 				th.store(test.later...)
 				th.fail(nil, nil)
 				th.after(2*time.Second, Live, "kept", "new")
-				if !th.ListedSince("any", before) || th.ListedSince("any", time.Now()) {
-					t.Error("the list is not dated between the restore and now")
-				}
 			})
 		})
 	}

@@ -68,7 +68,8 @@ func addTo[Outer, Inner comparable, V any](nested map[Outer]map[Inner]V, outer O
 }
 
 func removeFrom[Outer, Inner comparable, V any](nested map[Outer]map[Inner]V, outer Outer, inner Inner) {
-	if delete(nested[outer], inner); len(nested[outer]) == 0 {
+	delete(nested[outer], inner)
+	if len(nested[outer]) == 0 {
 		delete(nested, outer)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	"k8s.io/client-go/tools/cache"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -15,11 +14,8 @@ func (c *Cluster) Entries() *Cache[*istiov1.WorkloadEntry] {
 	return Watch(c, Source[*istiov1.WorkloadEntry, *istiov1.WorkloadEntry]{
 		Resource: api.KindEntry.Info().Resource,
 		Required: true,
-		Open: func(namespace string) cache.ListerWatcher {
-			return From(c.Istio.WorkloadEntries(namespace))
-		},
-		Trim:   Whole[*istiov1.WorkloadEntry],
-		Status: func(entry *istiov1.WorkloadEntry) ([]byte, error) { return entry.Status.MarshalJSON() },
+		Trim:     Whole[*istiov1.WorkloadEntry],
+		Status:   func(entry *istiov1.WorkloadEntry) ([]byte, error) { return entry.Status.MarshalJSON() },
 	})
 }
 
@@ -28,11 +24,8 @@ func (c *Cluster) Groups() *Cache[*istiov1.WorkloadGroup] {
 	return Watch(c, Source[*istiov1.WorkloadGroup, *istiov1.WorkloadGroup]{
 		Resource: api.KindGroup.Info().Resource,
 		Required: true,
-		Open: func(namespace string) cache.ListerWatcher {
-			return From(c.Istio.WorkloadGroups(namespace))
-		},
-		Trim:   Whole[*istiov1.WorkloadGroup],
-		Status: func(group *istiov1.WorkloadGroup) ([]byte, error) { return group.Status.MarshalJSON() },
+		Trim:     Whole[*istiov1.WorkloadGroup],
+		Status:   func(group *istiov1.WorkloadGroup) ([]byte, error) { return group.Status.MarshalJSON() },
 	})
 }
 
@@ -41,11 +34,8 @@ func (c *Cluster) ServiceEntries() *Cache[*istiov1.ServiceEntry] {
 	return Watch(c, Source[*istiov1.ServiceEntry, *istiov1.ServiceEntry]{
 		Resource: api.KindServiceEntry.Info().Resource,
 		Required: true,
-		Open: func(namespace string) cache.ListerWatcher {
-			return From(c.Istio.ServiceEntries(namespace))
-		},
-		Trim:   Whole[*istiov1.ServiceEntry],
-		Status: func(service *istiov1.ServiceEntry) ([]byte, error) { return service.Status.MarshalJSON() },
+		Trim:     Whole[*istiov1.ServiceEntry],
+		Status:   func(service *istiov1.ServiceEntry) ([]byte, error) { return service.Status.MarshalJSON() },
 	})
 }
 
@@ -53,17 +43,14 @@ func (c *Cluster) ServiceEntries() *Cache[*istiov1.ServiceEntry] {
 func (c *Cluster) IstioGateways() *Cache[*istiov1.Gateway] {
 	return Watch(c, Source[*istiov1.Gateway, *istiov1.Gateway]{
 		Resource: api.KindIstioGateway.Info().Resource,
-		Open: func(namespace string) cache.ListerWatcher {
-			return From(c.Istio.Gateways(namespace))
-		},
-		Trim:   Whole[*istiov1.Gateway],
-		Status: func(gateway *istiov1.Gateway) ([]byte, error) { return gateway.Status.MarshalJSON() },
+		Trim:     Whole[*istiov1.Gateway],
+		Status:   func(gateway *istiov1.Gateway) ([]byte, error) { return gateway.Status.MarshalJSON() },
 	})
 }
 
 // Gateways returns the cache of Gateway API Gateways.
 func (c *Cluster) Gateways() *Cache[*gatewayv1.Gateway] {
-	return WatchBuiltin(c, Builtin[gatewayv1.Gateway, *gatewayv1.Gateway]{
+	return Watch(c, Source[*gatewayv1.Gateway, *gatewayv1.Gateway]{
 		Resource: api.KindGateway.Info().Resource,
 		Trim:     Whole[*gatewayv1.Gateway],
 		Status:   func(gateway *gatewayv1.Gateway) ([]byte, error) { return json.Marshal(gateway.Status) },

@@ -25,18 +25,17 @@ const (
 // listing is one reading of all objects. Each is trimmed and stored as it arrives.
 type listing[T Object] struct {
 	*follower[T]
-	started time.Time
-	seen    map[types.NamespacedName]bool
+	seen map[types.NamespacedName]bool
 }
 
 // list reads all objects at the server's latest version: as a stream, or in pages if the
 // server cannot stream or watches are stalling.
 func (f *follower[T]) list(ctx context.Context) error {
-	if f.state == Live {
+	if f.state() == Live {
 		f.cache.cluster.metrics.relists.WithLabelValues(f.cache.name()).Inc()
 	}
 	f.whole = f.cache.keepsAll.Load()
-	l := listing[T]{f, time.Now(), map[types.NamespacedName]bool{}}
+	l := listing[T]{f, map[types.NamespacedName]bool{}}
 	version, err := "", errStalled
 	if f.stalls == 0 {
 		version, err = l.stream(ctx)
@@ -47,7 +46,6 @@ func (f *follower[T]) list(ctx context.Context) error {
 			return err
 		}
 	}
-	l.answered()
 	f.retain(l.seen)
 	f.version, f.readAt, f.gap = version, time.Now(), false
 	f.setState(Live)
@@ -73,13 +71,7 @@ func (l listing[T]) stream(ctx context.Context) (version string, err error) {
 
 func (l listing[T]) pages(ctx context.Context) (version string, err error) {
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		bounded, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := l.source.ListWithContext(bounded, options)
-		cancel()
-		if err != nil {
-			return "", err
-		}
-		position, err := meta.ListAccessor(page)
+		page, position, err := l.page(ctx, options, pageTimeout)
 		if err != nil {
 			return "", err
 		}
@@ -87,23 +79,28 @@ func (l listing[T]) pages(ctx context.Context) (version string, err error) {
 		if err := meta.EachListItemWithAlloc(page, l.add); err != nil {
 			return "", err
 		}
-		if options.Continue = position.GetContinue(); options.Continue == "" {
+		options.Continue = position.GetContinue()
+		if options.Continue == "" {
 			return position.GetResourceVersion(), nil
 		}
 	}
 }
 
-func (l listing[T]) add(object runtime.Object) error {
-	if len(l.seen) == 0 {
-		l.answered()
+func (f *follower[T]) page(ctx context.Context, options metav1.ListOptions, timeout time.Duration) (runtime.Object, metav1.ListInterface, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	page, err := f.source.ListWithContext(ctx, options)
+	if err != nil {
+		return nil, nil, err
 	}
+	position, err := meta.ListAccessor(page)
+	return page, position, err
+}
+
+func (l listing[T]) add(object runtime.Object) error {
 	name, err := l.put(object)
 	l.seen[name] = true
 	return err
-}
-
-func (l listing[T]) answered() {
-	l.cache.update(l.namespace, func(p *progress) { p.listedAt = l.started })
 }
 
 func (f *follower[T]) put(received runtime.Object) (types.NamespacedName, error) {

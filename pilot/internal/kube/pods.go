@@ -48,7 +48,7 @@ func RouterLabel() Label { return NewLabel("", "router") }
 // Pods returns the cache of Pods. It leaves out those that have ended for good, which
 // serve nothing and have given their addresses up.
 func (c *Cluster) Pods() *Cache[*Pod] {
-	return WatchBuiltin(c, Builtin[corev1.Pod, *Pod]{
+	return Watch(c, Source[*corev1.Pod, *Pod]{
 		Resource:      corev1.SchemeGroupVersion.WithResource("pods"),
 		FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
 		Trim:          trimPod,

@@ -29,7 +29,7 @@ func (c *Cluster) ProbeSecrets(namespaces []string) *ProbeSecrets {
 	if len(namespaces) == 0 {
 		return &ProbeSecrets{}
 	}
-	return &ProbeSecrets{namespaces: slices.Clone(namespaces), cache: WatchBuiltin(c, Builtin[corev1.Secret, *probeSecret]{
+	return &ProbeSecrets{namespaces: slices.Clone(namespaces), cache: Watch(c, Source[*corev1.Secret, *probeSecret]{
 		Resource:      corev1.SchemeGroupVersion.WithResource("secrets"),
 		Namespaces:    namespaces,
 		LabelSelector: api.ProbeSecretLabel + "=true",
@@ -47,7 +47,7 @@ func (s *ProbeSecrets) Value(namespace, name, key string) ([]byte, error) {
 	}
 	secret, found := s.cache.Get(types.NamespacedName{Namespace: namespace, Name: name})
 	switch {
-	case !found && s.cache.StateIn(namespace) != Live:
+	case !found && s.cache.followers[namespace].state() != Live:
 		return nil, errors.New("pilot-status may not list this namespace's Secrets: set the chart's secretNamespaces")
 	case !found:
 		return nil, fmt.Errorf("it does not exist, or lacks the label %s=true", api.ProbeSecretLabel)

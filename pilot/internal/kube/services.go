@@ -11,7 +11,7 @@ import (
 // Services returns the cache of Kubernetes Services. It holds what decides which entries
 // a Service selects, on which ports, and how they are checked, and its addresses.
 func (c *Cluster) Services() *Cache[*corev1.Service] {
-	return WatchBuiltin(c, Builtin[corev1.Service, *corev1.Service]{
+	return Watch(c, Source[*corev1.Service, *corev1.Service]{
 		Resource: api.KindService.Info().Resource,
 		Trim:     trimService,
 		Status:   func(service *corev1.Service) ([]byte, error) { return json.Marshal(service.Status) },

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -17,73 +19,28 @@ const (
 	reviewEvery = time.Second
 )
 
-// progress is how far one namespace of a cache follows the API server.
+// progress is how far one namespace of a cache follows the API server. Only its follower changes it.
 type progress struct {
-	state State
-	// listedAt is when the last list that got an answer was asked for.
-	listedAt time.Time
-	// lostAt is when the cache was last known to be current. It is zero while a watch works.
-	lostAt time.Time
-	// wasOff is set once the resource has been off. Loading then keeps a replica that is ready from its work.
-	wasOff bool
+	resource, namespace string
+	// reached is a State.
+	reached atomic.Uint32
+	// lostAt is when the cache was last known to be current. It is zero while a watch works, and
+	// until the first load. A later load counts as lost, since it keeps a ready replica from its work.
+	lostAt atomic.Time
 	// forbidden is set from a refused list or watch until a watch works, or the resource is gone.
-	forbidden bool
+	forbidden atomic.Bool
 }
 
-func (p progress) lost() bool { return !p.lostAt.IsZero() }
-
-func (c *Cache[T]) progressOf(namespace string) progress {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.progress[namespace]
-}
-
-func (c *Cache[T]) update(namespace string, change func(*progress)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p := c.progress[namespace]
-	change(&p)
-	c.progress[namespace] = p
-}
-
-// ListedSince reports whether a namespace's objects have been read afresh since a time. An object
-// that is older than a write of that time is then not late: a restore of etcd has undone the write.
-func (c *Cache[T]) ListedSince(namespace string, since time.Time) bool {
-	return c.progressOf(namespace).listedAt.After(since) || c.progressOf("").listedAt.After(since)
-}
-
-// staleSince returns since when a stale cache may have missed changes.
-func (c *Cache[T]) staleSince() (since time.Time, stale bool) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	since = time.Now().Add(-staleAfter)
-	for _, p := range c.progress {
-		if (p.state == Live || p.state == Loading && p.wasOff) && p.lost() && !p.lostAt.After(since) {
-			since, stale = p.lostAt, true
-		}
-	}
-	return since, stale
-}
-
-func (c *Cache[T]) forbiddenIn() (namespaces []string) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	for namespace, p := range c.progress {
-		if p.forbidden {
-			namespaces = append(namespaces, namespace)
-		}
-	}
-	return namespaces
-}
+func (p *progress) state() State { return State(p.reached.Load()) }
 
 // Forbidden returns, by resource, the watched namespaces in which it may not be listed or watched.
 func (c *Cluster) Forbidden() map[string]sets.Set[string] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	forbidden := map[string]sets.Set[string]{}
-	for _, w := range c.caches {
-		if namespaces := w.forbiddenIn(); len(namespaces) > 0 {
-			forbidden[w.name()] = sets.New(namespaces...).Union(forbidden[w.name()])
+	for _, p := range c.progress {
+		if p.forbidden.Load() {
+			forbidden[p.resource] = sets.New(p.namespace).Union(forbidden[p.resource])
 		}
 	}
 	return forbidden
@@ -94,12 +51,7 @@ func (c *Cluster) Stale() *api.StaleView { return c.stale.Load() }
 
 // review keeps Stale, the log and the metric up to date.
 func (c *Cluster) review(ctx context.Context) {
-	for ticks := time.Tick(reviewEvery); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
+	for wake.Sleep(ctx, reviewEvery) {
 		view := c.findStale()
 		switch last := c.stale.Swap(view); {
 		case last == nil && view != nil:
@@ -116,12 +68,13 @@ func (c *Cluster) findStale() *api.StaleView {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var view api.StaleView
-	for _, w := range c.caches {
-		if since, stale := w.staleSince(); stale {
+	for _, p := range c.progress {
+		since := p.lostAt.Load()
+		if p.state() != Off && !since.IsZero() && time.Since(since) >= staleAfter {
 			if view.Resources == nil || since.Before(view.Since) {
 				view.Since = since.UTC()
 			}
-			view.Resources = append(view.Resources, w.name())
+			view.Resources = append(view.Resources, p.resource)
 		}
 	}
 	if view.Resources == nil {

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -31,33 +30,17 @@ func within(some, all map[string]string) bool {
 	return true
 }
 
-// trimmer returns what turns a received object into a cached one.
-func trimmer[Raw, T Object](trim func(Raw) T, keepsAll func() bool) func(runtime.Object) (T, bool) {
-	return func(received runtime.Object) (trimmed T, ok bool) {
-		object, ok := received.(Raw)
-		if !ok {
-			return trimmed, false
-		}
-		trimMetadata(object, keepsAll())
-		return trim(object), true
-	}
-}
-
 func trimMetadata(object metav1.Object, keepsAll bool) {
 	object.SetManagedFields(nil)
-	object.SetAnnotations(only(object.GetAnnotations(), func(name string) bool { return isRead(name) || keepsAll && name != lastApplied }))
-}
-
-// only returns a copy of m with the wanted keys, or nil if there are none.
-func only(m map[string]string, wanted func(string) bool) map[string]string {
+	// A new map takes no room for what is left out, and none at all if it stays nil.
 	var kept map[string]string
-	for name, value := range m {
-		if wanted(name) {
+	for name, value := range object.GetAnnotations() {
+		if isRead(name) || keepsAll && name != lastApplied {
 			if kept == nil {
 				kept = map[string]string{}
 			}
 			kept[name] = value
 		}
 	}
-	return kept
+	object.SetAnnotations(kept)
 }

@@ -34,22 +34,15 @@ var (
 // watch applies changes, through one watch after another, until one ends before its time.
 func (f *follower[T]) watch(ctx context.Context) error {
 	heard := time.Now()
-	before := f.cache.progressOf(f.namespace)
-	lost := before.lost() || before.forbidden
 	worked := func() {
 		heard = time.Now()
 		f.stalls, f.costly = 0, 0
-		if lost {
-			lost = false
-			f.cache.update(f.namespace, func(p *progress) {
-				p.lostAt = time.Time{}
-				p.forbidden = false
-			})
-		}
+		f.lostAt.Store(time.Time{})
+		f.forbidden.Store(false)
 	}
 	for {
 		started, length := time.Now(), watchFor
-		if lost {
+		if f.forbidden.Load() || !f.lostAt.Load().IsZero() {
 			length = trialFor
 		}
 		options := metav1.ListOptions{ResourceVersion: f.version, TimeoutSeconds: new(int64(length / time.Second))}
@@ -67,8 +60,8 @@ func (f *follower[T]) watch(ctx context.Context) error {
 		if !errors.Is(err, errStalled) {
 			heard = time.Now()
 		}
-		if !lost {
-			f.cache.update(f.namespace, func(p *progress) { p.lostAt = heard })
+		if f.lostAt.Load().IsZero() {
+			f.lostAt.Store(heard)
 		}
 		return err
 	}

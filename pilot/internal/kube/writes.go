@@ -6,7 +6,6 @@ import (
 	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
@@ -57,9 +56,6 @@ func (c *Cluster) WritesOf(queue *status.Queue, resource schema.GroupVersionReso
 		Resource:      resource,
 		ClusterScoped: clusterScoped,
 		keepsAll:      true,
-		Open: func(namespace string) cache.ListerWatcher {
-			return From(c.Dynamic.Resource(resource).Namespace(namespace))
-		},
 		Trim: func(object *unstructured.Unstructured) *unstructured.Unstructured {
 			delete(object.Object, "spec")
 			return object

@@ -55,7 +55,7 @@ type Accounts struct {
 // account that is deleted while this process runs counts as gone.
 func WatchAccounts(c *kube.Cluster, mustExist bool) *Accounts {
 	a := &Accounts{mustExist: mustExist, deleted: map[types.NamespacedName]bool{}}
-	a.cache = kube.WatchBuiltin(c, kube.Builtin[corev1.ServiceAccount, *metav1.PartialObjectMetadata]{
+	a.cache = kube.Watch(c, kube.Source[*corev1.ServiceAccount, *metav1.PartialObjectMetadata]{
 		Resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts"),
 		Trim: func(account *corev1.ServiceAccount) *metav1.PartialObjectMetadata {
 			return &metav1.PartialObjectMetadata{ObjectMeta: kube.Identity(account)}

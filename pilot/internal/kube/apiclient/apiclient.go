@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 )
@@ -84,12 +83,8 @@ func Root(version schema.GroupVersion) string {
 	return "/apis"
 }
 
-// ListWatch reads a resource of one of the groups that New names. Either selector may be empty.
-func (c *Clients) ListWatch(resource schema.GroupVersionResource, namespace, fieldSelector, labelSelector string) *cache.ListWatch {
-	return cache.NewFilteredListWatchFromClient(c.groups[resource.GroupVersion()], resource.Resource, namespace, func(options *metav1.ListOptions) {
-		options.FieldSelector, options.LabelSelector = fieldSelector, labelSelector
-	})
-}
+// Group returns the client of one of the groups that New names.
+func (c *Clients) Group(version schema.GroupVersion) rest.Interface { return c.groups[version] }
 
 // Events returns the client for a namespace's Events, or for those of all namespaces.
 func (c *Clients) Events(namespace string) *Events {

@@ -2,15 +2,11 @@ package revision
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
@@ -112,24 +108,11 @@ func admission(resource string) schema.GroupVersionResource {
 }
 
 func watchMarkers(c *kube.Cluster, resource schema.GroupVersionResource, clusterScoped bool, only metav1.ListOptions) *kube.Cache[*marker] {
-	narrow := func(options metav1.ListOptions) metav1.ListOptions {
-		options.LabelSelector, options.FieldSelector = only.LabelSelector, only.FieldSelector
-		return options
-	}
 	return kube.Watch(c, kube.Source[*unstructured.Unstructured, *marker]{
 		Resource:      resource,
 		ClusterScoped: clusterScoped,
-		Open: func(namespace string) cache.ListerWatcher {
-			client := c.Dynamic.Resource(resource).Namespace(namespace)
-			return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
-				ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-					return client.List(ctx, narrow(options))
-				},
-				WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-					return client.Watch(ctx, narrow(options))
-				},
-			}, c.Dynamic)
-		},
+		FieldSelector: only.FieldSelector,
+		LabelSelector: only.LabelSelector,
 		Trim: func(object *unstructured.Unstructured) *marker {
 			labels := object.GetLabels()
 			return &marker{metav1.ObjectMeta{

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
@@ -21,11 +20,8 @@ func watchRoutes(c *kube.Cluster) map[string]*kube.Cache[*route] {
 	}
 }
 
-func watchRoute[Raw any, Pointer interface {
-	*Raw
-	metav1.Object
-}](c *kube.Cluster, resource string, trim func(*Raw) *route) *kube.Cache[*route] {
-	return kube.WatchBuiltin[Raw, *route, Pointer](c, kube.Builtin[Raw, *route]{
+func watchRoute[Raw kube.Object](c *kube.Cluster, resource string, trim func(Raw) *route) *kube.Cache[*route] {
+	return kube.Watch(c, kube.Source[Raw, *route]{
 		Resource: schema.GroupVersion(gatewayv1.GroupVersion).WithResource(resource),
 		Trim:     trim,
 		Status:   (*route).encodeStatus,
@@ -33,7 +29,7 @@ func watchRoute[Raw any, Pointer interface {
 }
 
 func watchListenerSets(c *kube.Cluster) *kube.Cache[*gatewayv1.ListenerSet] {
-	return kube.WatchBuiltin(c, kube.Builtin[gatewayv1.ListenerSet, *gatewayv1.ListenerSet]{
+	return kube.Watch(c, kube.Source[*gatewayv1.ListenerSet, *gatewayv1.ListenerSet]{
 		Resource: schema.GroupVersion(gatewayv1.GroupVersion).WithResource("listenersets"),
 		Trim:     kube.Whole[*gatewayv1.ListenerSet],
 		Status:   func(set *gatewayv1.ListenerSet) ([]byte, error) { return json.Marshal(set.Status) },
@@ -41,7 +37,7 @@ func watchListenerSets(c *kube.Cluster) *kube.Cache[*gatewayv1.ListenerSet] {
 }
 
 func watchPolicies(c *kube.Cluster) *kube.Cache[*gatewayv1.BackendTLSPolicy] {
-	return kube.WatchBuiltin(c, kube.Builtin[gatewayv1.BackendTLSPolicy, *gatewayv1.BackendTLSPolicy]{
+	return kube.Watch(c, kube.Source[*gatewayv1.BackendTLSPolicy, *gatewayv1.BackendTLSPolicy]{
 		Resource: schema.GroupVersion(gatewayv1.GroupVersion).WithResource("backendtlspolicies"),
 		Trim:     kube.Whole[*gatewayv1.BackendTLSPolicy],
 		Status:   func(policy *gatewayv1.BackendTLSPolicy) ([]byte, error) { return json.Marshal(policy.Status) },
@@ -50,14 +46,14 @@ func watchPolicies(c *kube.Cluster) *kube.Cache[*gatewayv1.BackendTLSPolicy] {
 
 // watchGrants uses v1beta1, which every release of the Gateway API serves.
 func watchGrants(c *kube.Cluster) *kube.Cache[*gatewayv1beta1.ReferenceGrant] {
-	return kube.WatchBuiltin(c, kube.Builtin[gatewayv1beta1.ReferenceGrant, *gatewayv1beta1.ReferenceGrant]{
+	return kube.Watch(c, kube.Source[*gatewayv1beta1.ReferenceGrant, *gatewayv1beta1.ReferenceGrant]{
 		Resource: schema.GroupVersion(gatewayv1beta1.GroupVersion).WithResource("referencegrants"),
 		Trim:     kube.Whole[*gatewayv1beta1.ReferenceGrant],
 	})
 }
 
 func watchServices(c *kube.Cluster) *kube.Cache[*service] {
-	return kube.WatchBuiltin(c, kube.Builtin[corev1.Service, *service]{
+	return kube.Watch(c, kube.Source[*corev1.Service, *service]{
 		Resource: corev1.SchemeGroupVersion.WithResource("services"),
 		Trim:     trimService,
 	})
@@ -66,7 +62,7 @@ func watchServices(c *kube.Cluster) *kube.Cache[*service] {
 func watchSecrets(c *kube.Cluster) *kube.Cache[*credential] {
 	// These types are never certificates, and are the largest and the most sensitive.
 	const wanted = "type!=helm.sh/release.v1,type!=" + string(corev1.SecretTypeServiceAccountToken)
-	return kube.WatchBuiltin(c, kube.Builtin[corev1.Secret, *credential]{
+	return kube.Watch(c, kube.Source[*corev1.Secret, *credential]{
 		Resource:      corev1.SchemeGroupVersion.WithResource("secrets"),
 		FieldSelector: wanted,
 		Trim:          trimSecret,
@@ -74,7 +70,7 @@ func watchSecrets(c *kube.Cluster) *kube.Cache[*credential] {
 }
 
 func watchConfigMaps(c *kube.Cluster) *kube.Cache[*credential] {
-	return kube.WatchBuiltin(c, kube.Builtin[corev1.ConfigMap, *credential]{
+	return kube.Watch(c, kube.Source[*corev1.ConfigMap, *credential]{
 		Resource: corev1.SchemeGroupVersion.WithResource("configmaps"),
 		Trim:     trimConfigMap,
 	})
