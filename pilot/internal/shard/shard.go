@@ -105,9 +105,7 @@ func newShard(client leases, hangUp func(), options Options) (*Shard, error) {
 		s.stalled = func() bool { return false }
 	}
 	s.view.Store(&view{})
-	if err := s.measure(options.Metrics); err != nil {
-		return nil, err
-	}
+	s.measure(options.Metrics)
 	return s, nil
 }
 

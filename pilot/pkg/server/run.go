@@ -42,9 +42,6 @@ func (s *Server) runLoaded(name string, run func(context.Context) error) {
 	})
 }
 
-// onLoad adds a step between the filling of the caches and Ready.
-func (s *Server) onLoad(hook func()) { s.loadHooks = append(s.loadHooks, hook) }
-
 // Run works until ctx ends or a part fails. It then stops its producers, stores what
 // they last wanted, and only then hands its share over. Call it once.
 func (s *Server) Run(ctx context.Context) error {
@@ -91,9 +88,7 @@ func (s *Server) runStages(ctx context.Context) error {
 		})
 	}
 	if await(ctx, s.share.Ready) {
-		for _, hook := range s.loadHooks {
-			hook()
-		}
+		s.tracker.Resync()
 		s.core.Wait()
 		close(s.loaded)
 		s.log.Info("ready", "replica", s.options.ReplicaID, "version", s.options.Version)

@@ -6,12 +6,13 @@
 package server
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/agents"
 	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads"
@@ -20,6 +21,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/decision"
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/ledger"
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/probes"
+	"github.com/pilot-status/pilot-status/pilot/internal/inspect/events"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/revision"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
@@ -49,11 +51,14 @@ type Server struct {
 	ingest    *ingest.Ingest
 	ports     *ads.Server
 	debugger  api.Debugger
+	events    *events.Recorder
+
+	// metrics has this Server's alone, so no name can clash in it.
+	metrics     *prometheus.Registry
+	transitions *prometheus.CounterVec
 
 	// The wiring fills these in New. They do not change afterwards.
-	stages          []stage
-	loadHooks       []func()
-	transitionSinks []func(api.Transition)
+	stages []stage
 	// consumers take the core's decisions, by the kind of their targets.
 	consumers map[api.Kind]consumer
 
@@ -77,39 +82,51 @@ func New(options Options) (*Server, error) {
 	}
 	logs := newLogQueue()
 	options.Log = slog.New(queued{options.Log.Handler(), logs})
-	s := &Server{options: options, log: options.Log, logQueue: logs, consumers: map[api.Kind]consumer{}, loaded: make(chan struct{})}
-	var err error
-	if s.cluster, err = kube.New(options.Config, options.Namespaces, s.log); err != nil {
+	s := &Server{
+		options: options, log: options.Log, logQueue: logs, metrics: prometheus.NewRegistry(),
+		consumers: map[api.Kind]consumer{}, loaded: make(chan struct{}),
+	}
+	s.transitions = newTransitionCounter(s.metrics)
+	if err := s.wire(); err != nil {
 		return nil, err
 	}
-	if s.queue, err = status.New(s.cluster.Config, status.Options{QPS: options.WriteQPS, Log: s.log, Metrics: options.Metrics}); err != nil {
-		return nil, err
-	}
-	// Each step uses the parts that those before it made.
-	for _, wire := range []func() error{
-		s.wireShard, s.wireCluster, s.wireCore, s.wireWorkloads, s.wireGateways, s.wireInspect, s.wireAgents, s.wireMonitoring,
-	} {
-		if err := wire(); err != nil {
-			return nil, err
-		}
+	if err := options.Metrics.Register(s.metrics); err != nil {
+		return nil, fmt.Errorf("register the metrics: %w", err)
 	}
 	return s, nil
+}
+
+// wire makes the parts. Each step uses those that the steps before it made.
+func (s *Server) wire() (err error) {
+	o := s.options
+	if s.cluster, err = kube.New(o.Config, o.Namespaces, s.log); err != nil {
+		return err
+	}
+	if s.queue, err = status.New(s.cluster.Config, status.Options{QPS: o.WriteQPS, Log: s.log, Metrics: s.metrics}); err != nil {
+		return err
+	}
+	if err := s.wireShard(); err != nil {
+		return err
+	}
+	s.wireCluster()
+	if err := s.wireCore(); err != nil {
+		return err
+	}
+	s.wireWorkloads()
+	if err := s.wireGateways(); err != nil {
+		return err
+	}
+	if err := s.wireInspect(); err != nil {
+		return err
+	}
+	s.wireMonitoring()
+	return s.wireAgents()
 }
 
 // Component is Run in the shape of an istiod component. It blocks until stop is closed
 // and the Server has shut down.
 func (s *Server) Component(stop <-chan struct{}) error {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	done := make(chan error, 1)
-	go func() { done <- s.Run(ctx) }()
-	select {
-	case <-stop:
-		cancel()
-		return <-done
-	case err := <-done:
-		return err
-	}
+	return s.Run(wait.ContextForChannel(stop))
 }
 
 // Ready reports whether the Server has loaded its objects and begun its work. It stays

@@ -3,39 +3,32 @@ package server
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-func (s *Server) wireTransitions() error {
-	transitions := prometheus.NewCounterVec(prometheus.CounterOpts{
+func newTransitionCounter(metrics prometheus.Registerer) *prometheus.CounterVec {
+	return promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "pilot_status_transitions_total",
 		Help: "Changes of health or hold that this replica decided.",
 	}, []string{"kind", "status", "reason"})
-	s.transitionSinks = append(s.transitionSinks, s.logTransition, func(t api.Transition) {
-		// A health that was inherited may have another writer's reason.
-		reason := cmp.Or(t.Hold.Reason, t.Health.Reason)
-		if !reason.Known() {
-			reason = ""
-		}
-		transitions.WithLabelValues(string(t.Key.Kind), t.Health.Status.String(), string(reason)).Inc()
-	})
-	if err := s.options.Metrics.Register(transitions); err != nil {
-		return fmt.Errorf("register the transition metric: %w", err)
-	}
-	return nil
 }
 
-// transition tells the log, the metrics and all else that wants to know.
+// transition tells the log, the metrics and the Events.
 func (s *Server) transition(t api.Transition) {
-	for _, sink := range s.transitionSinks {
-		sink(t)
+	s.logTransition(t)
+	// A health that was inherited may have another writer's reason.
+	reason := cmp.Or(t.Hold.Reason, t.Health.Reason)
+	if !reason.Known() {
+		reason = ""
 	}
+	s.transitions.WithLabelValues(string(t.Key.Kind), t.Health.Status.String(), string(reason)).Inc()
+	s.events.Record(t)
 }
 
 func (s *Server) logTransition(t api.Transition) {

@@ -99,7 +99,7 @@ func (s *Server) wireAgents() error {
 		Owns:             s.revision.Owns,
 		Stranded:         func() bool { return s.share.Fenced() && len(s.share.Members()) > 1 },
 		Log:              s.log,
-		Registerer:       s.options.Metrics,
+		Registerer:       s.metrics,
 	})
 	s.runLoaded("agents", s.ingest.Run)
 	s.onSignal(s.revision.OnChange, s.ingest.Recheck)
@@ -128,7 +128,7 @@ func (s *Server) wireADS() (err error) {
 		Refused:        s.ingest.Refused,
 		Debug:          s.debugger,
 		Log:            s.log,
-		Registerer:     s.options.Metrics,
+		Registerer:     s.metrics,
 	})
 	if err != nil {
 		return err

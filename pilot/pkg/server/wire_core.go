@@ -1,8 +1,6 @@
 package server
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -74,10 +72,8 @@ func (s *Server) wireCore() error {
 		s.core.Wait()
 		s.queue.Recheck()
 	})
-	if err := o.Metrics.Register(s.ledger.Collector()); err != nil {
-		return fmt.Errorf("register the target metrics: %w", err)
-	}
-	return s.wireTransitions()
+	s.metrics.MustRegister(s.ledger.Collector())
+	return nil
 }
 
 // dialPolicy is complete once the caches are loaded, so whatever dials by it must wait for that.
@@ -113,8 +109,6 @@ func (s *Server) wireProbes(changed func(api.Key)) (*probes.Source, error) {
 		Name: "pilot_status_kept_connections",
 		Help: "Connections that probes keep open between attempts.",
 	}, func() float64 { return float64(prober.Kept()) })
-	if err := errors.Join(o.Metrics.Register(scheduler.Collector()), o.Metrics.Register(kept)); err != nil {
-		return nil, fmt.Errorf("register the probe metrics: %w", err)
-	}
+	s.metrics.MustRegister(scheduler.Collector(), kept)
 	return source, nil
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,9 +105,7 @@ func (s *Server) wireGateways() error {
 	s.runLoaded("remote clusters", s.gateways.RunSwitches)
 	s.onSignal(s.onOwnershipChange, s.gateways.Resync)
 	expiry := certificates.Collector{Seen: s.probes.Certificates, Target: s.ledger.Lookup, Gateways: s.gateways.Users}
-	if err := errors.Join(s.options.Metrics.Register(s.gateways.Collector()), s.options.Metrics.Register(expiry)); err != nil {
-		return fmt.Errorf("register the metrics of remote clusters and certificates: %w", err)
-	}
+	s.metrics.MustRegister(s.gateways.Collector(), expiry)
 	return nil
 }
 
@@ -122,7 +119,7 @@ func (s *Server) wireGatewayStatus(o GatewayOptions) error {
 		Features:      o.Features,
 		ClusterDomain: o.ClusterDomain,
 		Log:           s.log,
-		Metrics:       s.options.Metrics,
+		Metrics:       s.metrics,
 	})
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -11,11 +10,9 @@ import (
 )
 
 // wireHistory adds what tells of the time before this process started.
-func (s *Server) wireHistory(fleet *inspect.Fleet) error {
+func (s *Server) wireHistory(fleet *inspect.Fleet) {
 	if s.options.Inspect.MetricsPerEntry {
-		if err := s.options.Metrics.Register(fleet.EntryMetrics()); err != nil {
-			return fmt.Errorf("register the metric of entries: %w", err)
-		}
+		s.metrics.MustRegister(fleet.EntryMetrics())
 	}
 	s.runLoaded("history", func(ctx context.Context) error {
 		past, err := events.Past(ctx, s.cluster.API, s.options.Namespaces)
@@ -23,8 +20,6 @@ func (s *Server) wireHistory(fleet *inspect.Fleet) error {
 			s.log.Info("history starts now, since earlier Events could not be listed", "resource", "events", "error", err)
 		}
 		fleet.Refill(past)
-		<-ctx.Done()
 		return nil
 	})
-	return nil
 }

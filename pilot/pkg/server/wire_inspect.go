@@ -1,8 +1,6 @@
 package server
 
 import (
-	"fmt"
-
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/events"
@@ -35,20 +33,19 @@ func (s *Server) wireInspect() error {
 		Ready:       s.Ready,
 	})
 	fleet.Follow(s.cluster)
-	if err := o.Metrics.Register(fleet.GatewayMetrics()); err != nil {
-		return fmt.Errorf("register the gateway metrics: %w", err)
-	}
+	s.metrics.MustRegister(fleet.GatewayMetrics())
 	s.serveHTTP("debug", o.Inspect.DebugAddr, fleet.Handler())
 
 	s.debugger = inspect.NewIstioctl(fleet, s.cluster.API.AccessReviews()).Answer
 
-	recorder, err := events.New(o.Config, events.Options{Replica: o.ReplicaID, Queue: s.queue.Stats, Log: s.log, Metrics: o.Metrics})
+	var err error
+	s.events, err = events.New(o.Config, events.Options{Replica: o.ReplicaID, Queue: s.queue.Stats, Log: s.log, Metrics: s.metrics})
 	if err != nil {
 		return err
 	}
-	s.transitionSinks = append(s.transitionSinks, recorder.Record)
-	s.run("events", recorder.Run)
-	return s.wireHistory(fleet)
+	s.run("events", s.events.Run)
+	s.wireHistory(fleet)
+	return nil
 }
 
 func (s *Server) split() ([]inspect.Member, inspect.Assign) {

@@ -1,8 +1,6 @@
 package server
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 
@@ -10,16 +8,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-func (s *Server) wireMonitoring() error {
+func (s *Server) wireMonitoring() {
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name:        "pilot_status_build_info",
 		Help:        "Always 1, labelled with the version.",
 		ConstLabels: prometheus.Labels{"version": s.options.Version},
 	})
 	build.Set(1)
-	if err := errors.Join(s.options.Metrics.Register(build), s.options.Metrics.Register(s.logQueue.dropped)); err != nil {
-		return fmt.Errorf("register the build and log metrics: %w", err)
-	}
+	s.metrics.MustRegister(build, s.logQueue.dropped)
 
 	mux := http.NewServeMux()
 	if gatherer, ok := s.options.Metrics.(prometheus.Gatherer); ok {
@@ -45,5 +41,4 @@ func (s *Server) wireMonitoring() error {
 		_, _ = io.WriteString(w, "ok\n")
 	})
 	s.serveHTTP("monitoring", s.options.MonitoringAddr, mux)
-	return nil
 }

@@ -18,7 +18,7 @@ func (s *Server) wireShard() error {
 		Scope:     o.Namespaces,
 		Stalled:   func() bool { return s.core.Stalled() > stalledAfter },
 		Log:       s.log,
-		Metrics:   o.Metrics,
+		Metrics:   s.metrics,
 	})
 	return err
 }

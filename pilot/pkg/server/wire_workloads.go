@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"fmt"
 	"net"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
@@ -27,15 +26,13 @@ type entrySink interface {
 	NotChecked(*istiov1.WorkloadEntry)
 }
 
-func (s *Server) wireWorkloads() error {
+func (s *Server) wireWorkloads() {
 	conditions := entries.New(entries.Options{Cluster: s.cluster, Queue: s.queue, Share: s.share})
 	s.consumers[api.KindEntry] = conditions
 	permission := labels.NewPermission(s.options.ManageEntries, s.cluster.API.SelfAccessReviews(), s.log)
 	permission.Unreadable = s.unreadable
 	s.runLoaded("permissions", permission.Run)
-	if err := s.options.Metrics.Register(permission); err != nil {
-		return fmt.Errorf("register the permission metric: %w", err)
-	}
+	s.metrics.MustRegister(permission)
 	writes := s.cluster.Entries().Writes(s.queue)
 	keeper := &labels.Keeper{
 		Share:       s.share,
@@ -47,13 +44,8 @@ func (s *Server) wireWorkloads() error {
 	}
 	sinks := []entrySink{conditions, keeper}
 	s.onSignal(permission.OnChange, func() { s.tracker.Resync() })
-	if err := s.wireRoles(permission); err != nil {
-		return err
-	}
-	rollUps, err := s.wireRollUps(permission)
-	if err != nil {
-		return err
-	}
+	s.wireRoles(permission)
+	rollUps := s.wireRollUps(permission)
 	followers := s.wireAddresses(rollUps, permission)
 	drainKeeper := s.wireDrains(permission)
 	s.tracker = topology.NewTracker(s.cluster, topology.Options{
@@ -96,9 +88,7 @@ func (s *Server) wireWorkloads() error {
 		},
 	})
 	s.runLoaded("topology", s.tracker.Run)
-	s.onLoad(s.tracker.Resync)
 	s.onSignal(s.revision.OnChange, s.tracker.Resync)
-	return nil
 }
 
 // unreadable returns what features may not read. Withholding the permission is how the chart switches
@@ -132,7 +122,7 @@ func (s *Server) wireDrains(permission *labels.Permission) *drains.Keeper {
 	})
 }
 
-func (s *Server) wireRollUps(permission *labels.Permission) (*services.Reporter, error) {
+func (s *Server) wireRollUps(permission *labels.Permission) *services.Reporter {
 	rollUps := services.New(services.Options{
 		Producers: map[api.Kind]status.Writer{
 			api.KindGroup:        s.cluster.Groups().Writes(s.queue).NewProducer(),
@@ -149,10 +139,8 @@ func (s *Server) wireRollUps(permission *labels.Permission) (*services.Reporter,
 	permission.OnChange(rollUps.Resync)
 	s.onSignal(s.share.OnChange, rollUps.Resync)
 	s.runLoaded("roll-ups", rollUps.Run)
-	if err := s.options.Metrics.Register(rollUps.Metrics()); err != nil {
-		return nil, fmt.Errorf("register the service metrics: %w", err)
-	}
-	return rollUps, nil
+	s.metrics.MustRegister(rollUps.Metrics())
+	return rollUps
 }
 
 // wireAddresses starts what turns a service's own addresses into Targets or entries.

@@ -45,7 +45,7 @@ type Options struct {
 type Queue struct {
 	server  apiServer
 	log     *slog.Logger
-	metrics *metrics
+	metrics metrics
 	budget  *rate.Limiter
 	gate    gate
 	places  places
@@ -99,12 +99,7 @@ func newQueue(server apiServer, options Options) (*Queue, error) {
 		pending:  map[*part]*wait{},
 		contests: map[contestKey]contest{},
 	}
-	q.metrics = newMetrics(q.Stats)
-	if options.Metrics != nil {
-		if err := options.Metrics.Register(q.metrics); err != nil {
-			return nil, fmt.Errorf("register the queue's metrics: %w", err)
-		}
-	}
+	q.metrics = newMetrics(options.Metrics, q.Stats)
 	return q, nil
 }
 
@@ -142,12 +137,7 @@ func (q *Queue) Recheck() {
 // resync looks again at every object, which repairs what a missed call of Observe or Recheck
 // left. An object that is right costs a look at the cache and no request.
 func (q *Queue) resync(ctx context.Context) {
-	for ticks := time.Tick(resyncPeriod); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
+	for wake.Sleep(ctx, resyncPeriod) {
 		var entries []*entry
 		q.mu.Lock()
 		for _, kind := range q.kinds {
@@ -176,7 +166,8 @@ func (q *Queue) worker(ctx context.Context) {
 		if shutDown {
 			return
 		}
-		if paid = true; q.places.take(e) {
+		paid = true
+		if q.places.take(e) {
 			paid = q.gate.pass(ctx) && !q.reconcile(ctx, e)
 			for _, next := range q.places.release(e) {
 				q.work.Add(next)

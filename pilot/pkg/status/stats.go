@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
 // maxListed bounds Stats.Oldest.
@@ -75,55 +76,37 @@ func (s *Stats) list(p Pending) {
 	s.Oldest = s.Oldest[:min(len(s.Oldest), maxListed)]
 }
 
-// metrics is a prometheus.Collector.
 type metrics struct {
-	stats                 func() Stats
-	writes, repairs       *prometheus.CounterVec
-	delay                 prometheus.Histogram
-	depth, age, contested *prometheus.Desc
+	writes, repairs *prometheus.CounterVec
+	delay           prometheus.Histogram
 }
 
-func newMetrics(stats func() Stats) *metrics {
-	return &metrics{
-		stats: stats,
-		writes: prometheus.NewCounterVec(prometheus.CounterOpts{
+func newMetrics(registerer prometheus.Registerer, stats func() Stats) metrics {
+	factory := promauto.With(registerer)
+	gauge := func(name, help string, read func(Stats) float64) {
+		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return read(stats()) })
+	}
+	gauge("pilot_status_queue_depth", "Objects whose wanted status is not stored yet.", func(s Stats) float64 { return float64(s.Pending) })
+	gauge("pilot_status_queue_contested", "Waiting objects that another writer keeps changing.", func(s Stats) float64 { return float64(s.Contested) })
+	gauge("pilot_status_queue_oldest_seconds", "How long the oldest of them has waited.", func(s Stats) float64 {
+		if len(s.Oldest) == 0 {
+			return 0
+		}
+		return time.Since(s.Oldest[0].Since).Seconds()
+	})
+	return metrics{
+		writes: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "pilot_status_writes_total",
 			Help: "Writes of status, labels and annotations, by how they ended.",
 		}, []string{"resource", "outcome"}),
-		repairs: prometheus.NewCounterVec(prometheus.CounterOpts{
+		repairs: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "pilot_status_repairs_total",
 			Help: "Writes that put back a value which another writer had removed or changed.",
 		}, []string{"resource"}),
-		delay: prometheus.NewHistogram(prometheus.HistogramOpts{
+		delay: factory.NewHistogram(prometheus.HistogramOpts{
 			Name:    "pilot_status_change_to_stored_seconds",
 			Help:    "Time from a new wanted value until it is stored.",
 			Buckets: prometheus.ExponentialBuckets(0.002, 2, 16),
 		}),
-		depth:     prometheus.NewDesc("pilot_status_queue_depth", "Objects whose wanted status is not stored yet.", nil, nil),
-		age:       prometheus.NewDesc("pilot_status_queue_oldest_seconds", "How long the oldest of them has waited.", nil, nil),
-		contested: prometheus.NewDesc("pilot_status_queue_contested", "Waiting objects that another writer keeps changing.", nil, nil),
 	}
-}
-
-func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	m.writes.Describe(out)
-	m.repairs.Describe(out)
-	m.delay.Describe(out)
-	out <- m.depth
-	out <- m.age
-	out <- m.contested
-}
-
-func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	m.writes.Collect(out)
-	m.repairs.Collect(out)
-	m.delay.Collect(out)
-	stats := m.stats()
-	var age time.Duration
-	if len(stats.Oldest) > 0 {
-		age = time.Since(stats.Oldest[0].Since)
-	}
-	out <- prometheus.MustNewConstMetric(m.depth, prometheus.GaugeValue, float64(stats.Pending))
-	out <- prometheus.MustNewConstMetric(m.age, prometheus.GaugeValue, age.Seconds())
-	out <- prometheus.MustNewConstMetric(m.contested, prometheus.GaugeValue, float64(stats.Contested))
 }

@@ -52,7 +52,8 @@ func (a *attempt) overwritten(key contestKey) (yields bool) {
 		c.overwrites = 0
 	}
 	c.overwrites, c.last, c.counted = c.overwrites+1, now, lastWrite
-	if yields = c.overwrites >= maxOverwrites; yields {
+	yields = c.overwrites >= maxOverwrites
+	if yields {
 		c.until = now.Add(yieldTime)
 	}
 	a.contests[key] = c

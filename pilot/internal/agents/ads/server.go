@@ -115,20 +115,15 @@ func New(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	open := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+	options.Registerer.MustRegister(s.ended, s.tokens.reviews, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "pilot_status_grpc_streams",
 		Help: "Open streams, of agents and of istioctl.",
-	}, func() float64 { return float64(s.streams.Load()) })
-	register := options.Registerer.Register
-	err = errors.Join(register(open), register(s.ended), register(s.tokens.reviews))
+	}, func() float64 { return float64(s.streams.Load()) }))
 	if s.keys != nil {
-		err = errors.Join(err, register(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		options.Registerer.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "pilot_status_tls_certificate_expiry_timestamp_seconds",
 			Help: "When the TLS port's certificate expires, or 0 while there is none.",
-		}, func() float64 { return float64(max(s.keys.expiry().Unix(), 0)) })))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("register the gRPC metrics: %w", err)
+		}, func() float64 { return float64(max(s.keys.expiry().Unix(), 0)) }))
 	}
 	return s, nil
 }
