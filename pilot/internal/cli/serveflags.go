@@ -30,6 +30,8 @@ type serveFlags struct {
 	options             server.Options
 	dial                probe.Options
 	logLevel, logFormat string
+
+	manageEntries, keepConnections bool
 }
 
 func (f *serveFlags) bind(flags *pflag.FlagSet) {
@@ -39,10 +41,10 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Revision, "revision", "", "look after the objects of this istio.io/rev only")
 	flags.StringVar(&o.ReplicaID, "replica-id", "", "name of this replica (default: $POD_NAME, else the host name)")
 	flags.StringVar(&o.LeaseNamespace, "lease-namespace", "", "namespace of the replicas' Leases (default: the pod's, else "+server.DefaultLeaseNamespace+")")
-	flags.BoolVar(&o.KeepConnections, "keep-connections", true, "have HTTP and gRPC probes keep their connection, and probe at once when it breaks, unless a probe sets keepConnection")
+	flags.BoolVar(&f.keepConnections, "keep-connections", true, "have HTTP and gRPC probes keep their connection, and probe at once when it breaks, unless a probe sets keepConnection")
 	flags.Float64Var(&o.WriteQPS, "write-qps", status.DefaultQPS, "most status writes per second")
 	flags.Float64Var(&o.BrakeThreshold, "brake-threshold", server.DefaultBrakeThreshold, "hold failures when more than this share of healthy targets fail together; 0 turns it off")
-	flags.BoolVar(&o.ManageEntries, "manage-entries", true, "annotate, label, create and delete WorkloadEntries, for services that ask for it")
+	flags.BoolVar(&f.manageEntries, "manage-entries", true, "annotate, label, create and delete WorkloadEntries, for services that ask for it")
 	flags.BoolVar(&o.Ambient, "ambient", false, "hide entries that are out from ztunnel, even if no namespace is seen to be in ambient mode")
 	flags.StringSliceVar(&o.Networks, "networks", nil, "Istio networks that probes can dial (default: that of the Lease namespace, else all)")
 	flags.Func("dns-server", "IP `address`, and optionally port, of the DNS server to ask (default: the system's)", func(text string) (err error) {
@@ -114,6 +116,8 @@ func (f *serveFlags) resolve(a *app, logs io.Writer) (server.Options, error) {
 	o.Version = a.version
 	o.DisableBrake = o.BrakeThreshold == 0
 	o.ProbeConcurrency = probeConcurrency()
+	o.DisableManageEntries = !f.manageEntries
+	o.DisableKeepConnections = !f.keepConnections
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

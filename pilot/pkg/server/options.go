@@ -67,15 +67,15 @@ type Options struct {
 	SecretNamespaces []string
 	// ProbeConcurrency is the most file descriptors that attempts hold at once.
 	ProbeConcurrency int
-	// KeepConnections is the default of keepConnection for HTTP and gRPC probes. The command serve sets it.
-	KeepConnections bool
+	// DisableKeepConnections makes false the default of keepConnection for HTTP and gRPC probes.
+	DisableKeepConnections bool
 	// WriteQPS is the budget of status writes per second.
 	WriteQPS float64
 
-	// ManageEntries lets the Server annotate, label, create and delete WorkloadEntries, to
-	// enforce the members of a service, follow a DNS name, steer ztunnel and keep roles.
-	// Set it, as serve does by default: without it, annotating a service stops no traffic.
-	ManageEntries bool
+	// DisableManageEntries keeps the Server from annotating, labelling, creating and deleting
+	// WorkloadEntries to enforce the members of a service, follow a DNS name, steer ztunnel and
+	// keep roles. Annotating a service then stops no traffic.
+	DisableManageEntries bool
 	// Ambient says that the mesh has ambient callers. Without it the labels of namespaces tell,
 	// which are read only if all namespaces are watched.
 	Ambient bool
@@ -94,6 +94,9 @@ type Options struct {
 	Gateways GatewayOptions
 	Agents   AgentOptions
 	Inspect  InspectOptions
+
+	// ManageEntries and KeepConnections have no effect, since both are on unless they are disabled above.
+	ManageEntries, KeepConnections bool
 }
 
 func (o Options) withDefaults() Options {
@@ -104,7 +107,8 @@ func (o Options) withDefaults() Options {
 	o.Version = cmp.Or(o.Version, "unknown")
 	o.LeaseNamespace = cmp.Or(o.LeaseNamespace, DefaultLeaseNamespace)
 	o.AgentGrace = cmp.Or(o.AgentGrace, DefaultAgentGrace)
-	if o.BrakeThreshold = cmp.Or(o.BrakeThreshold, DefaultBrakeThreshold); o.DisableBrake {
+	o.BrakeThreshold = cmp.Or(o.BrakeThreshold, DefaultBrakeThreshold)
+	if o.DisableBrake {
 		o.BrakeThreshold = 0
 	}
 	return o

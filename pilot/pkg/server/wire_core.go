@@ -90,7 +90,7 @@ func (s *Server) wireProbes(changed func(api.Key)) (*probes.Source, error) {
 	}
 	prober := probe.New(probe.Options{
 		Policy: s.dialPolicy(), TLSDir: o.ProbeTLSDir, ClientCertNamespaces: o.ClientCertNamespaces,
-		KeepConnections: o.KeepConnections, Resolver: o.Resolver,
+		KeepConnections: !o.DisableKeepConnections, Resolver: o.Resolver,
 		Secrets: s.cluster.ProbeSecrets(o.SecretNamespaces).Value, Identity: identity,
 	})
 	var source *probes.Source

@@ -29,7 +29,7 @@ type entrySink interface {
 func (s *Server) wireWorkloads() {
 	conditions := entries.New(entries.Options{Cluster: s.cluster, Queue: s.queue, Share: s.share})
 	s.consumers[api.KindEntry] = conditions
-	permission := labels.NewPermission(s.options.ManageEntries, s.cluster.API.SelfAccessReviews(), s.log)
+	permission := labels.NewPermission(!s.options.DisableManageEntries, s.cluster.API.SelfAccessReviews(), s.log)
 	permission.Unreadable = s.unreadable
 	s.runLoaded("permissions", permission.Run)
 	s.metrics.MustRegister(permission)

@@ -37,6 +37,7 @@ var _ = server.Options{
 	AllowCIDRs: []netip.Prefix{}, DenyCIDRs: []netip.Prefix{}, ProbeTLSDir: "", Resolver: net.DefaultResolver,
 	AllowClusterAddresses: []netip.Prefix{}, ClientCertNamespaces: map[string][]string{},
 	SecretNamespaces: []string{}, ProbeConcurrency: 1, KeepConnections: true, WriteQPS: 0.5, ManageEntries: true,
+	DisableManageEntries: true, DisableKeepConnections: true,
 	BrakeThreshold: 0.5, DisableBrake: true, AgentGrace: time.Second, MonitoringAddr: "",
 	Gateways: server.GatewayOptions{All: true, Status: true, Controllers: []string{}, Features: []string{}, ClusterDomain: "", ScopeToNamespace: true},
 	Inspect:  server.InspectOptions{DebugAddr: "", MetricsPerEntry: true},
