@@ -98,7 +98,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	}
 	a.monitor.Put(struct{}{}, a.target)
 
-	// The client outlives the monitor, so that no verdict can follow the farewell.
+	// The client outlives the monitor, so that no verdict can follow the last report.
 	reporting, stopReporting := context.WithCancel(context.WithoutCancel(ctx))
 	var group errgroup.Group
 	group.Go(func() error { return a.client.Run(reporting) })

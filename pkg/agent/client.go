@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	"go.uber.org/atomic"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -23,9 +24,8 @@ const (
 	// The longest pause between streams stays well within the server's grace period.
 	shortestPause = 250 * time.Millisecond
 	longestPause  = 8 * time.Second
-	// farewellWithin bounds the time from the end of Run's context to its return.
-	farewellWithin = 3 * time.Second
-	maxUnsent      = 16
+	// stopWithin bounds the time from the end of Run's context to its return.
+	stopWithin = 3 * time.Second
 )
 
 // ClientOptions configure a Client.
@@ -47,12 +47,9 @@ type Client struct {
 	log      *slog.Logger
 	// dial is replaced in tests. Nil means gRPC's own.
 	dial func(context.Context, string) (net.Conn, error)
-	// reported wakes the stream.
-	reported wake.Signal
-
-	mu     sync.Mutex
-	latest health.Verdict
-	unsent []health.Verdict
+	// latest is nil until the first report, and unsent is raised while the stream has yet to send it.
+	latest atomic.Pointer[health.Verdict]
+	unsent wake.Signal
 }
 
 // NewClient returns a Client. It fails for options that could never work, and for
@@ -66,7 +63,7 @@ func NewClient(options ClientOptions) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{server: options.Server, node: node, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), reported: wake.NewSignal()}
+	c := &Client{server: options.Server, node: node, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), unsent: wake.NewSignal()}
 	if c.identity, err = newIdentity(options.Credentials, host, c.log); err != nil {
 		return nil, err
 	}
@@ -83,29 +80,8 @@ func (c *Client) Report(verdict health.Verdict) {
 
 // send also takes an Undecided verdict, whose message says why the agent cannot tell.
 func (c *Client) send(verdict health.Verdict) {
-	c.mu.Lock()
-	c.latest = verdict
-	c.unsent = append(c.unsent[max(0, len(c.unsent)+1-maxUnsent):], verdict)
-	c.mu.Unlock()
-	c.reported.Raise()
-}
-
-// repeat replaces whatever is unsent by the latest report.
-func (c *Client) repeat() {
-	c.mu.Lock()
-	if c.latest != (health.Verdict{}) {
-		c.unsent = []health.Verdict{c.latest}
-	}
-	c.mu.Unlock()
-	c.reported.Raise()
-}
-
-func (c *Client) takeUnsent() []health.Verdict {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	unsent := c.unsent
-	c.unsent = nil
-	return unsent
+	c.latest.Store(&verdict)
+	c.unsent.Raise()
 }
 
 // Run reports until ctx ends, through any refusal or outage. It then has three seconds
@@ -119,7 +95,7 @@ func (c *Client) Run(ctx context.Context) error {
 	background.Go(func() { c.identity.renew(ctx) })
 	background.Go(func() {
 		<-ctx.Done()
-		wake.Sleep(lingering, farewellWithin)
+		wake.Sleep(lingering, stopWithin)
 		giveUp()
 	})
 

@@ -202,7 +202,7 @@ func TestAServerThatHangsDelaysTheStopByThreeSeconds(t *testing.T) {
 		synctest.Wait()
 		began := time.Now()
 		stop()
-		if took := time.Since(began); took != farewellWithin {
+		if took := time.Since(began); took != stopWithin {
 			t.Errorf("the stop took %v", took)
 		}
 	})

@@ -96,7 +96,8 @@ func (i *identity) read() (p presented, err error) {
 	}
 	if i.given.TokenFile != "" {
 		// The token may be deleted once it has obtained a certificate.
-		if p.token, err = meshcert.ReadToken(i.given.TokenFile); err != nil && (i.issued == nil || certificate == nil) {
+		p.token, err = meshcert.ReadToken(i.given.TokenFile)
+		if err != nil && (i.issued == nil || certificate == nil) {
 			return presented{}, err
 		}
 	}

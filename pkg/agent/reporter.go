@@ -17,8 +17,8 @@ import (
 type reporter struct {
 	report func(health.Verdict)
 	log    *slog.Logger
-	// patience is how long attempts may prove nothing before that is a failure.
-	patience time.Duration
+	// failAfter is how long attempts may prove nothing before that is a failure.
+	failAfter time.Duration
 
 	// cause is why attempts prove nothing, and since when. It is empty while they do.
 	cause string
@@ -29,7 +29,7 @@ type reporter struct {
 }
 
 func newReporter(rules health.Rules, report func(health.Verdict), log *slog.Logger) *reporter {
-	return &reporter{report: report, log: log, patience: time.Duration(rules.FailureThreshold) * rules.Period}
+	return &reporter{report: report, log: log, failAfter: time.Duration(rules.FailureThreshold) * rules.Period}
 }
 
 // attempted is the monitor's callback, which is never called twice at once.
@@ -61,7 +61,7 @@ func (p *reporter) provedNothing(result health.Result) {
 	if result.Outcome == health.Void {
 		verdict.Status = health.Unhealthy
 	}
-	if result.End().Sub(p.since) >= p.patience && (!p.overruled || verdict.Status != p.sent) {
+	if result.End().Sub(p.since) >= p.failAfter && (!p.overruled || verdict.Status != p.sent) {
 		p.overruled = true
 		p.send(verdict)
 	}

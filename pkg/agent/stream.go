@@ -70,7 +70,8 @@ func (c *Client) stream(ctx context.Context, leaving <-chan struct{}) (accepted 
 			shown = *proven
 			took, err = c.converse(ctx, shown, leaving)
 		}
-		if accepted = accepted || took; !errors.Is(err, errNewCredentials) {
+		accepted = accepted || took
+		if !errors.Is(err, errNewCredentials) {
 			return accepted, err
 		}
 		if took {
@@ -80,7 +81,7 @@ func (c *Client) stream(ctx context.Context, leaving <-chan struct{}) (accepted 
 }
 
 // converse runs one stream, on a connection of its own. The error is nil only if
-// leaving was closed and the server has then read every report.
+// leaving was closed and the server has then read the latest report.
 func (c *Client) converse(ctx context.Context, shown presented, leaving <-chan struct{}) (accepted bool, err error) {
 	// With passthrough the dialer resolves the name, and so does it for every stream.
 	conn, err := grpc.NewClient("passthrough:///"+c.server,
@@ -122,12 +123,12 @@ func (c *Client) converse(ctx context.Context, shown presented, leaving <-chan s
 func (c *Client) speak(ctx context.Context, stream adsStream, shown presented, ended <-chan error, leaving <-chan struct{}) (accepted bool, err error) {
 	// A send that fails aborts the stream, and the reader then learns why.
 	_ = stream.Send(&discoveryv3.DiscoveryRequest{Node: c.node, TypeUrl: openingType})
-	c.repeat()
+	c.unsent.Raise()
 	pace := rate.NewLimiter(reportRate, reportBurst)
-	flush := func() {
-		for _, verdict := range c.takeUnsent() {
-			wake.Sleep(ctx, pace.Reserve().Delay())
-			_ = stream.Send(requestOf(verdict))
+	sendLatest := func() {
+		wake.Sleep(ctx, pace.Reserve().Delay())
+		if verdict := c.latest.Load(); verdict != nil {
+			_ = stream.Send(requestOf(*verdict))
 		}
 	}
 	repeat, reread := time.NewTimer(acceptedAfter), time.NewTicker(rereadEvery)
@@ -135,15 +136,15 @@ func (c *Client) speak(ctx context.Context, stream adsStream, shown presented, e
 	defer reread.Stop()
 	for {
 		select {
-		case <-c.reported:
-			flush()
+		case <-c.unsent:
+			sendLatest()
 		case <-repeat.C:
 			if !accepted {
 				accepted = true
 				c.log.Info("connected", "server", c.server)
 				repeat.Reset(repeatAfter)
 			}
-			c.repeat()
+			c.unsent.Raise()
 		case err := <-ended:
 			if errors.Is(err, io.EOF) {
 				err = errors.New("the server closed the stream")
@@ -157,7 +158,9 @@ func (c *Client) speak(ctx context.Context, stream adsStream, shown presented, e
 				return accepted, errNewCredentials
 			}
 		case <-leaving:
-			flush()
+			if len(c.unsent) > 0 {
+				sendLatest()
+			}
 			_ = stream.CloseSend()
 			// The server ends the stream once it has read to our end of it.
 			if err := <-ended; !errors.Is(err, io.EOF) {
