@@ -165,7 +165,8 @@ func (s *Source) Run(ctx context.Context) {
 		}
 		if unsaved {
 			err := save(s.options.StateDir, s.latest())
-			if unsaved = err != nil; saving.isNew(err) {
+			unsaved = err != nil
+			if saving.isNew(err) {
 				s.options.Log.Warn("cannot store the certificate, so a restart may need a new token; retrying", "cause", err)
 			}
 		}
@@ -198,7 +199,8 @@ type fault struct{ last string }
 
 func (f *fault) isNew(err error) bool {
 	previous := f.last
-	if f.last = ""; err != nil {
+	f.last = ""
+	if err != nil {
 		// Source ports and times differ from one attempt to the next.
 		f.last = strings.Join(strings.FieldsFunc(err.Error(), unicode.IsDigit), "")
 	}

@@ -252,7 +252,7 @@ func (r *replica) memberIDs() string {
 func (s *store) start(t *testing.T, id string, adjust ...func(*Options, *link)) *replica {
 	t.Helper()
 	r := &replica{link: &link{store: s}, metrics: prometheus.NewRegistry()}
-	options := Options{ID: id, Namespace: "istio-system", Log: slog.New(slog.NewTextHandler(r, nil)), Metrics: r.metrics}
+	options := Options{ID: id, Namespace: "istio-system", Log: slog.New(slog.NewTextHandler(r, nil)), Metrics: r.metrics, Stalled: func() bool { return false }}
 	for _, change := range adjust {
 		change(&options, r.link)
 	}
@@ -289,7 +289,7 @@ func wantMembers(t *testing.T, want string, replicas ...*replica) {
 	t.Helper()
 	for _, r := range replicas {
 		if got := r.memberIDs(); got != want {
-			t.Fatalf("%s sees members %q, want %q", r.ID(), got, want)
+			t.Fatalf("%s sees members %q, want %q", r.identity.id, got, want)
 		}
 	}
 }

@@ -23,7 +23,7 @@ type holder struct {
 	own     *coordinationv1.Lease
 	current bool
 	// tried is set once we may have written the Lease, and held once we know that we
-	// have. From then on, another process's name in it is a twin's, not a forerunner's.
+	// have. From then on, another process's name in it is a later one's, not an earlier one's.
 	tried, held bool
 	// pause is the least time before the next round.
 	pause time.Duration
@@ -60,7 +60,8 @@ func (h *holder) round(ctx context.Context) (time.Time, error) {
 	if stalled && !h.stalling {
 		h.log.Error("this replica has stopped making progress, so it lets its Lease lapse and its peers take its share")
 	}
-	if h.stalling = stalled; stalled {
+	h.stalling = stalled
+	if stalled {
 		return time.Now().Add(retryAfter), nil
 	}
 	if !h.current || h.Fenced() {
@@ -72,7 +73,7 @@ func (h *holder) round(ctx context.Context) (time.Time, error) {
 		if err != nil {
 			return time.Time{}, err
 		}
-		if h.held && h.identity.lostToTwin(h.own) {
+		if h.held && h.identity.lostToAnother(h.own) {
 			h.standBy(members)
 			return time.Now().Add(renewEvery), nil
 		}

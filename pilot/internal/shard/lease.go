@@ -105,7 +105,7 @@ func (i identity) holds(lease *coordinationv1.Lease) bool {
 	return lease != nil && lease.Annotations[processAnnotation] == i.process
 }
 
-func (i identity) lostToTwin(lease *coordinationv1.Lease) bool {
+func (i identity) lostToAnother(lease *coordinationv1.Lease) bool {
 	return lease != nil && lease.Annotations[processAnnotation] != "" && !i.holds(lease)
 }
 

@@ -29,7 +29,7 @@ type Options struct {
 	// Revision and Scope, the watched namespaces, say which replicas are peers.
 	Revision string
 	Scope    []string
-	// Stalled, if not nil, reports that the replica has stopped making progress.
+	// Stalled reports that the replica has stopped making progress.
 	Stalled func() bool
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
@@ -98,12 +98,6 @@ func newShard(client leases, hangUp func(), options Options) (*Shard, error) {
 		hurry:     wake.NewSignal(),
 		changed:   wake.NewSignal(),
 	}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
-	if s.stalled == nil {
-		s.stalled = func() bool { return false }
-	}
 	s.view.Store(&view{})
 	s.measure(options.Metrics)
 	return s, nil
@@ -137,12 +131,6 @@ func (s *Shard) Fenced() bool { return s.view.Load().fenced() }
 // Ready reports that the replica is a member, though perhaps a fenced one.
 func (s *Shard) Ready() bool { return s.view.Load().self != nil }
 
-// ID returns this replica's id.
-func (s *Shard) ID() string { return s.identity.id }
-
-// Live reports whether a replica is among the members.
-func (s *Shard) Live(id string) bool { return s.view.Load().find(id) != nil }
-
 // Members returns the live replicas of this pool, in order of id.
 func (s *Shard) Members() []Member {
 	candidates := s.view.Load().candidates
@@ -173,12 +161,7 @@ func (s *Shard) SetBlind(cause Cause, holds bool) {
 }
 
 func (s *Shard) isBlind() bool {
-	for cause := range s.blind {
-		if s.blind[cause].Load() {
-			return true
-		}
-	}
-	return false
+	return s.blind[CutOff].Load() || s.blind[StaleView].Load()
 }
 
 // OnChange calls handler, on one goroutine of Run's, after the members, their blindness

@@ -94,8 +94,8 @@ func TestACleanExitHandsOverAtOnce(t *testing.T) {
 		pass(moment)
 		wantMembers(t, "a,b", a, b)
 		wantOneWriter(t, a, b, c)
-		if s.size() != 2 || a.changes.Load() != changes+1 || a.Live("c") {
-			t.Errorf("%d Leases, %d changes, c live: %v", s.size(), a.changes.Load()-changes, a.Live("c"))
+		if s.size() != 2 || a.changes.Load() != changes+1 || a.view.Load().find("c") != nil {
+			t.Errorf("%d Leases, %d changes, c live: %v", s.size(), a.changes.Load()-changes, a.view.Load().find("c") != nil)
 		}
 	})
 }

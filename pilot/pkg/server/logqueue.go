@@ -42,7 +42,8 @@ func (q *logQueue) add(write func()) {
 		q.dropped.Inc()
 		return
 	}
-	if q.waiting = append(q.waiting, write); q.drained == nil {
+	q.waiting = append(q.waiting, write)
+	if q.drained == nil {
 		q.drained = make(chan struct{})
 		go q.drain()
 	}

@@ -67,7 +67,8 @@ func (q *quotas) addLocked(namespace, account string, streams int) {
 		tenants = append(tenants, tenant{namespace: namespace}, tenant{namespace, account})
 	}
 	for _, t := range tenants {
-		if q.open[t] += streams; q.open[t] == 0 {
+		q.open[t] += streams
+		if q.open[t] == 0 {
 			delete(q.open, t)
 		}
 	}
