@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"context"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -13,14 +12,6 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
-	"github.com/pilot-status/pilot-status/pkg/wake"
-)
-
-const (
-	fieldManager = "pilot-status"
-	writeTimeout = 10 * time.Second
-	// failurePause follows a creation or a deletion that failed, and so bounds the retries of a whole fleet.
-	failurePause = 500 * time.Millisecond
 )
 
 // action is a write to an entry itself, as opposed to its status. The write queue makes
@@ -56,15 +47,16 @@ func (in *Ingest) followLocked(name types.NamespacedName) {
 		in.options.Annotations.Forget(name)
 		return
 	}
-	s := in.sessions[name]
+	// The queue remembers what it wrote, so the value must not hold on to the entry.
+	w := write{in: in, action: c.action, name: name, session: in.sessions[name], base: versionOf(c.entry)}
+	// It is not urgent, or behind an admission webhook that hangs a fleet's claims would keep every flip waiting.
 	in.options.Annotations.Set(name, status.Value{
 		UID:          c.entry.UID,
 		Annotations:  c.annotations,
 		Pace:         time.Nanosecond,
 		RepairWithin: maxRepairDelay,
-		// It is not urgent, or behind an admission webhook that hangs a fleet's claims would keep every flip waiting.
-		Allowed:  func(entry metav1.Object) bool { return in.allows(s, c, entry) },
-		Answered: func(stored metav1.Object, err error) { in.answered(s, c, stored, err) },
+		Allowed:      w.allows,
+		Answered:     w.answered,
 	})
 }
 
@@ -85,45 +77,55 @@ func (in *Ingest) decideLocked(name types.NamespacedName) change {
 	return c
 }
 
-// allows reports whether annotations may still be written to an entry, which may be newer than the
-// one that they were decided on. The session is nil if they were decided without one.
-func (in *Ingest) allows(s *session, c change, entry metav1.Object) bool {
+// write is a change that is on its way.
+type write struct {
+	in     *Ingest
+	action action
+	name   types.NamespacedName
+	// session is the one that it is for, if any, and base the entry that it was decided on.
+	session *session
+	base    version
+}
+
+// allows reports whether annotations may still be written to an entry, which may be newer than base.
+func (w write) allows(entry metav1.Object) bool {
+	in, s := w.in, w.session
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
-	case in.sessions[api.NameOf(entry)] != s:
+	case in.sessions[w.name] != s:
 		return false
-	case c.action == release: // The version protects a claim that was made meanwhile.
-		return versionOf(entry) == versionOf(c.entry) && in.reaping(api.NameOf(entry)).action == release
+	case w.action == release: // The version protects a claim that was made meanwhile.
+		return versionOf(entry) == w.base && in.reaping(w.name).action == release
 	default:
 		return s == nil || !overtakes(entry, in.options.Replica, s.claim)
 	}
 }
 
-// answered takes the end of a write: the entry as it was stored, or else the error.
-func (in *Ingest) answered(s *session, c change, stored metav1.Object, err error) {
+// answered takes the end of the write: the entry as it was stored, or else the error.
+func (w write) answered(stored metav1.Object, err error) {
+	in, s := w.in, w.session
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	name := api.NameOf(c.entry)
 	if err != nil {
-		in.writes.WithLabelValues(string(c.action), "failed").Inc()
-		if s != nil && !s.hosted && c.action.isRefusedBy(err) {
-			in.endLocked(s, grpcstatus.Errorf(codes.FailedPrecondition, "the server cannot %s WorkloadEntry %s: %s", c.action, name, api.Clean(err.Error())))
+		in.writes.WithLabelValues(string(w.action), "failed").Inc()
+		if s != nil && !s.hosted && w.action.isRefusedBy(err) {
+			in.endLocked(s, grpcstatus.Errorf(codes.FailedPrecondition, "the server cannot %s WorkloadEntry %s: %s", w.action, w.name, api.Clean(err.Error())))
 		}
 		return
 	}
-	in.writes.WithLabelValues(string(c.action), "ok").Inc()
-	switch c.action {
+	in.writes.WithLabelValues(string(w.action), "ok").Inc()
+	switch w.action {
 	case register:
-		in.log.Info("registered an entry for an agent", "entry", name.String())
+		in.log.Info("registered an entry for an agent", "entry", w.name.String())
 		s.noteRegistration(time.Now(), in.log)
 		s.claim = versionOf(stored)
 	case claim:
 		s.claim = versionOf(stored)
 	case release:
-		in.log.Info("an agent is lost; its entry is probed centrally again", "entry", name.String())
+		in.log.Info("an agent is lost; its entry is probed centrally again", "entry", w.name.String())
 	case remove:
-		in.log.Info("an agent is lost; deleted its registered entry", "entry", name.String())
+		in.log.Info("an agent is lost; deleted its registered entry", "entry", w.name.String())
 	case annotate:
 	}
 }
@@ -133,48 +135,4 @@ func (in *Ingest) answered(s *session, c change, stored metav1.Object, err error
 func (a action) isRefusedBy(err error) bool {
 	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 	return refused && a != annotate || apierrors.IsNotFound(err) && a == register
-}
-
-// createAndDelete registers and removes entries. It retries nothing: the sweep queues again what is still needed.
-func (in *Ingest) createAndDelete(ctx context.Context) {
-	for {
-		name, stopped := in.work.Get()
-		if stopped || ctx.Err() != nil {
-			return
-		}
-		err := in.createOrDelete(ctx, name)
-		in.work.Done(name)
-		behind := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
-		if err != nil && !behind && ctx.Err() == nil {
-			in.complaints.Do(func() { in.log.Warn("cannot create or delete an agent's entry", "entry", name.String(), "error", err) })
-			wake.Sleep(ctx, failurePause)
-		}
-	}
-}
-
-func (in *Ingest) createOrDelete(ctx context.Context, name types.NamespacedName) (err error) {
-	in.mu.Lock()
-	c := in.decideLocked(name)
-	s := in.sessions[name]
-	mayRegister := c.action == register && s.mayRegister(time.Now())
-	in.mu.Unlock()
-
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	entries := in.options.Cluster.Istio.WorkloadEntries(name.Namespace)
-	var created *istiov1.WorkloadEntry
-	switch {
-	case mayRegister:
-		created, err = entries.Create(ctx, c.entry, metav1.CreateOptions{FieldManager: fieldManager})
-	case c.action == remove:
-		unchanged := &metav1.Preconditions{UID: &c.entry.UID, ResourceVersion: &c.entry.ResourceVersion}
-		err = entries.Delete(ctx, name.Name, metav1.DeleteOptions{Preconditions: unchanged})
-	default:
-		return nil
-	}
-	in.answered(s, c, created, err)
-	if mayRegister && register.isRefusedBy(err) {
-		return nil // The agent has been told, and paces its own retries.
-	}
-	return err
 }
