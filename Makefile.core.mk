@@ -25,7 +25,10 @@ build: ## Build out/pilot-status and out/pilot-status-agent
 	CGO_ENABLED=0 go build $(BUILD) -o '$(OUT)/' ./pilot/cmd/...
 
 .PHONY: run
-run: build ## Run a small demo mesh on loopback and watch its health; needs only Go
+run: out/sandbox.kubeconfig ## Run a small demo mesh on loopback and watch its health; needs only Go
+
+# make passes no SIGINT on to a recipe, but deletes the recipe's file. The demo stops when its kubeconfig is gone.
+out/sandbox.kubeconfig: build
 	@go build -C tools -o '$(OUT)/tools/run' ./cmd/run
 	@PILOT_STATUS_BIN='$(OUT)' exec '$(OUT)/tools/run'
 

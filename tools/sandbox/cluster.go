@@ -41,6 +41,8 @@ type Options struct {
 	Backend Backend
 	// NoIstio and NoGatewayAPI leave those CRDs out. InstallIstio and InstallGatewayAPI add them later.
 	NoIstio, NoGatewayAPI bool
+	// Events makes the embedded back end keep Events too, in memory.
+	Events bool
 	// APIServerArgs and APIServerEnv are extra flags and variables for the full back end.
 	APIServerArgs, APIServerEnv []string
 }

@@ -98,5 +98,8 @@ func (c *Cluster) newEmbedded(listener net.Listener) (*genericserver.GenericAPIS
 	if err != nil {
 		return nil, err
 	}
+	if c.options.Events {
+		server.GenericAPIServer.Handler.NonGoRestfulMux.HandlePrefix("/api/v1/", new(eventStore).handler())
+	}
 	return server.GenericAPIServer, nil
 }

@@ -31,7 +31,8 @@ type demo struct {
 	reporter *sandbox.Reporter
 	// undo holds what close must do, in the order of starting.
 	undo []func()
-	// fail ends the demo with a cause.
+	// stop ends the demo as a signal does, and fail ends it with a cause.
+	stop context.CancelFunc
 	fail context.CancelCauseFunc
 	// restoreStderr is only for a last error: the API server may still log after it has stopped.
 	restoreStderr func()
@@ -40,10 +41,12 @@ type demo struct {
 func main() {
 	out := flag.String("out", "out", "the folder for the kubeconfig and the log")
 	flag.Parse()
-	interrupted, stop := catchSignals()
+	signalled, release := catchSignals()
+	interrupted, stop := context.WithCancel(signalled)
 	ctx, fail := context.WithCancelCause(interrupted)
-	d := &demo{out: *out, fail: fail, restoreStderr: func() {}}
+	d := &demo{out: *out, stop: stop, fail: fail, restoreStderr: func() {}}
 	err := d.run(ctx)
+	fail(err) // From here on, that the kubeconfig goes is no request to stop.
 	d.close()
 	if interrupted.Err() == nil {
 		d.restoreStderr()
@@ -51,7 +54,7 @@ func main() {
 		os.Exit(1)
 	}
 	fmt.Println("\nStopped.")
-	stop()
+	release()
 }
 
 func (d *demo) run(ctx context.Context) error {
@@ -83,19 +86,22 @@ func (d *demo) startCluster(ctx context.Context) error {
 	if err := d.claimFolder(); err != nil {
 		return err
 	}
+	// The kubeconfig is there from the start, so that make can ask for a stop at any time.
+	if err := os.WriteFile(d.kubeconfig(), nil, 0o600); err != nil {
+		return err
+	}
+	d.onClose(func() { _ = os.Remove(d.kubeconfig()) })
+	go d.stopWithMake(ctx)
 	restore, err := divertStderr(d.log)
 	if err != nil {
 		return err
 	}
 	d.restoreStderr = restore
-	cluster, err := sandbox.Start(ctx, sandbox.Options{Backend: sandbox.Embedded})
+	cluster, err := sandbox.Start(ctx, sandbox.Options{Backend: sandbox.Embedded, Events: true})
 	if err != nil {
 		return err
 	}
-	d.onClose(func() {
-		_ = os.Remove(d.kubeconfig())
-		_ = cluster.Close()
-	})
+	d.onClose(func() { _ = cluster.Close() })
 	samples, err := d.startServers()
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"text/tabwriter"
@@ -43,31 +44,24 @@ func (d *demo) printHints() error {
 	if err != nil {
 		return err
 	}
-	cli := shellWord(relative(d.binary))
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(w, "\nFleet page:\thttp://%s/\n", d.reporter.DebugAddr)
 	fmt.Fprintf(w, "Metrics:\thttp://%s/metrics\n", d.reporter.MonitoringAddr)
 	fmt.Fprintf(w, "Log:\t%s\n", d.log.Name())
-	fmt.Fprintf(w, "\nTry, in another terminal:\n  export KUBECONFIG=%s\n", shellWord(kubeconfig))
+	fmt.Fprintf(w, "\nTry, in another terminal in this folder:\n  export KUBECONFIG=%s PATH=%s:\"$PATH\"\n", shellWord(kubeconfig), shellWord(filepath.Dir(d.binary)))
 	fail := func(name string) string { return shellWord(d.failMarker(name)) }
 	fmt.Fprintf(w, "  touch %s\t# web-1 answers 500, and goes out because the others pass\n", fail("web-1"))
 	fmt.Fprintf(w, "  touch %s %s\t# nothing passes, so the service fails open and keeps these in\n", fail("web-2"), fail("web-3"))
-	fmt.Fprintf(w, "  %s describe serviceentry/web\t# who gets traffic, why, and what to do\n", cli)
+	fmt.Fprintf(w, "  pilot-status describe web-3\t# why it is held, and what to do\n")
 	fmt.Fprintf(w, "  rm %s\t# web-1 comes back, and now the other two go out\n", fail("web-1"))
-	fmt.Fprintf(w, "  %s drain db --reason upgrade\t# out of rotation until you undrain it\n", cli)
+	fmt.Fprintf(w, "  pilot-status history service/web\t# what happened, and when\n")
+	fmt.Fprintf(w, "  pilot-status drain db --reason upgrade\t# out of rotation until you undrain it\n")
 	fmt.Fprintf(w, "  rm %s\t# fails the agent's exec probe on batch\n", shellWord(d.marker()))
-	fmt.Fprintf(w, "  kubectl get workloadentry web-3 -o yaml\t# the condition that istiod reads\n")
-	fmt.Fprintf(w, "  istioctl proxy-status --xds-address %s --plaintext -r default -v 1\n", d.reporter.GRPCAddr)
-	return w.Flush()
-}
-
-// relative shortens a path under the working directory.
-func relative(path string) string {
-	dir, err := os.Getwd()
-	if err != nil {
-		return path
+	fmt.Fprintf(w, "  pilot-status get web-3 -o yaml\t# the condition Healthy, which istiod reads\n")
+	if _, err := exec.LookPath("istioctl"); err == nil {
+		fmt.Fprintf(w, "  istioctl x internal-debug --xds-address %s --plaintext -r default 'health?format=table'\n", d.reporter.GRPCAddr)
 	}
-	return strings.TrimPrefix(path, dir+"/")
+	return w.Flush()
 }
 
 // shellWord quotes text, if need be, so that it can be pasted into a shell.

@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,6 +18,21 @@ func catchSignals() (context.Context, context.CancelFunc) {
 	// is no request to stop: the servers in this process get it whenever a client hangs up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// stopWithMake stops the demo when a signal has gone to make alone. make then deletes
+// the kubeconfig, which is its target, or else it has been killed.
+func (d *demo) stopWithMake(ctx context.Context) {
+	parent := os.Getppid()
+	for range time.Tick(200 * time.Millisecond) {
+		_, err := os.Stat(d.kubeconfig())
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil || os.Getppid() != parent {
+			d.stop()
+		}
+	}
 }
 
 // divertStderr sends standard error to the log until restore is called, since the embedded
