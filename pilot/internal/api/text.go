@@ -27,3 +27,11 @@ func Clean(text string) string {
 	const ellipsis = "..."
 	return strings.ToValidUTF8(text[:MaxMessage-len(ellipsis)], "") + ellipsis
 }
+
+// CRDHint ends the message that a resource is not served. It is empty for a group that Kubernetes has built in.
+func CRDHint(group string) string {
+	if strings.HasSuffix(group, ".istio.io") || group == "gateway.networking.k8s.io" {
+		return ": is its CRD installed?"
+	}
+	return ""
+}

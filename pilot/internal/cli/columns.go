@@ -95,12 +95,7 @@ func healthColumns(first, longestOfFirst string, watching bool) []column {
 		{heading("REASON", string(health.ConnectionRefused)), func(r row) display.Cell {
 			return display.Text(string(r.Shown().Reason))
 		}},
-		{heading("HELD", string(health.MassFailure)), func(r row) display.Cell {
-			if !r.Stored.Hold.Active() {
-				return display.Cell{}
-			}
-			return display.Cell{Text: string(r.Stored.Hold.Reason), Tone: display.Caution}
-		}},
+		{heading("HELD", string(health.MassFailure)), func(r row) display.Cell { return display.Held(r.Standing()) }},
 		textColumn("SINCE", func(r row) string { return display.Age(r.Since(), r.now) }),
 	}
 }

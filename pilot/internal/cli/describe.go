@@ -46,7 +46,7 @@ With --debug-addr, a replica adds its latest attempts and transitions.`,
 
 func (d *describeCommand) run(cmd *cobra.Command, args []string) error {
 	out, _ := printers(cmd)
-	describer := describe.Describer{Out: out, Program: d.selection.app.name}
+	describer := describe.Describer{Out: out, Program: d.selection.app.name, ClusterFlags: describe.ClusterFlags(cmd.Flags())}
 	if d.debugAddr != "" {
 		replica, err := debugport.At(d.debugAddr)
 		if err != nil {

@@ -36,8 +36,8 @@ func newGet(a *app) *cobra.Command {
 		Long: `List WorkloadEntries, services or gateways with their stored health. A service is a
 ServiceEntry, a WorkloadGroup, or a Kubernetes Service that is checked or selects entries.
 
-An entry's STATE is Passing, Failing,KeptIn, Out, Drained or Pending. A failing entry is kept in
-by the hold that HELD names, or because its MODE is not "enforced".`,
+An entry's STATE is Passing, Failing,KeptIn, Out, Drained or Pending. HELD says what keeps a
+failing entry in: a hold, or NotEnforced if istiod ignores its health.`,
 		Example: `  # Everything that needs a look, with who decided and why
   pilot-status get -A --unhealthy -o wide
 
@@ -130,7 +130,7 @@ func (g *getCommand) rows(changes []fleet.Change) []row {
 	var rows []row
 	now := time.Now()
 	for _, change := range changes {
-		change.Object = g.around.Complete(change.Object)
+		change.Object = g.around.Current(change.Object)
 		r := row{Change: change, around: g.around}
 		if change.IsEntry() && g.output.format == display.Wide {
 			r.target = g.around.Resolve(change.Object)

@@ -169,7 +169,7 @@ func (f *follower[T]) switchOff(err error) {
 	if f.state() == Off {
 		return
 	}
-	cause := "the API server does not serve the resource (is its CRD installed?)"
+	cause := "the API server does not serve the resource" + api.CRDHint(f.cache.resource.Group)
 	if apierrors.IsForbidden(err) {
 		cause = "this account may not list the resource"
 	}

@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -33,8 +35,8 @@ type Describer struct {
 	// Network is the Istio network that pilot-status runs in, if that is known.
 	Network string
 	Out     *display.Printer
-	// Program is how the user runs pilot-status.
-	Program string
+	// Program and ClusterFlags are those of explain.Situation.
+	Program, ClusterFlags string
 	// Events are those of the objects, unless EventsErr says why they are not known.
 	Events    map[types.UID][]*corev1.Event
 	EventsErr error
@@ -44,10 +46,24 @@ type Describer struct {
 	Live func(context.Context, api.Key) (*inspect.Detail, error)
 }
 
+// ClusterFlags returns the flags by which the user chose a cluster, ready for a shell.
+func ClusterFlags(flags *pflag.FlagSet) string {
+	text := ""
+	for _, name := range []string{"kubeconfig", "context"} {
+		if value, _ := flags.GetString(name); value != "" {
+			text += " --" + name + " '" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+		}
+	}
+	return text
+}
+
 // Describe prints one object.
 func (d *Describer) Describe(ctx context.Context, o *fleet.Object) {
-	o = d.Around.Complete(o)
-	s := explain.Situation{Subject: o.Subject, NamespaceLabels: d.Client.CallerLabels(ctx, o.Key.Namespace), Network: d.Network, Program: d.Program}
+	o = d.Around.Current(o)
+	s := explain.Situation{
+		Subject: o.Subject, NamespaceLabels: d.Client.CallerLabels(ctx, o.Key.Namespace), Network: d.Network,
+		Program: d.Program, ClusterFlags: d.ClusterFlags,
+	}
 	d.Out.Field("Name", o.Key.Name)
 	d.Out.Field("Namespace", o.Key.Namespace)
 	info := o.Key.Kind.Info()
@@ -81,7 +97,7 @@ func (d *Describer) verdict(s explain.Situation) {
 		if age := display.Age(s.Since(), time.Now()); age != "" && s.Standing().State != mesh.Drained {
 			state.Text += " for " + age
 		}
-		state.Text += " (" + explain.Cause(shown.Reason, shown.Message) + ")"
+		state.Text = explain.WithCause(state.Text, shown)
 	}
 	outdated := display.Cell{Tone: display.Caution}
 	if !s.Current() {

@@ -51,6 +51,9 @@ func (d *Describer) conditions(o *fleet.Object) {
 	default:
 		var rows [][]display.Cell
 		for _, c := range conditions {
+			if c.Type == api.Healthy && o.HeldIn() && !health.Reason(c.Reason).IsHold() {
+				c.Message = "from before the hold, which keeps it " + c.Status + ": " + c.Message
+			}
 			rows = append(rows, texts(c.Type, c.Status, c.Reason, age(c.LastTransitionTime), c.ObservedGeneration.String(), c.Message))
 		}
 		d.Out.Section("Conditions", []string{"TYPE", "STATUS", "REASON", "SINCE", "GENERATION", "MESSAGE"}, rows)

@@ -2,6 +2,7 @@ package describe
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -23,8 +24,6 @@ func (d *Describer) service(o *fleet.Object, s *explain.Situation) {
 	if o.ServiceEntry != nil {
 		d.Out.Field("Hosts", strings.Join(o.ServiceEntry.Spec.GetHosts(), ", "))
 		d.Out.Field("Resolution", o.ServiceEntry.Spec.GetResolution().String())
-	}
-	if o.ServiceEntry != nil {
 		d.Out.Field("Selector", labels.Set(o.ServiceEntry.Spec.GetWorkloadSelector().GetLabels()).String())
 	} else if o.Service != nil {
 		d.Out.Field("Selector", labels.Set(o.Service.Spec.Selector).String())
@@ -86,8 +85,11 @@ func (d *Describer) members(view *mesh.View) {
 	var rows [][]display.Cell
 	for _, m := range members[:min(len(members), maxMembers)] {
 		subject := explain.Subject{Object: m.Entry, Key: api.KeyOf(api.KindEntry, m.Entry), Stored: m.Stored, Covered: m.State != mesh.Unchecked}
-		row := append(texts(m.Entry.Name, m.Entry.Spec.GetAddress()), display.State(m.State))
-		rows = append(rows, append(row, texts(string(subject.Shown().Reason), string(m.Hold), subject.Mode(), explain.Unused(m))...))
+		rows = append(rows, slices.Concat(
+			texts(m.Entry.Name, m.Entry.Spec.GetAddress()),
+			[]display.Cell{display.State(m.State), display.Text(string(subject.Shown().Reason)), display.Held(m.Standing)},
+			texts(subject.Mode(), explain.Unused(m)),
+		))
 	}
 	title := "Members"
 	if len(members) > maxMembers {

@@ -20,6 +20,18 @@ func State(state mesh.State) Cell {
 	}[state]
 }
 
+// Held is what keeps a failing member in: its hold or, without one, its mode.
+func Held(standing mesh.Standing) Cell {
+	switch {
+	case standing.Hold != "":
+		return Cell{string(standing.Hold), Caution}
+	case standing.State == mesh.KeptIn:
+		return Cell{"NotEnforced", Caution}
+	default:
+		return Cell{}
+	}
+}
+
 // Health is an entry's State, and the stored health of anything else in one word.
 func Health(s explain.Subject) Cell {
 	switch verdict := s.Stored.Health; {

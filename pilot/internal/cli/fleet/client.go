@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 )
 
@@ -68,7 +69,7 @@ func (c *Client) listRaw(
 		cancel()
 		switch err := result.Error(); {
 		case apierrors.IsNotFound(err):
-			return "", fmt.Errorf("%w %s: is its CRD installed?", ErrNotServed, resource.GroupResource())
+			return "", fmt.Errorf("%w %s%s", ErrNotServed, resource.GroupResource(), api.CRDHint(resource.Group))
 		case err != nil:
 			return "", c.plain(err)
 		}

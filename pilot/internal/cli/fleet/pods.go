@@ -31,7 +31,9 @@ func (s *Surroundings) ReadPods(ctx context.Context, services []*Object) error {
 	for namespace, services := range byNamespace {
 		namespaces.Go(func() error { return s.readPodsIn(ctx, namespace, services) })
 	}
-	return namespaces.Wait()
+	err := namespaces.Wait()
+	s.podsMissing = s.podsMissing || err != nil
+	return err
 }
 
 func (s *Surroundings) readPodsIn(ctx context.Context, namespace string, services []*mesh.Service) error {

@@ -26,6 +26,8 @@ type Surroundings struct {
 	// selected is what the Surroundings were read for.
 	selected Listing
 	services *Listing
+	// podsMissing is set once ReadPods has failed.
+	podsMissing bool
 
 	mu      sync.Mutex
 	objects map[api.Key]*Object
@@ -138,6 +140,15 @@ func (s *Surroundings) Complete(o *Object) *Object {
 		completed.Stored = explain.RolledUp(o.Stored, view)
 	}
 	return &completed
+}
+
+// Current is Complete for people to read: a roll-up that lags is counted anew, unless some endpoints could not be read.
+func (s *Surroundings) Current(o *Object) *Object {
+	o = s.Complete(o)
+	if view := s.View(o.Key); view != nil && s.Entries != nil && s.Incomplete == nil && !s.podsMissing {
+		o.Stored = explain.Recounted(o.Stored, view)
+	}
+	return o
 }
 
 // View returns a service with its members and the pods that ReadPods has found, or nil if there is no

@@ -2,12 +2,14 @@ package explain
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
 // Next says what to do, most pressing first. A line that starts with "$ " is a command.
@@ -25,7 +27,7 @@ func (s Situation) Next() []string {
 		"{program}", cmp.Or(s.Program, "pilot-status"), "{it}", Ref(s.Key), "{name}", s.Key.Name, "{ns}", "-n "+s.Key.Namespace)
 	for i, step := range steps {
 		if strings.HasPrefix(step, "$ ") {
-			steps[i] = fill.Replace(step)
+			steps[i] = fill.Replace(step) + s.ClusterFlags
 		}
 	}
 	return steps
@@ -60,6 +62,8 @@ func (s Situation) nextForHealth() []string {
 	case s.Unanswered():
 		return []string{"Nothing is stored about its present spec. If that lasts, check that pilot-status is running, that it watches " +
 			"this namespace and revision, and that it may write status."}
+	case s.IsGateway() && s.Drained():
+		return []string{"When its cluster may return, lift the drain:", "$ {program} undrain {it} {ns}"}
 	case s.Troubled() && s.inline():
 		return []string{"Repair the endpoint that the message names, or remove it."}
 	case s.IsService() && (s.Troubled() || s.View.Tally.In(mesh.Passing) < s.View.Tally.Checked()): // The roll-up may lag.
@@ -68,7 +72,7 @@ func (s Situation) nextForHealth() []string {
 		return append(s.remedy(stored.Health), s.tryProbe(stored.Health.Reason)...)
 	case s.Target != nil && s.Target.Enforce && !api.Enforced(s):
 		return []string{
-			"It passes, and its service wants it enforced. pilot-status does that if it runs with --manage-entries. Otherwise:",
+			"It passes, and is enforced in a moment if pilot-status runs with --manage-entries. Otherwise, enforce it yourself:",
 			"$ {program} enable " + Ref(s.Target.OptedInBy) + " {ns}",
 		}
 	case s.Target != nil && !api.Enforced(s):
@@ -92,7 +96,7 @@ func (s Situation) nextForMembers() []string {
 	describe := "$ {program} describe " + name + " {ns}"
 	switch {
 	case worst.State != mesh.Passing && shown.Reason != "":
-		return []string{name + " is " + string(worst.State) + " (" + Cause(shown.Reason, shown.Message) + ").", Remedy(shown), describe}
+		return []string{WithCause(name+" is "+string(worst.State), shown) + ".", Remedy(shown), describe}
 	case worst.State != mesh.Passing:
 		return []string{name + " is " + string(worst.State) + ".", describe}
 	case s.View.Tally.Endpoints() == 0 && worst.Standby:
@@ -121,7 +125,7 @@ func (s Situation) nextForRouting() []string {
 	case named && (s.unused() || s.IsService()):
 		return []string{"To send " + route.Entry.Name + " traffic, give it an IP address, or set the resolution of " + route.Service.String() + " to DNS."}
 	case s.inline():
-		return []string{InlineAdvice + " To make it take effect, turn them into WorkloadEntries:", "$ {program} convert {it} {ns}"}
+		return []string{InlineAdvice + " To have istiod route by it, turn them into WorkloadEntries:", "$ {program} convert {it} {ns}"}
 	default:
 		return nil
 	}
@@ -129,31 +133,20 @@ func (s Situation) nextForRouting() []string {
 
 // nextForEntry covers what an entry's annotations say and its conditions may not.
 func (s Situation) nextForEntry() []string {
-	target := s.Target
-	undrain := "$ {program} undrain {it} {ns}"
-	if order := target.DrainOrder; order != nil {
-		undrain = "$ {program} undrain " + Ref(order.On) + " {ns}"
-	}
-	switch {
+	switch target := s.Target; {
+	case target.Drain != "":
+		return s.nextForDrain()
+	case s.Standing().State == mesh.Drained && !s.Drained():
+		return []string{"When it may return, remove its label " + mesh.DrainingLabel + "."}
 	case target.Owner == api.OwnerIstiod:
-		return []string{"istiod writes its health, from its sidecar's reports; probes and drains set here do nothing. " +
+		return []string{"istiod writes its health from its sidecar's reports, so a probe set here does nothing. " +
 			"If it runs no sidecar any more, remove the annotation " + api.IstioController + "."}
 	case target.Owner == api.OwnerOther:
 		return []string{"Another controller writes its health. To have it probed instead, change " + api.Probe + "."}
 	case !s.Checked() && target.Problem.Active():
 		return []string{"Give it a probe that can run, and then start checking it:", "$ {program} enable {it} {ns}"}
-	case target.Drain != "" && !api.Enforced(s) && !s.OutOfRotation():
-		return []string{"Its drain has no effect, because it is " + s.Mode() + ". Lift the drain, then enable it:", undrain}
 	case !s.Checked():
 		return []string{"Start checking it, without dropping its traffic:", "$ {program} enable {it} {ns}"}
-	case target.Drain != "" && s.Standing().State != mesh.Drained:
-		return []string{"It is marked as drained, but no replica has acted on that. Check that pilot-status is running."}
-	case target.DrainOrder != nil && !target.DrainOrder.Until.IsZero():
-		return []string{"The drain ends by itself, and the entry then has to pass first. To end it sooner:", undrain}
-	case target.Drain != "":
-		return []string{"When it may return, lift the drain. It then has to pass first.", undrain}
-	case s.Standing().State == mesh.Drained && !s.Drained():
-		return []string{"When it may return, remove its label " + mesh.DrainingLabel + "."}
 	case s.Drained():
 		return []string{"The drain has ended. It returns once it has passed."}
 	case target.Problem.Active():
@@ -161,6 +154,23 @@ func (s Situation) nextForEntry() []string {
 	default:
 		return nil
 	}
+}
+
+// nextForDrain is for an entry with a drain in force, whoever writes its health.
+func (s Situation) nextForDrain() []string {
+	if s.Standing().State != mesh.Drained || !s.OutOfRotation() {
+		check := "It is marked as drained, but no replica has acted on that. Check that pilot-status is running"
+		if !s.Target.DrainsByHealth() {
+			check += ", with " + api.ManageEntries
+		}
+		return []string{check + "."}
+	}
+	order := cmp.Or(s.Target.DrainOrder, &api.DrainOrder{On: s.Key})
+	undrain := "$ {program} undrain " + Ref(order.On) + " {ns}"
+	if order.Until.IsZero() {
+		return []string{"When it may have traffic again, lift the drain:", undrain}
+	}
+	return []string{"The drain ends by itself. To end it sooner:", undrain}
 }
 
 // nextForHold says why the subject is held, and then what to do about the failure behind that.
@@ -181,11 +191,9 @@ func (s Situation) nextForHold() []string {
 	case cause == api.UnderFloor, cause == api.PeerPasses:
 		return append(steps, "$ {program} drain {it} {ns}")
 	}
-	if s.Target.Probe != nil {
-		steps = append(steps, "$ {program} probe {it} {ns}")
-	}
+	steps = append(steps, probeCommand(s.Target.Probe, "")...)
 	if cause == api.NonePasses || cause == api.NewProbe || cause == api.FleetFails {
-		steps = append(steps, "To believe its probe and take it out all the same:", "$ kubectl annotate workloadentry {name} {ns} "+api.Brake+"="+api.BrakeOff)
+		steps = append(steps, "If it is really down and should get no traffic, override the hold:", "$ kubectl annotate workloadentry {name} {ns} "+api.Brake+"="+api.BrakeOff)
 	}
 	return steps
 }
@@ -209,13 +217,27 @@ func (s Situation) tryProbe(reason health.Reason) []string {
 		return nil
 	case reason == health.AgentLost:
 		return []string{"$ kubectl annotate workloadentry {name} {ns} " + api.AgentReplica + "-"}
-	case reason == health.Starting && s.Target.Startup != nil:
-		return []string{"$ {program} probe {it} {ns} --startup"}
-	case (reason.IsFailure() || reason == health.Unproven) && s.Target.Probe != nil:
-		return []string{"$ {program} probe {it} {ns}"}
+	case reason == health.Starting:
+		return probeCommand(s.Target.Startup, " --startup")
+	case reason.IsFailure(), reason == health.Unproven:
+		return probeCommand(s.Target.Probe, "")
 	default:
 		return nil
 	}
+}
+
+// probeCommand returns the command that tries a check from the user's machine. There is none
+// for a check that needs what only a replica has: a Secret, a TLS file or a mesh certificate.
+func probeCommand(check *probe.Check, flags string) []string {
+	overMesh := func(c *probe.Check) bool { return c.Peer != nil }
+	if check == nil || check.HasCredential() || overMesh(check) || slices.ContainsFunc(check.Parts(), overMesh) {
+		return nil
+	}
+	// The command refuses loopback by default, although a replica has been allowed to dial it.
+	if ip, err := netip.ParseAddr(check.Host()); err == nil && ip.IsLoopback() {
+		flags += " --allow-cidr " + ip.String()
+	}
+	return []string{"$ {program} probe {it} {ns}" + flags}
 }
 
 // mayBeOutOfReach reports whether a failure to connect may come from the entry being on another network.

@@ -27,7 +27,7 @@ func whyKeptIn(cause api.Cause) string {
 	case api.Overloaded:
 		return "Its service is overloaded without it, so it stays in. Add members, or shed load."
 	case api.NewProbe:
-		return "Its probe is new or changed and has passed on no member, so the probe is more likely wrong than all members are. " +
+		return "Its probe is new or changed and has passed on no member, so the probe itself may be wrong. " +
 			"Check its port, path and expectations."
 	case api.FleetFails:
 		return "Most of the fleet fails at once, so pilot-status itself may be cut off. Check its own network and DNS first."
@@ -37,35 +37,24 @@ func whyKeptIn(cause api.Cause) string {
 	case api.PeersSilent:
 		return "The other replicas of pilot-status have to try it before it goes out. If this lasts, check that they run and reach the API server."
 	case api.PacketLoss:
-		return "The network is losing packets, so it takes more timeouts than usual to put it out."
+		return "The network is losing packets, so it goes out only after more timeouts than usual."
 	case api.Confirming:
 		return "Its failure is still being confirmed. If this lasts, read the log of its replica."
 	case api.UnderFloor:
-		return "Taking it out would go below " + api.MinHealthy + ". Repair or add members, lower the floor, or drain it."
+		return "Without it, its service would be below the floor in " + api.MinHealthy + ". Repair or add members, lower the floor, or drain it."
 	case api.NoCause:
 	}
 	return ""
 }
 
-// A condition has no field for the way in which a probe failed, so that is read from the prober's words.
+// Timeout and BadStatus each stand for two faults with different fixes. A condition has no field for
+// the fault, and users match on the reasons, so it is read from the prober's words.
 const noConnection = ": no connection within "
 
 var clientError = regexp.MustCompile(`: (status 4\d\d|gRPC status (Unauthenticated|PermissionDenied)|the server does not know the service)`)
 
 // Remedy gives the likely cause of a failure, or of any other reason, and its fix. docs/troubleshooting.md says more.
 func Remedy(verdict health.Verdict) string {
-	switch reason := verdict.Reason; {
-	case reason == health.Timeout && strings.Contains(verdict.Message, noConnection):
-		return "The host is silent. Check that it is up, and look for a firewall or NetworkPolicy that drops packets from pilot-status."
-	case reason == health.BadStatus && clientError.MatchString(verdict.Message):
-		return "The server is up and turns the probe's request down. Check the probe's path, headers and credentials, " +
-			"and any rule on the server about who may call."
-	default:
-		return remedyByReason(verdict)
-	}
-}
-
-func remedyByReason(verdict health.Verdict) string {
 	switch verdict.Reason {
 	case health.ProbeSucceeded:
 		return "It passes, so there is nothing to do."
@@ -74,15 +63,23 @@ func remedyByReason(verdict health.Verdict) string {
 	case health.Unreachable:
 		return "There is no route to the address. Check that the host is up and that pilot-status can reach its network."
 	case health.Timeout:
-		return "It accepts connections and then answers too slowly, or not at all. Look for overload or a hang on the host, or raise timeoutSeconds."
+		if strings.Contains(verdict.Message, noConnection) {
+			return "The host is silent. Check that it is up, and look for a firewall or NetworkPolicy that drops packets from pilot-status."
+		}
+		return "It accepts connections and then answers too slowly, or not at all. Look for overload or a hang on the host, or raise the probe's timeoutSeconds."
 	case health.DNSError:
 		return "The name does not resolve where the probe runs. Check the record and its spelling."
 	case health.TLSError:
-		return "The TLS handshake failed. Check the scheme, tls.serverName, the CA and the certificate's dates."
+		return "The TLS handshake failed. Check the probe's scheme, tls.serverName and CA, and the certificate's dates."
 	case health.BadStatus:
-		return "The application answers with an error. Read its log, and check what it depends on. If the status is fine, list it in expect.status."
+		if clientError.MatchString(verdict.Message) {
+			return "The server is up and turns the probe's request down. Check the probe's path, headers and credentials, " +
+				"and any rule on the server about who may call."
+		}
+		return "The application answers with an error. Read its log, and check what it depends on. If that status is normal for it, " +
+			"list it under expect.status in the annotation " + api.Probe + "."
 	case health.BadResponse:
-		return "The reply is not the expected one. Check the protocol and expect. If the host has a strict sidecar, give the entry its serviceAccount."
+		return "The reply is not the expected one. Check the probe's protocol and what it expects. If the host has a strict sidecar, give the entry its serviceAccount."
 	case health.NotServing:
 		return "The server says that it is not ready: it is starting, loading or shutting down. Read its log."
 	case health.CommandFailed:
@@ -92,29 +89,29 @@ func remedyByReason(verdict health.Verdict) string {
 	case health.Starting:
 		return "Its startup probe has not passed yet. If that lasts, the application is not coming up."
 	case health.Flapping:
-		return "It kept flipping, so it stays out until it has been steady. Find what makes it fail now and then."
+		return "It kept failing and recovering, so it stays out until it has been steady. Find what makes it fail now and then."
 	case health.Drained:
 		return "Someone has drained it. Undrain it when it may return."
 	case health.AgentReported:
 		return "The agent on its host reports a failure. Read the message, and that agent's log."
 	case health.AgentLost:
-		return "Its agent has gone. Check the host and restart the agent. If it is gone for good, hand the entry back to the prober."
+		return "Its agent has gone. Check the host and restart the agent. If it is gone for good, let pilot-status probe the entry again."
 	case health.Degraded:
 		return "Some of its pods or listeners are down. The message names the first cause."
 	case health.Withdrawn:
-		return "Its remote cluster is switched off. Repair that cluster's gateway, and it returns by itself."
+		return "It does not answer, so its remote cluster is withdrawn. Repair the gateway, and the cluster returns by itself."
 	case health.OtherNetwork:
 		return "Callers reach it through the gateway of its network, so it is not dialled. It follows that Gateway's health if the " +
 			"Gateway is checked, and else stays in. To check the entry itself, run pilot-status-agent on its host."
 	case health.CannotWithdraw:
-		return "Its remote cluster cannot be switched off. Correct what the message names."
+		return "Its remote cluster cannot be withdrawn. Correct what the message names."
 	case health.NoReadyReplicas:
 		return "No pod is up. Check that the gateway's pods exist, are ready, and can be reached on the probe's port."
 	case health.InvalidProbe:
 		return "The probe cannot run as it is written, so health is frozen. Correct what the message names."
 	case health.AddressNotAllowed:
-		return "pilot-status may not dial this address, so health is frozen. Correct the address, or its --allow-cidr and --deny-cidr. " +
-			"For an IPv6 address, pilot-status needs one too."
+		return "pilot-status may not dial this address, so health is frozen. Correct the address, or the flag of serve that the message names. " +
+			"To dial an IPv6 address, pilot-status needs one of its own."
 	case health.AgentUnknown:
 		return "Its agent may be running, but pilot-status cannot get or store its reports, so health is frozen. Correct what the " +
 			"message names, such as an admission webhook that is down, and read the logs of the agent and the replica."

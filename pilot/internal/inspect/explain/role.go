@@ -20,10 +20,10 @@ func (s Situation) nextForRole() []string {
 	cause := "It has no role: " + api.Clean(problem.Message) + "."
 	switch problem.Reason {
 	case api.RoleConflict:
-		return []string{cause + " Make one of the two a replica of the other. Until then, this one takes the writes if the other goes down, or is drained or deleted."}
+		return []string{cause + " Make one of the two a standby of the other. Until then, this one takes the writes if the other goes down, or is drained or deleted."}
 	case api.RoleSuperseded:
 		return []string{
-			cause + " Make it a replica of the primary. Or, if you know that it has all the data, let it become the primary again:",
+			cause + " Make it a standby of the primary. Or, if you know that it has all the data, let it become the primary again:",
 			"$ {program} drain {it} {ns}", "$ {program} undrain {it} {ns}",
 		}
 	case api.NeverSynced, api.ReplicationStopped:

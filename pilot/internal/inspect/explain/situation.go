@@ -2,6 +2,8 @@ package explain
 
 import (
 	"slices"
+	"strings"
+	"time"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
@@ -31,6 +33,8 @@ type Situation struct {
 	Unattended bool
 	// Program is how the user runs pilot-status.
 	Program string
+	// ClusterFlags end each command, so that it goes to the cluster that the user is looking at.
+	ClusterFlags string
 }
 
 // Route is an entry in one routed service.
@@ -113,6 +117,31 @@ func RotationOf(view *mesh.View) *Rotation {
 func RolledUp(stored api.Stored, view *mesh.View) api.Stored {
 	if !view.Service.Checked() && stored.Health.Status == health.Undecided && view.Tally.Checked() > 0 {
 		stored.Health = view.Tally.Verdict()
+		stored.Hold = view.Tally.Hold()
+	}
+	return stored
+}
+
+// Recounted brings a stored roll-up, which follows its members by some seconds, up to a view
+// that has all of them. While its counts are still right, so is what else its message says.
+func Recounted(stored api.Stored, view *mesh.View) api.Stored {
+	ours := view.Service.Checked() || stored.Ours()
+	if !ours || stored.Health.Status == health.Undecided || view.Service.Inline() {
+		return stored
+	}
+	live := view.Tally.Verdict()
+	if live.Status != stored.Health.Status {
+		stored.Since = time.Time{}
+	}
+	counts := stored.Health.Message
+	if end := strings.IndexAny(counts, ":;"); end >= 0 {
+		counts = counts[:end]
+	}
+	if counts != live.Message {
+		stored.Health = live
+	}
+	// A typo in the service's annotations is a hold of its own, as are those that no member can have.
+	if reason := stored.Hold.Reason; reason == "" || reason.IsHold() && reason != health.InvalidProbe {
 		stored.Hold = view.Tally.Hold()
 	}
 	return stored

@@ -78,6 +78,7 @@ func down(s *scene)              { stores("False", health.ConnectionRefused)(s) 
 func pending(s *scene)           { s.entry.Status.Conditions = nil }
 func unchecked(s *scene)         { delete(s.entry.Annotations, api.OptIn) }
 func drain(s *scene)             { s.Target.Drain = "drained" }
+func labelled(s *scene)          { s.entry.Labels[mesh.DrainingLabel] = "true" }
 func named(s *scene)             { s.entry.Spec.Address = "pay.example.com" }
 func unselected(s *scene)        { s.entry.Labels = nil }
 func far(s *scene)               { s.Target.Zone.Network = "vms" }
@@ -98,32 +99,34 @@ func TestAnEntrysTrafficAndNextStepFollowTheModel(t *testing.T) {
 		traffic Answer
 		says    string
 	}{
-		"passing":           {nil, Yes, "Nothing."},
-		"unchecked":         {[]edit{unchecked, down}, Yes, "$ ps enable pay-1 -n shop"},
-		"covered, failing":  {[]edit{unchecked, down, func(s *scene) { s.Covered = true }}, Yes, "$ ps probe pay-1 -n shop"},
-		"observed, failing": {[]edit{optIn("yes"), down}, Yes, "$ ps probe pay-1 -n shop"},
-		"observed, passing": {[]edit{optIn("yes")}, Yes, "$ ps enable pay-1 -n shop"},
-		"no result":         {[]edit{optIn("1"), pending}, No, "Nothing is stored about its present spec"},
-		"fails open":        {[]edit{keptIn(api.NonePasses, health.BadStatus, "GET /: status 500")}, Yes, "another passes.\nThe application answers with an error"},
-		"braked":            {[]edit{keptIn(api.FleetFails, health.Timeout, "")}, Yes, "$ kubectl annotate workloadentry pay-1 -n shop pilot-status/brake=off"},
-		"disputed":          {[]edit{keptIn(api.PeerPasses, health.Timeout, "")}, Yes, "$ ps drain pay-1 -n shop"},
-		"unproven":          {[]edit{keptIn(api.NewProbe, health.Timeout, "")}, Yes, "$ ps probe pay-1 -n shop"},
-		"drain not stored":  {[]edit{drain}, Yes, "no replica has acted"},
-		"drain in vain":     {[]edit{optIn("no"), drain, down}, Yes, "Its drain has no effect"},
-		"drained by label":  {[]edit{func(s *scene) { s.entry.Labels[mesh.DrainingLabel] = "true" }}, No, "It is drained"},
-		"istiod's":          {[]edit{owner(api.OwnerIstiod), down}, No, "istiod writes its health"},
-		"awaits an agent":   {[]edit{owner(api.OwnerAgent), pending}, No, "Start pilot-status-agent"},
-		"in no service":     {[]edit{unselected}, No, "give it the labels"},
-		"services unread":   {[]edit{unselected, func(s *scene) { s.RoutesUnknown = true }}, Yes, "Nothing."},
-		"a name, STATIC":    {[]edit{named}, No, "set the resolution of ServiceEntry pay to DNS"},
-		"a name, DNS":       {[]edit{named, func(s *scene) { s.service.Spec.Resolution = networking.ServiceEntry_DNS }}, Yes, "Nothing."},
-		"resolution NONE":   {[]edit{passthrough, down}, Partly, "callers of ServiceEntry pay still reach it, because with resolution NONE"},
-		"without the role":  {[]edit{ofReplicas}, No, "it lacks the role"},
-		"another network":   {[]edit{far, down}, No, "It is on the network vms"},
-		"our network":       {[]edit{far, down, func(s *scene) { s.Network = "vms" }}, No, "port.\n$ ps probe"},
-		"ambient":           {[]edit{ambient, down}, Partly, "ambient callers of ServiceEntry pay still reach it"},
-		"ambient, hidden":   {[]edit{ambient, down, func(s *scene) { s.entry.Labels[mesh.RevisionLabel] = mesh.HiddenRevision }}, No, "$ ps probe"},
-		"ambient, waypoint": {[]edit{ambient, down, func(s *scene) { s.NamespaceLabels["istio.io/use-waypoint"] = "w" }}, No, "$ ps probe"},
+		"passing":            {nil, Yes, "Nothing."},
+		"unchecked":          {[]edit{unchecked, down}, Yes, "$ ps enable pay-1 -n shop"},
+		"covered, failing":   {[]edit{unchecked, down, func(s *scene) { s.Covered = true }}, Yes, "$ ps probe pay-1 -n shop"},
+		"observed, failing":  {[]edit{optIn("yes"), down}, Yes, "$ ps probe pay-1 -n shop"},
+		"observed, passing":  {[]edit{optIn("yes")}, Yes, "$ ps enable pay-1 -n shop"},
+		"no result":          {[]edit{optIn("1"), pending}, No, "Nothing is stored about its present spec"},
+		"fails open":         {[]edit{keptIn(api.NonePasses, health.BadStatus, "GET /: status 500")}, Yes, "another passes.\nThe application answers with an error"},
+		"braked":             {[]edit{keptIn(api.FleetFails, health.Timeout, "")}, Yes, "$ kubectl annotate workloadentry pay-1 -n shop pilot-status/brake=off"},
+		"disputed":           {[]edit{keptIn(api.PeerPasses, health.Timeout, "")}, Yes, "$ ps drain pay-1 -n shop"},
+		"unproven":           {[]edit{keptIn(api.NewProbe, health.Timeout, "")}, Yes, "$ ps probe pay-1 -n shop"},
+		"drain not stored":   {[]edit{drain}, Yes, "no replica has acted"},
+		"drain in vain":      {[]edit{optIn("no"), drain, down}, Yes, "with --manage-entries"},
+		"drained, unchecked": {[]edit{unchecked, pending, drain, labelled}, No, "$ ps undrain pay-1 -n shop"},
+		"drained, istiod's":  {[]edit{owner(api.OwnerIstiod), drain, labelled}, No, "$ ps undrain pay-1 -n shop"},
+		"drained by label":   {[]edit{labelled}, No, "It is drained"},
+		"istiod's":           {[]edit{owner(api.OwnerIstiod), down}, No, "istiod writes its health"},
+		"awaits an agent":    {[]edit{owner(api.OwnerAgent), pending}, No, "Start pilot-status-agent"},
+		"in no service":      {[]edit{unselected}, No, "give it the labels"},
+		"services unread":    {[]edit{unselected, func(s *scene) { s.RoutesUnknown = true }}, Yes, "Nothing."},
+		"a name, STATIC":     {[]edit{named}, No, "set the resolution of ServiceEntry pay to DNS"},
+		"a name, DNS":        {[]edit{named, func(s *scene) { s.service.Spec.Resolution = networking.ServiceEntry_DNS }}, Yes, "Nothing."},
+		"resolution NONE":    {[]edit{passthrough, down}, Partly, "callers of ServiceEntry pay still reach it, because with resolution NONE"},
+		"without the role":   {[]edit{ofReplicas}, No, "it lacks the role"},
+		"another network":    {[]edit{far, down}, No, "It is on the network vms"},
+		"our network":        {[]edit{far, down, func(s *scene) { s.Network = "vms" }}, No, "port.\n$ ps probe"},
+		"ambient":            {[]edit{ambient, down}, Partly, "ambient callers of ServiceEntry pay still reach it"},
+		"ambient, hidden":    {[]edit{ambient, down, func(s *scene) { s.entry.Labels[mesh.RevisionLabel] = mesh.HiddenRevision }}, No, "$ ps probe"},
+		"ambient, waypoint":  {[]edit{ambient, down, func(s *scene) { s.NamespaceLabels["istio.io/use-waypoint"] = "w" }}, No, "$ ps probe"},
 	} {
 		s, model := newScene(t, c.edits)
 		s.Object = s.entry
@@ -202,5 +205,60 @@ func TestAdviceFitsTheFault(t *testing.T) {
 	silent := health.Verdict{Reason: health.Timeout, Message: "GET http://192.0.2.1:80/: no connection within 1s"}
 	if got := Remedy(silent); !strings.Contains(got, "The host is silent") {
 		t.Errorf("for silence, the advice is %q", got)
+	}
+}
+
+func TestASuggestedProbeCanRunOnTheUsersMachine(t *testing.T) {
+	const plain = "$ {program} probe {it} {ns}"
+	for text, want := range map[string]string{
+		"http://:80":           plain,
+		"http://127.0.0.2:80":  plain + " --allow-cidr 127.0.0.2",
+		"http://[fe80::1]:80/": plain,
+		"{tcpSocket: {port: 80}, tls: {caFile: ca.pem}}":                                             "",
+		"{tcpSocket: {port: 80}, mesh: true}":                                                        "",
+		"all: [{tcpSocket: {port: 80}}, {redis: {passwordFrom: {secretKeyRef: {name: a, key: b}}}}]": "",
+	} {
+		spec, err := probe.Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		check, err := spec.Bind(probe.Endpoint{Address: "192.0.2.1", Namespace: "shop"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join(probeCommand(check, ""), ""); got != want {
+			t.Errorf("%s: the command is %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestARollUpThatLagsIsCountedAnew(t *testing.T) {
+	s, model := newScene(t, []edit{func(s *scene) { s.service.Annotations = annotations{api.OptIn: "true"} }, another, down})
+	view := model.View(api.KeyOf(api.KindServiceEntry, s.service), nil)
+	for message, want := range map[string]string{
+		"2 of 2 healthy":                        "1 of 2 healthy",
+		"1 of 2 healthy, 1 failing but kept in": "1 of 2 healthy",
+		"1 of 2 healthy; and a note":            "1 of 2 healthy; and a note",
+	} {
+		stored := api.Stored{Health: health.Verdict{Status: health.Healthy, Reason: health.Degraded, Message: message}, Hold: api.Hold{Reason: health.MassFailure}}
+		if got := Recounted(stored, view); got.Health.Message != want || got.Hold.Active() {
+			t.Errorf("%q is shown as %q with the hold %q, want %q and none", message, got.Health.Message, got.Hold.Reason, want)
+		}
+	}
+	own := api.Stored{Health: view.Tally.Verdict(), Hold: api.Hold{Reason: api.NotManaged}}
+	if got := Recounted(own, view); got != own {
+		t.Errorf("a service's own hold became %v", got.Hold)
+	}
+}
+
+func TestADrainIsNamedOnce(t *testing.T) {
+	for message, want := range map[string]string{
+		"drained: upgrade (by ops)":    "Drained: upgrade (by ops)",
+		"drained with WorkloadGroup g": "Drained with WorkloadGroup g",
+		"in another writer's words":    "Drained (Drained: in another writer's words)",
+	} {
+		if got := WithCause("Drained", health.Verdict{Reason: health.Drained, Message: message}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -5,6 +5,7 @@ package explain
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
@@ -92,7 +93,7 @@ func (s Subject) OutOfRotation() bool { return s.IsEntry() && !s.Standing().InRo
 
 // Since returns when the subject went in or out or, for an entry that a hold keeps in, when that began.
 func (s Subject) Since() time.Time {
-	if s.IsEntry() && heldIn(s.Stored.Health, s.Stored.Hold) {
+	if s.HeldIn() {
 		return s.Stored.HeldSince
 	}
 	return s.Stored.Since
@@ -122,6 +123,9 @@ func Shown(verdict health.Verdict, hold api.Hold) health.Verdict {
 	}
 	return health.Verdict{Reason: hold.Reason, Message: hold.Message}
 }
+
+// HeldIn reports whether the subject is an entry whose stored health is from before its hold.
+func (s Subject) HeldIn() bool { return s.IsEntry() && heldIn(s.Stored.Health, s.Stored.Hold) }
 
 // heldIn reports whether a hold says more of an entry than its health does.
 func heldIn(verdict health.Verdict, hold api.Hold) bool {
@@ -158,6 +162,18 @@ func (s Subject) Unanswered() bool {
 	return !s.Stored.Hold.Active() && (s.Stored.Health.Status == health.Undecided || !s.Current())
 }
 
+// drained is the word that our messages of a drain have, and that need not be said twice.
+const drained = "drained"
+
+// WithCause follows the words for a state with its cause.
+func WithCause(state string, verdict health.Verdict) string {
+	cause := Cause(verdict.Reason, verdict.Message)
+	if terms, found := strings.CutPrefix(cause, drained); found && strings.HasSuffix(strings.ToLower(state), drained) {
+		return state + terms
+	}
+	return state + " (" + cause + ")"
+}
+
 // Cause joins a reason and a message, either of which another writer may leave out.
 func Cause(reason health.Reason, message string) string {
 	code, message := api.Clean(string(reason)), api.Clean(message)
@@ -166,6 +182,8 @@ func Cause(reason health.Reason, message string) string {
 		return "no reason given"
 	case code == "" || message == "":
 		return code + message
+	case reason == health.Drained && strings.Contains(message, drained):
+		return message
 	default:
 		return code + ": " + message
 	}

@@ -55,7 +55,7 @@ func (s Situation) entryTraffic() Traffic {
 	case standing.State == mesh.KeptIn:
 		return Traffic{Yes, "It is failing, but a hold keeps it in, so istiod routes to it."}
 	case standing.State == mesh.Pending:
-		return Traffic{Yes, "It has no result to go by and stays in, so istiod routes to it."}
+		return Traffic{Yes, "It cannot be judged at the moment and stays in, so istiod routes to it."}
 	default:
 		return Traffic{Yes, "It is passing, so istiod routes to it."}
 	}
@@ -87,7 +87,7 @@ func (s Situation) serviceTraffic() Traffic {
 		return Traffic{No, "It has no members."}
 	case s.View.Tally.Endpoints() == 0:
 		first := s.View.Members[0]
-		return Traffic{No, fmt.Sprintf("It has no endpoints. %s is none, because %s.", first.Entry.Name, first.Sidecars.Why)}
+		return Traffic{No, fmt.Sprintf("It has no endpoints. istiod leaves %s out, because %s.", first.Entry.Name, first.Sidecars.Why)}
 	}
 	tally, count := &s.View.Tally, s.rotation()
 	if route, ignored := s.ignoredBySidecars(); ignored {

@@ -21,7 +21,7 @@ function verdict({ look, state, changed, outdated, hold, failure, ...stored }) {
   const { reason, message } = failure ?? stored;
   return [
     html("div", { class: `verdict ${look}` },
-      html("p", { class: "headline" }, mark(look), html("strong", {}, words[look]), reason && html("code", {}, reason),
+      html("p", { class: "headline" }, mark(look), html("strong", {}, words[look]), reason && reason !== words[look] && html("code", {}, reason),
         changed && html("span", { class: "muted" }, "for ", age(changed))),
       html("p", {}, message ?? (state === "pending" ? "No health is stored yet." : "")),
       outdated && html("p", { class: "muted" }, "This is about an earlier version of the object.")),
@@ -86,7 +86,7 @@ function attempts(detail) {
   const why = replica && replica !== answeredBy
     ? `Replica ${replica} probes this target, and only its page has the attempts. This is the page of ${answeredBy}.`
     : "No attempts to show.";
-  return [html("h3", {}, kind.endsWith("Gateway") ? "Pods" : "Probe latency"), ...(shown.length ? shown : [html("p", { class: "muted" }, why)])];
+  return [html("h3", {}, kind.endsWith("Gateway") ? "Pods or addresses" : "Probe latency"), ...(shown.length ? shown : [html("p", { class: "muted" }, why)])];
 }
 
 function history(transitions = []) {
@@ -95,7 +95,7 @@ function history(transitions = []) {
     html("h3", {}, "Transitions"),
     html("ol", { class: "transitions" }, transitions.toReversed().map((t) =>
       html("li", {}, mark(t.look),
-        html("p", {}, html("strong", {}, words[t.look]), " ", t.failure?.reason ?? t.reason, t.hold && `, held: ${t.hold.reason}`),
+        html("p", {}, html("strong", {}, words[t.look]), " ", t.reason !== words[t.look] && (t.failure?.reason ?? t.reason), t.hold && `, held: ${t.hold.reason}`),
         t.at && html("time", { class: "muted", datetime: t.at, title: new Date(t.at).toLocaleString() }, clock(t.at)),
         html("p", { class: "muted message" }, t.hold?.message ?? t.message)))),
   ];

@@ -51,7 +51,7 @@ func (s *service) withOptInTime(conditions status.Conditions) status.Conditions 
 		Type:               api.Enforcing,
 		Status:             "True",
 		Reason:             "OptedIn",
-		Message:            "a member that is created after this time is enforced even if it never passes",
+		Message:            "older members can go out only once they have passed; members created since the opt-in can go out from the start",
 		ObservedGeneration: s.Object.GetGeneration(),
 		LastTransitionTime: s.EnforcingSince,
 	})
