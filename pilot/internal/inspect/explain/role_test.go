@@ -15,7 +15,7 @@ func TestAWithheldRoleNeedsALookUnlessItIsMeant(t *testing.T) {
 		troubled bool
 		next     string
 	}{
-		api.RoleConflict:       {true, "Make one of the two a replica"},
+		api.RoleConflict:       {true, "Make one of the two a standby"},
 		api.RoleSuperseded:     {true, "$ pilot-status undrain db"},
 		api.NeverSynced:        {true, "Repair its replication"},
 		api.ReplicationStopped: {true, "Repair its replication"},
