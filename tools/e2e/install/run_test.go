@@ -76,7 +76,7 @@ func TestDemoShowsEveryFeatureAndLeavesNothingBehind(t *testing.T) {
 		}
 	}
 	shows(`(?m)^db .* Drained `)
-	if result := paste("pilot-status describe db"); !strings.Contains(result.Stdout, "Health:      Drained: upgrade\n") {
+	if result := paste("pilot-status describe db"); !strings.Contains(result.Stdout, "Health:      Drained: upgrade") {
 		t.Errorf("describe: %v", result)
 	}
 	if result := paste("pilot-status history web-1"); !regexp.MustCompile(`web-1 +False +BadStatus `).MatchString(result.Stdout) {
