@@ -19,6 +19,9 @@ type reporter struct {
 	log    *slog.Logger
 	// failAfter is how long attempts may prove nothing before that is a failure.
 	failAfter time.Duration
+	damper    health.Damper
+	// verdict is the monitor's latest, damped.
+	verdict health.Verdict
 
 	// cause is why attempts prove nothing, and since when. It is empty while they do.
 	cause string
@@ -29,7 +32,7 @@ type reporter struct {
 }
 
 func newReporter(rules health.Rules, report func(health.Verdict), log *slog.Logger) *reporter {
-	return &reporter{report: report, log: log, failAfter: time.Duration(rules.FailureThreshold) * rules.Period}
+	return &reporter{report: report, log: log, damper: health.Damper{Damping: rules.Damping}, failAfter: time.Duration(rules.FailureThreshold) * rules.Period}
 }
 
 // attempted is the monitor's callback, which is never called twice at once.
@@ -40,11 +43,13 @@ func (p *reporter) attempted(r monitor.Report[struct{}]) {
 		p.provedNothing(r.Result)
 	case health.Passed, health.Failed:
 		p.cause = ""
+		last := p.verdict
+		p.verdict = p.damper.Step(r.Verdict, r.Result.Start)
 		// A failure below its threshold is no reason to go back to a healthy verdict.
-		confirmed := r.Result.Outcome == health.Passed || r.Verdict.Status == health.Unhealthy
-		if r.Verdict.Status != health.Undecided && (r.Changed || p.overruled && confirmed) {
+		confirmed := r.Result.Outcome == health.Passed || p.verdict.Status == health.Unhealthy
+		if p.verdict.Status != health.Undecided && (!p.verdict.Same(last) || p.overruled && confirmed) {
 			p.overruled = false
-			p.send(r.Verdict)
+			p.send(p.verdict)
 		}
 	}
 }

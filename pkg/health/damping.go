@@ -63,3 +63,23 @@ func (d Damping) Fall(p Penalty, now time.Time) Penalty {
 	points := min(p.points+1, 2*float64(d.Flaps))
 	return Penalty{points: points, at: now, flapping: p.flapping || points > float64(d.Flaps)-0.5}
 }
+
+// Damper damps the verdicts of a target whose every fall takes it out, as an agent's does.
+type Damper struct {
+	Damping Damping
+	penalty Penalty
+	last    Status
+}
+
+// Step takes the verdict after an attempt that began at now, and returns the one that stands.
+func (d *Damper) Step(v Verdict, now time.Time) Verdict {
+	d.penalty = d.Damping.Decay(d.penalty, now)
+	if d.last == Healthy && v.Status == Unhealthy {
+		d.penalty = d.Damping.Fall(d.penalty, now)
+	}
+	d.last = v.Status
+	if d.penalty.flapping {
+		return Damped(v)
+	}
+	return v
+}

@@ -2,14 +2,13 @@ package health
 
 import (
 	"testing"
-	"time"
 )
 
 func TestAnAnswerWithoutTheCredentialEndsARunAndDisprovesOnlyADeath(t *testing.T) {
 	rules := DefaultRules()
 	answered := Result{Outcome: Barred, Reason: InvalidProbe, Partial: true}
 	after := func(results ...Result) State {
-		s := Resume(Verdict{Status: Healthy}, false, rules, time.Time{})
+		s := Resume(Verdict{Status: Healthy}, false)
 		for _, result := range results {
 			s = s.Step(rules, result)
 		}

@@ -4,9 +4,7 @@ import "time"
 
 // State is what one target's results add up to. It is a value: Step returns the next.
 type State struct {
-	// verdict is what the thresholds say, before damping.
 	verdict Verdict
-	penalty Penalty
 	// rival is what the latest results say against the verdict, run times in a row.
 	rival Verdict
 	run   int
@@ -20,35 +18,23 @@ type State struct {
 // Resume returns the State of a target whose stored health is given. Such a target
 // flips only after a full threshold. If it has a startup probe, it is gated unless
 // what is stored shows that it has started before.
-func Resume(stored Verdict, hasStartup bool, rules Rules, now time.Time) State {
+func Resume(stored Verdict, hasStartup bool) State {
 	switch {
 	case stored.Status == Undecided, stored.Status == Unhealthy && (stored.Reason.IsHold() || stored.Reason == Starting):
 		return State{starting: hasStartup}
 	case stored.Status == Unhealthy && stored.Reason == Drained && hasStartup:
 		return State{starting: true} // A drain hides whether it had started.
 	default:
-		return State{verdict: stored, penalty: rules.Damping.Resume(stored, now)}
+		return State{verdict: stored}
 	}
 }
 
 // Starting reports whether the startup probe is the one to run.
 func (s State) Starting() bool { return s.starting }
 
-// Verdict returns the target's health. It is Undecided until results have made a
-// verdict, or confirmed the stored one.
+// Verdict returns the target's health, before any damping. It is Undecided until results
+// have made a verdict, or confirmed the stored one.
 func (s State) Verdict() Verdict {
-	switch {
-	case !s.own:
-		return Verdict{}
-	case s.penalty.flapping:
-		return Damped(s.verdict)
-	default:
-		return s.verdict
-	}
-}
-
-// Undamped returns what Verdict would be without damping.
-func (s State) Undamped() Verdict {
 	if !s.own {
 		return Verdict{}
 	}
@@ -86,8 +72,6 @@ func (s State) Step(rules Rules, result Result) State {
 	if s.starting {
 		return s.stepStartup(said)
 	}
-	s.penalty = rules.Damping.Decay(s.penalty, result.Start)
-
 	if s.run > 0 && s.continues(said) {
 		s.run++
 	} else {
@@ -97,10 +81,7 @@ func (s State) Step(rules Rules, result Result) State {
 	if s.run < s.threshold(rules, said) {
 		return s
 	}
-	if s.verdict.Status == Healthy && said.Status == Unhealthy {
-		s.penalty = rules.Damping.Fall(s.penalty, result.Start)
-	}
-	return State{verdict: said, own: true, penalty: s.penalty, partial: result.Partial}
+	return State{verdict: said, own: true, partial: result.Partial}
 }
 
 // OutForDead reports whether the target is unhealthy for a cause that an attempt without

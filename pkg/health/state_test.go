@@ -26,11 +26,17 @@ func resultOf(letter rune, at time.Time) Result {
 // play feeds results, gap apart, and spells the verdict after each: . is undecided, P
 // healthy, and other capitals start the reason of an unhealthy one.
 func play(rules Rules, stored Verdict, startup bool, results string, gap time.Duration) string {
-	state := Resume(stored, startup, rules, epoch())
+	state := Resume(stored, startup)
+	damper := Damper{Damping: rules.Damping, penalty: rules.Damping.Resume(stored, epoch()), last: stored.Status}
 	var verdicts strings.Builder
 	for i, letter := range results {
-		state = state.Step(rules, resultOf(letter, epoch().Add(time.Duration(i)*gap)))
-		verdicts.WriteByte((string(state.Verdict().Reason) + ".")[0])
+		result := resultOf(letter, epoch().Add(time.Duration(i)*gap))
+		state = state.Step(rules, result)
+		verdict := state.Verdict()
+		if verdict.Status != Undecided {
+			verdict = damper.Step(verdict, result.Start)
+		}
+		verdicts.WriteByte((string(verdict.Reason) + ".")[0])
 	}
 	return verdicts.String()
 }
@@ -77,7 +83,7 @@ func TestVerdictsFollowThresholds(t *testing.T) {
 func TestOnlyARunTowardsAFlipSetsTheGap(t *testing.T) {
 	fast, kubelet := DefaultRules(), DefaultRules()
 	kubelet.Recheck = 0
-	state := Resume(Verdict{Status: Healthy}, false, fast, epoch())
+	state := Resume(Verdict{Status: Healthy}, false)
 	for i, want := range []time.Duration{time.Second, time.Second, 0} {
 		state = state.Step(fast, resultOf('r', epoch()))
 		if state.Gap(fast) != want || state.Gap(kubelet) != 10*want {
@@ -96,9 +102,8 @@ func drawRules(t *rapid.T) Rules {
 func TestStatusIsThatOfTheLatestFullRun(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rules := drawRules(t)
-		rules.Damping = Damping{}
 		want := Status(rapid.IntRange(int(Healthy), int(Unhealthy)).Draw(t, "stored"))
-		state, evidence := Resume(Verdict{Status: want}, false, rules, epoch()), ""
+		state, evidence := Resume(Verdict{Status: want}, false), ""
 		for _, letter := range rapid.StringMatching(`[pprtvb]{1,60}`).Draw(t, "results") {
 			state = state.Step(rules, resultOf(letter, epoch()))
 			evidence += map[rune]string{'p': "+", 'r': "-", 't': "-"}[letter]

@@ -79,8 +79,8 @@ func (m *Monitor[K]) conclude(w *worker[K], result health.Result) (Report[K], bo
 		t.slow = w.long || result.Reason == health.Timeout
 		t.silent = result.Fault == health.Silence
 	}
-	before := t.state
 	if w.counts {
+		before := t.state
 		t.state = before.Step(rules, result)
 		// An attempt that outlasts its period is not the scheduler's lag.
 		t.next = later(now, m.nextLocked(&w.attempt, before, result, now))
@@ -89,8 +89,7 @@ func (m *Monitor[K]) conclude(w *worker[K], result health.Result) (Report[K], bo
 		t.worker = nil // The attempt is over, so there is nothing to end.
 		m.deleteLocked(t.key)
 	}
-	verdict := t.state.Verdict()
-	return Report[K]{Key: t.key, Result: result, Verdict: verdict, Undamped: t.state.Undamped(), Changed: !verdict.Same(before.Verdict())}, true
+	return Report[K]{Key: t.key, Result: result, Verdict: t.state.Verdict()}, true
 }
 
 func void(result health.Result, cause string) health.Result {

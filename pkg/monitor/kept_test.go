@@ -86,7 +86,7 @@ func TestABrokenConnectionIsFollowedByAnAttemptAndQuickRechecks(t *testing.T) {
 			for _, report := range reports {
 				at = append(at, report.Result.Start.Sub(broke).Milliseconds())
 			}
-			out := slices.ContainsFunc(reports, func(r Report[int]) bool { return r.Verdict.Status == health.Unhealthy })
+			out := slices.ContainsFunc(reports, func(r seen) bool { return r.Verdict.Status == health.Unhealthy })
 			if !slices.Equal(at, c.at) || out != c.out {
 				t.Errorf("%s: attempts at %v ms and out=%t, want %v and %t", name, at, out, c.at, c.out)
 			}

@@ -179,7 +179,7 @@ func TestAWaitAtABusyHostIsReported(t *testing.T) {
 	withRig(t, 0, func(t *testing.T, r *rig) {
 		r.add("a", 0, 1000, hangs, "10.1.0.1")
 		r.after(time.Minute, 0)
-		if r.count(0, 1000, func(r Report[int]) bool { return strings.Contains(r.Result.Message, hostIsBusy) }) == 0 {
+		if r.count(0, 1000, func(r seen) bool { return strings.Contains(r.Result.Message, hostIsBusy) }) == 0 {
 			t.Error("no report names the host's limit")
 		}
 	})

@@ -76,10 +76,6 @@ type Report[K comparable] struct {
 	Result health.Result
 	// Verdict is Undecided until results have made one, or confirmed the stored one.
 	Verdict health.Verdict
-	// Undamped is what Verdict would be without damping.
-	Undamped health.Verdict
-	// Changed is set when Verdict says something else than in the last report.
-	Changed bool
 }
 
 // Monitor probes a changing set of targets. Its methods do not block, and are safe
@@ -140,7 +136,7 @@ func (m *Monitor[K]) Put(key K, given Target) {
 		key:     key,
 		probe:   given.Probe,
 		startup: given.Startup,
-		state:   health.Resume(given.Stored, given.Startup != nil, given.Probe.Rules(), now),
+		state:   health.Resume(given.Stored, given.Startup != nil),
 		hash:    hashOf(given),
 		wasOut:  given.Stored.Status == health.Unhealthy,
 		once:    given.Once,

@@ -73,7 +73,7 @@ func TestAFailureIsConfirmedQuicklyUnlessTheProbeHasItsOwnTiming(t *testing.T) {
 		withRig(t, 0, func(t *testing.T, r *rig) {
 			r.healthy(0, c.probe, c.behaviour)
 			reports := r.after(time.Minute, 0)
-			flip := reports[slices.IndexFunc(reports, func(r Report[int]) bool { return r.Changed })]
+			flip := reports[slices.IndexFunc(reports, func(r seen) bool { return r.Changed })]
 			if got := flip.Result.End().Sub(reports[0].Result.Start); got != c.want {
 				t.Errorf("%s on a target that does %s: verdict after %v, want %v", c.probe, c.behaviour, got, c.want)
 			}
@@ -172,7 +172,7 @@ func TestOnceMakesOneAttemptAndAtOnceBringsTheFirstForward(t *testing.T) {
 		delayed, stored := r.check("{tcpSocket: {port: 80}, initialDelaySeconds: 5}", "pass.test"), health.Verdict{Status: health.Healthy}
 		r.Put(0, Target{Probe: delayed, Startup: r.check(defaults, "refuse.test"), Once: true})
 		r.Put(1, Target{Probe: delayed, Stored: stored, AtOnce: true})
-		if got := r.after(0, 1); len(got) != 1 || got[0].Undamped.Status != health.Healthy {
+		if got := r.after(0, 1); len(got) != 1 || got[0].Verdict.Status != health.Healthy {
 			t.Errorf("reports %+v, want a pass at once", got)
 		}
 		if now, later := r.after(0, 0), r.after(time.Minute, 0); len(now) != 1 || len(later) != 1 || now[0].Result.Outcome != health.Passed {

@@ -25,7 +25,7 @@ type rig struct {
 	t *testing.T
 
 	mu      sync.Mutex
-	reports map[int][]Report[int]
+	reports map[int][]seen
 	// kept has the connections of the probes that say "kept", in order.
 	kept []*connection
 	// running and peak count attempts, and held and peakHeld their sockets.
@@ -34,10 +34,16 @@ type rig struct {
 	servedUntil time.Time
 }
 
+// seen is a report, and whether its verdict says something else than the last one for its key.
+type seen struct {
+	Report[int]
+	Changed bool
+}
+
 func withRig(t *testing.T, concurrency int, test func(t *testing.T, r *rig)) {
 	t.Helper()
 	faketime.Test(t, func(t *testing.T) {
-		r := &rig{t: t, reports: map[int][]Report[int]{}}
+		r := &rig{t: t, reports: map[int][]seen{}}
 		r.Monitor = New(Options[int]{Probe: r.probe, Keep: r.keep, Concurrency: concurrency, Report: r.record})
 		go func() { _ = r.Run(t.Context()) }()
 		test(t, r)
@@ -47,7 +53,11 @@ func withRig(t *testing.T, concurrency int, test func(t *testing.T, r *rig)) {
 func (r *rig) record(report Report[int]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.reports[report.Key] = append(r.reports[report.Key], report)
+	var last health.Verdict
+	if earlier := r.reports[report.Key]; len(earlier) > 0 {
+		last = earlier[len(earlier)-1].Verdict
+	}
+	r.reports[report.Key] = append(r.reports[report.Key], seen{report, !report.Verdict.Same(last)})
 }
 
 func (r *rig) probe(ctx context.Context, check *probe.Check) health.Result {
@@ -133,7 +143,7 @@ func (r *rig) add(tenant string, first, n int, text, host string, edits ...func(
 func asNew(t *Target)  { t.Stored = health.Verdict{} }
 func asOnce(t *Target) { t.Once = true }
 
-func (r *rig) after(d time.Duration, key int) []Report[int] {
+func (r *rig) after(d time.Duration, key int) []seen {
 	time.Sleep(d)
 	synctest.Wait()
 	r.mu.Lock()
@@ -142,7 +152,7 @@ func (r *rig) after(d time.Duration, key int) []Report[int] {
 }
 
 // count returns how many reports of n targets from the key first on match.
-func (r *rig) count(first, n int, match func(Report[int]) bool) (count int) {
+func (r *rig) count(first, n int, match func(seen) bool) (count int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for key := first; key < first+n; key++ {
@@ -155,10 +165,10 @@ func (r *rig) count(first, n int, match func(Report[int]) bool) (count int) {
 	return count
 }
 
-func anyReport(Report[int]) bool { return true }
+func anyReport(seen) bool { return true }
 
-func changed(r Report[int]) bool { return r.Changed }
+func changed(r seen) bool { return r.Changed }
 
-func is(outcome health.Outcome) func(Report[int]) bool {
-	return func(r Report[int]) bool { return r.Result.Outcome == outcome }
+func is(outcome health.Outcome) func(seen) bool {
+	return func(r seen) bool { return r.Result.Outcome == outcome }
 }

@@ -99,7 +99,7 @@ type job struct {
 
 func (s *scheduler) Put(key *probes.Job, target monitor.Target) {
 	rules, now := target.Probe.Rules(), time.Now()
-	j := &job{key: key, entry: s.byKey[key.Target()], target: target, state: health.Resume(target.Stored, false, rules, now), next: now}
+	j := &job{key: key, entry: s.byKey[key.Target()], target: target, state: health.Resume(target.Stored, false), next: now}
 	switch {
 	case target.Once, target.AtOnce:
 	case target.Stored.Status == health.Undecided:
@@ -205,6 +205,6 @@ func (s *scheduler) conclude(j *job, result health.Result, counts bool) {
 			s.kept[e] = j
 		}
 	}
-	s.source.Report(monitor.Report[*probes.Job]{Key: j.key, Result: result, Verdict: j.state.Verdict(), Undamped: j.state.Undamped()})
+	s.source.Report(monitor.Report[*probes.Job]{Key: j.key, Result: result, Verdict: j.state.Verdict()})
 	s.wait(j)
 }

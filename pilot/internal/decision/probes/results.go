@@ -26,7 +26,7 @@ func (s *Source) Report(report monitor.Report[*Job]) {
 	job.history.add(report.Result)
 	job.noteCertificate(report.Result)
 	job.namespace.count(job, report.Result)
-	changed := job.take(report.Result, report.Undamped)
+	changed := job.take(report.Result, report.Verdict)
 	s.mu.Unlock()
 	if changed {
 		s.options.Changed(job.key)

@@ -81,7 +81,7 @@ func TestTheStatedTimeToEjectionIsWhatTheThresholdsTake(t *testing.T) {
 		}
 		rules, died := spec.Rules(), time.Unix(0, 0)
 		for _, attempt := range []time.Duration{0, rules.Timeout} {
-			state := health.Resume(health.Verdict{Status: health.Healthy}, false, rules, died)
+			state := health.Resume(health.Verdict{Status: health.Healthy}, false)
 			result := health.Result{Outcome: health.Failed, Start: died.Add(rules.Period), Latency: attempt}
 			for state = state.Step(rules, result); state.Verdict().Status != health.Unhealthy; state = state.Step(rules, result) {
 				result.Start = result.Start.Add(max(state.Gap(rules), attempt))
