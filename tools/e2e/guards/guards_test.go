@@ -16,7 +16,7 @@ import (
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.MainIsolated(m) }
+func TestMain(m *testing.M) { harness.MainIsolatedWithRace(m) }
 
 const (
 	up      = "True/ProbeSucceeded"

@@ -42,6 +42,9 @@ func MainWithRace(m *testing.M) { runTests(m, HasIstio(), true) }
 // are no namespaces, it runs them outside one.
 func MainIsolated(m *testing.M) { runTests(m, true, false) }
 
+// MainIsolatedWithRace is MainIsolated for programs built with the race detector.
+func MainIsolatedWithRace(m *testing.M) { runTests(m, true, true) }
+
 func runTests(m *testing.M, isolated, race bool) {
 	debug.SetGCPercent(400) // etcd and the embedded API server live here, and memory is cheaper than processor time.
 	shared = newSuite(race)
