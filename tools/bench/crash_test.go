@@ -37,7 +37,7 @@ spec:
 	createEntries(env, 0, servers, func(i int) (string, string) { return strings.Split(addresses[i], ":")[0], "http://:18080/healthz" })
 	replicas, stored := servePair(env), observe(env)
 	waitSettled(b, servers, replicas...)
-	peer, down := haproxyWatching(b, harness.FreeAddr(b), addresses, 50*time.Millisecond)
+	peer, down := haproxyWatching(b, harness.FreeAddr(b), 0, addresses, 50*time.Millisecond)
 	harness.StartOther(b, peer)
 	dropped := followIstiod(env, addresses)
 	time.Sleep(20 * time.Second) // Each target has been probed by its last owner by then.
@@ -92,14 +92,15 @@ func (s *sightings) of(server int) time.Time {
 }
 
 // haproxyWatching returns an HAProxy that checks the servers at our default period and timeout, and what its log will say.
-func haproxyWatching(b *testing.B, bind string, addresses []string, recheck time.Duration) (harness.Command, *sightings) {
+// It numbers them from first on.
+func haproxyWatching(b *testing.B, bind string, first int, addresses []string, recheck time.Duration) (harness.Command, *sightings) {
 	syslog, err := net.ListenPacket("udp", "127.0.0.1:0")
 	harness.Must(b, err)
 	b.Cleanup(func() { syslog.Close() })
 	var config strings.Builder
 	fmt.Fprintf(&config, "listen pay\n bind %s\n log %s local0\n option httpchk GET /healthz\n timeout check 1s", bind, syslog.LocalAddr())
 	for i, address := range addresses {
-		fmt.Fprintf(&config, "\n server %s %s check inter 10s fastinter %s fall 3", entryName(i), address, recheck)
+		fmt.Fprintf(&config, "\n server %s %s check inter 10s fastinter %s fall 3", entryName(first+i), address, recheck)
 	}
 	down, isDown := &sightings{at: map[int]time.Time{}}, regexp.MustCompile(`Server pay/vm-(\d+) is DOWN`)
 	go func() {

@@ -21,24 +21,35 @@ type silence struct {
 
 	// stricken lists each service's victims, by their number among all entries.
 	stricken [][]int
+	// down is when its HAProxy saw each server go.
+	down *sightings
 }
 
 // BenchmarkSilence times how long two replicas at their defaults take to store that all of a service's victims are out,
-// beside HAProxy at the same period and timeout with rechecks of 1 s. Each of the three has a network namespace of its own.
+// beside HAProxy at the same period and timeout with rechecks of 1 s. Each replica has a network namespace of its own, and so has HAProxy.
 func BenchmarkSilence(b *testing.B) {
 	silences := []*silence{
 		{name: "site-dark", services: 5, members: 14, victims: 12, limit: 0.6},
 		{name: "host-dark", services: 40, members: 2, victims: 1, limit: 1},
-		{name: "process-hangs", services: 40, members: 2, victims: 1, hangs: true, limit: 1},
+		{name: "process-hangs", services: 80, members: 2, victims: 1, hangs: true, limit: 1},
 	}
 	env := ownCluster(b)
+	host, err := harness.Network(b).NewHost(b.Context())
+	harness.Must(b, err)
+	b.Cleanup(func() { harness.Must(b, host.Close()) })
 	var apps []*harness.Target
 	for i, s := range silences {
+		first := len(apps)
 		apps = s.populate(env, i, apps)
-	}
-	var addresses []string
-	for _, app := range apps {
-		addresses = append(addresses, app.Addr)
+		var addresses []string
+		for _, app := range apps[first:] {
+			addresses = append(addresses, app.Addr)
+		}
+		// HAProxy spreads its checks over the period in the order of its servers. With one list for all,
+		// each silence would meet only a part of the period.
+		var peer harness.Command
+		peer, s.down = haproxyWatching(b, fmt.Sprint(host.Addr, ":", 8080+i), first, addresses, time.Second)
+		harness.StartOther(b, host.Command(peer))
 	}
 	probers := []harness.HostedServer{env.NewHostedServer(), env.NewHostedServer()}
 	for _, replica := range probers {
@@ -46,12 +57,6 @@ func BenchmarkSilence(b *testing.B) {
 	}
 	stored := observe(env)
 	waitSettled(b, len(apps), probers[0].Server, probers[1].Server)
-
-	host, err := harness.Network(b).NewHost(b.Context())
-	harness.Must(b, err)
-	b.Cleanup(func() { harness.Must(b, host.Close()) })
-	peer, down := haproxyWatching(b, host.Addr.String()+":8080", addresses, time.Second)
-	harness.StartOther(b, host.Command(peer))
 	probers = append(probers, harness.HostedServer{Host: host})
 	time.Sleep(20 * time.Second) // Each target has been probed by its last owner by then.
 
@@ -69,13 +74,13 @@ func BenchmarkSilence(b *testing.B) {
 			start := time.Now()
 			time.Sleep(25 * time.Second)
 			ours := s.meanDelay(b, "s-to-stored", start, func(i int) time.Time { return stored.flippedAt(entryName(i)) })
-			atMost(b, ours/s.meanDelay(b, "haproxy-s-to-down", start, down.of), s.limit, "x-haproxy")
+			atMost(b, ours/s.meanDelay(b, "haproxy-s-to-down", start, s.down.of), s.limit, "x-haproxy")
 		})
 	}
 }
 
 // populate adds the services and servers of the nth silence. Its victims are in 127.10+n.1.0/24. The services take
-// turns, because HAProxy spreads its checks over the period in the order of its servers.
+// turns, so that HAProxy spreads the members of each over the period, as it would if it had only that service.
 func (s *silence) populate(env *harness.Env, n int, apps []*harness.Target) []*harness.Target {
 	s.stricken = make([][]int, s.services)
 	for service := range s.services {
