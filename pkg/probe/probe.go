@@ -30,16 +30,14 @@ import (
 )
 
 // protocols is the table of all that a probe can do.
-func protocols() spec.Protocols {
-	return spec.Protocols{
-		http.Protocol(),
-		tcp.Protocol(),
-		grpc.Protocol(),
-		database.Postgres(),
-		database.MySQL(),
-		database.Redis(),
-		exec.Protocol(),
-	}
+var protocols = spec.Protocols{ //nolint:gochecknoglobals // It never changes, and every Spec points to its row.
+	http.Protocol(),
+	tcp.Protocol(),
+	grpc.Protocol(),
+	database.Postgres(),
+	database.MySQL(),
+	database.Redis(),
+	exec.Protocol(),
 }
 
 type (
@@ -67,11 +65,11 @@ type (
 
 // Parse reads a probe: a URL, or a ReadinessProbe in YAML or JSON with this
 // package's further fields. An error names the field at fault, and is one short line.
-func Parse(text string) (*Spec, error) { return protocols().Parse(text) }
+func Parse(text string) (*Spec, error) { return protocols.Parse(text) }
 
 // FromReadinessProbe converts the probe of a WorkloadGroup, under the same defaults and limits as Parse.
 func FromReadinessProbe(p *networkingv1alpha3.ReadinessProbe) (*Spec, error) {
-	return protocols().FromReadinessProbe(p)
+	return protocols.FromReadinessProbe(p)
 }
 
 // Connect returns a probe that passes when every one of the ports accepts a TCP connection.
@@ -89,7 +87,7 @@ func Connect(ports ...uint32) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	return protocols().All(greeting, connect)
+	return protocols.All(greeting, connect)
 }
 
 // New returns a Prober.

@@ -131,6 +131,16 @@ func (a *attempt) remember(p plan) {
 	a.part.written = written
 }
 
+// dropRepeated lets a written value go once a repeat has replaced it. Its functions may hold much of an old object.
+func (a *attempt) dropRepeated() {
+	for producer, written := range a.part.written {
+		value := a.values[producer]
+		if value != nil && value != written && value.repeats(written, a.part.section) {
+			a.part.written[producer] = value
+		}
+	}
+}
+
 // due reports whether p may be written now, and comes back for it if not.
 func (a *attempt) due(p plan) bool {
 	e, pacing, now := a.part.entry, &a.part.pacing, time.Now()
@@ -235,6 +245,7 @@ func (a *attempt) settle(p plan) error {
 	if p.err != nil {
 		return unmergeable{p.err}
 	}
+	a.dropRepeated()
 	if part.retry != nil && p.base.verbatim && !a.patched {
 		// The write that seemed to fail had gone through.
 		a.gate.answered()

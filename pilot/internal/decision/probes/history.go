@@ -1,7 +1,9 @@
 package probes
 
 import (
+	"math"
 	"slices"
+	"time"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -13,14 +15,25 @@ const keptSamples = 30
 type history struct {
 	last health.Result
 	// samples run from oldest to newest.
-	samples []api.Sample
+	samples []sample
+}
+
+// sample is an api.Sample in 16 bytes instead of 40, which saves a tenth of the memory of a probed entry.
+type sample struct {
+	unixNano      int64
+	latencyMicros uint32
+	outcome       health.Outcome
 }
 
 func (h *history) add(result health.Result) {
-	if len(h.samples) == keptSamples {
+	switch len(h.samples) {
+	case 0:
+		h.samples = make([]sample, 0, keptSamples)
+	case keptSamples:
 		h.samples = slices.Delete(h.samples, 0, 1)
 	}
-	h.samples = append(h.samples, api.Sample{At: result.Start, Latency: result.Latency, Outcome: result.Outcome})
+	latency := min(result.Latency.Microseconds(), math.MaxUint32)
+	h.samples = append(h.samples, sample{result.Start.UnixNano(), uint32(latency), result.Outcome})
 	h.last = result
 }
 
@@ -28,8 +41,13 @@ func (h *history) add(result health.Result) {
 func (s *Source) Describe(key api.Key, detail *api.Detail) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if job := s.jobs[key]; job != nil {
-		detail.Last = job.history.last
-		detail.Samples = slices.Clone(job.history.samples)
+	job := s.jobs[key]
+	if job == nil {
+		return
+	}
+	detail.Last = job.history.last
+	for _, kept := range job.history.samples {
+		latency := time.Duration(kept.latencyMicros) * time.Microsecond
+		detail.Samples = append(detail.Samples, api.Sample{At: time.Unix(0, kept.unixNano), Latency: latency, Outcome: kept.outcome})
 	}
 }

@@ -49,6 +49,8 @@ type Job struct {
 	// witness is set for a single attempt, which has none of the other fields.
 	witness *witness
 
+	// ended is set once the job is no longer its target's.
+	ended bool
 	// hasRole makes every pass news, since its time can settle a conflict.
 	hasRole bool
 	// mark ends the message of a pass. See api.Target.Mark.
@@ -92,6 +94,7 @@ func (s *Source) Start(t *api.Target, start api.Start) {
 		job.namespace.targets++
 	} else {
 		job.history = last.history
+		last.ended = true
 	}
 	s.jobs[t.Key] = job
 	s.mu.Unlock()
@@ -119,6 +122,7 @@ func (s *Source) Stop(key api.Key) {
 	job := s.jobs[key]
 	if job != nil {
 		delete(s.jobs, key)
+		job.ended = true
 		job.namespace.targets--
 		if job.namespace.targets == 0 {
 			delete(s.namespaces, key.Namespace)

@@ -19,7 +19,7 @@ func (s *Source) Report(report monitor.Report[*Job]) {
 		return
 	}
 	s.mu.Lock()
-	if s.jobs[job.key] != job {
+	if job.ended {
 		s.mu.Unlock()
 		return
 	}
