@@ -39,6 +39,7 @@ func NextRenewal() time.Duration { return RenewAfter - rand.N(RenewAfter/4) }
 type link interface {
 	// Probe makes one more exchange, and says whether the connection could take another.
 	Probe(ctx context.Context, a *Attempt) (f Finding, again bool)
+	// Release ends the connection, whose socket may then serve another.
 	Release()
 }
 
@@ -61,12 +62,29 @@ type Kept struct {
 	changes *rate.Limiter
 
 	mu     sync.Mutex
-	idle   map[*spec.Check]*keptConnection // one for the check, or for each in its list
-	roomy  map[*spec.Check]time.Time       // until when each one's server is known to have room for other callers
+	places []place // one for the check, or for each in its list
 	closed bool
 }
 
-// keptConnection belongs to whoever takes it out of Kept.idle.
+// place is what is kept of one check between attempts.
+type place struct {
+	check *spec.Check
+	idle  *keptConnection
+	// roomyUntil is until when the server is known to have room for other callers.
+	roomyUntil time.Time
+}
+
+func (k *Kept) placeLocked(c *spec.Check) *place {
+	for i := range k.places {
+		if k.places[i].check == c {
+			return &k.places[i]
+		}
+	}
+	k.places = append(k.places, place{check: c})
+	return &k.places[len(k.places)-1]
+}
+
+// keptConnection belongs to whoever takes it out of its place.
 type keptConnection struct {
 	link
 	socket  net.Conn
@@ -76,6 +94,7 @@ type keptConnection struct {
 	secrets SecretsSum    // of the values with which it was opened
 	stop    chan struct{} // ends the watch of a readingLink
 	intact  chan bool     // what the watch saw, if it was not the one to take the connection
+	stray   [1]byte       // what the watch reads into
 }
 
 // Keep returns a Kept for a check that reuses its connection, and otherwise nil. It does no I/O.
@@ -116,10 +135,10 @@ func (k *Kept) Close() {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, conn := range k.idle {
-		go k.drop(conn)
+	for _, p := range k.places {
+		go k.drop(p.idle)
 	}
-	k.idle = nil
+	k.places = nil
 	k.closed = true
 }
 
@@ -192,7 +211,10 @@ func (a *Attempt) reuse(ctx context.Context, conn *keptConnection) (f Finding, p
 		a.route = conn.route
 		f, again = conn.Probe(ctx, a)
 		passed = f.Outcome == health.Passed
-		again = untie() && again
+		if !untie() {
+			_ = conn.socket.Close() // so that it serves nobody else by the time that the function above runs
+			again = false
+		}
 	}
 	if !passed || !again || !a.owner.put(a.Check, conn) {
 		a.owner.discard(conn)
@@ -204,13 +226,11 @@ func (a *Attempt) reuse(ctx context.Context, conn *keptConnection) (f Finding, p
 func (k *Kept) put(c *spec.Check, conn *keptConnection) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.closed || k.idle[c] != nil {
+	p := k.placeLocked(c)
+	if k.closed || p.idle != nil {
 		return false
 	}
-	if k.idle == nil {
-		k.idle = map[*spec.Check]*keptConnection{}
-	}
-	k.idle[c] = conn
+	p.idle = conn
 	_ = conn.socket.SetDeadline(time.Time{}) // fails only if it is closed, which the watch sees
 	go k.watch(c, conn)
 	return true
@@ -220,11 +240,12 @@ func (k *Kept) put(c *spec.Check, conn *keptConnection) bool {
 func (k *Kept) take(c *spec.Check, only *keptConnection) *keptConnection {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	conn := k.idle[c]
+	p := k.placeLocked(c)
+	conn := p.idle
 	if only != nil && conn != only {
 		return nil
 	}
-	delete(k.idle, c)
+	p.idle = nil
 	return conn
 }
 
@@ -251,7 +272,6 @@ func (k *Kept) drop(conn *keptConnection) (intact bool) {
 func (k *Kept) discard(conn *keptConnection) {
 	_ = conn.socket.SetDeadline(time.Now().Add(goodbyeTime))
 	conn.Release()
-	_ = conn.socket.Close()
 	k.prober.kept.Dec()
 }
 
@@ -265,7 +285,7 @@ func (conn *keptConnection) wait() (intact bool) {
 			return true
 		}
 	}
-	_, err := conn.socket.Read(make([]byte, 1))
+	_, err := conn.socket.Read(conn.stray[:])
 	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 

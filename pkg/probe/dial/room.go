@@ -68,6 +68,9 @@ func (a *Attempt) beside(ctx context.Context, old *keptConnection) Finding {
 	impatience := time.AfterFunc(min(a.Spec.Timing.Timeout/4, maxPatience), func() { _ = old.socket.Close() })
 	f := a.anew(ctx)
 	prompt := impatience.Stop()
+	if !prompt {
+		_ = old.socket.Close() // so that it serves nobody else by the time that the function above runs
+	}
 	if f.Outcome == health.Failed {
 		// A firewall or a certificate may stop all new connections. Passes on old ones would then make this target look alone in failing.
 		a.era.Inc()
@@ -86,14 +89,11 @@ func (a *Attempt) beside(ctx context.Context, old *keptConnection) Finding {
 func (k *Kept) isRoomy(c *spec.Check, now time.Time) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return now.Before(k.roomy[c])
+	return now.Before(k.placeLocked(c).roomyUntil)
 }
 
 func (k *Kept) setRoomy(c *spec.Check, until time.Time) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.roomy == nil {
-		k.roomy = map[*spec.Check]time.Time{}
-	}
-	k.roomy[c] = until
+	k.placeLocked(c).roomyUntil = until
 }

@@ -150,7 +150,7 @@ func (l *http1Link) Probe(ctx context.Context, base *dial.Attempt) (f dial.Findi
 	return a.withRole(ctx, l.hop, ans.Finding), ans.reusable
 }
 
-func (l *http1Link) Release() { _ = l.conn.Close() }
+func (l *http1Link) Release() { socket.Release(l.conn) }
 
 // buffers is the memory of one HTTP/1 exchange.
 type buffers struct {

@@ -18,9 +18,8 @@ import (
 // one goroutine read from the connection while another writes.
 type DialFunc func(ctx context.Context, to netip.AddrPort, deadline time.Time, first []byte) (net.Conn, error)
 
-// Release is a cheaper Close, for a connection that no goroutine will touch again
-// and whose peer closes unprompted, as an HTTP server does when asked. (A peer on
-// this host that closes in answer to our FIN can be quick enough to cause TIME_WAIT.)
+// Release is a cheaper Close, for a connection that no goroutine will touch again. A peer on
+// this host that closes in answer to our FIN can be quick enough to cause TIME_WAIT.
 func Release(conn net.Conn) {
 	if reusable, ok := conn.(interface{ release() }); ok {
 		reusable.release()

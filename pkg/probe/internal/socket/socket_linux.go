@@ -15,8 +15,8 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/internal/sockets"
 )
 
-// maxIdle bounds the unconnected sockets that are kept, for each IP family.
-const maxIdle = 128
+// maxIdle bounds the unconnected sockets that are kept, for each IP family. It is as many as start together.
+const maxIdle = 512
 
 // New returns the cheapest DialFunc that this system has.
 //
@@ -75,6 +75,7 @@ func (d *dialer) take(ipv6, shared bool) (*conn, error) {
 	}
 	skipTimeWait(fd)
 	setOption(fd, syscall.TCP_NODELAY, 1)
+	// Letting the request carry the handshake's last ACK would save a packet, but behind a SYN proxy it costs 200 ms.
 	c := &conn{File: os.NewFile(fd, "probe"), idle: idle}
 	c.raw, _ = c.SyscallConn() // fails only for a nil File
 	c.read.step = c.tryRead
@@ -169,13 +170,17 @@ func (c *conn) Close() error {
 	return c.File.Close()
 }
 
-func (c *conn) loosen() bool { return c.untie == nil || c.untie() }
+func (c *conn) loosen() bool {
+	if c.untie != nil && c.untie() {
+		c.untie = nil
+	}
+	return c.untie == nil
+}
 
 // release keeps the socket if it is certain to be as good as new.
 func (c *conn) release() {
 	// If untie comes too late, abort is running and will close the socket.
 	if c.loosen() && c.raw.Control(c.disconnect) == nil && c.clean {
-		c.untie = nil
 		select {
 		case c.idle <- c:
 			return
