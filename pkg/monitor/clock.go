@@ -6,6 +6,8 @@ const (
 	// slot is the grain of the schedule. Attempts that start together share their
 	// wake-ups, which cost more than the attempts do.
 	slot = 25 * time.Millisecond
+	// phaseGrain is the least time between two phases of a period.
+	phaseGrain = 4 * slot
 	// heartbeat is the longest that the scheduler sleeps while attempts are running.
 	heartbeat = 50 * time.Millisecond
 	// jitter is how late the scheduler may wake on a machine that is merely busy.
@@ -15,7 +17,7 @@ const (
 // onPhase returns the first time after now at which a target with this hash is due.
 func onPhase(hash uint64, period time.Duration, now time.Time) time.Time {
 	period = max(period.Truncate(slot), slot)
-	phase := time.Duration(hash%uint64(period/slot)) * slot
+	phase := (time.Duration(hash%uint64(period/slot)) * slot).Truncate(phaseGrain)
 	return now.Add(period - (time.Duration(now.UnixNano())+period-phase)%period)
 }
 
