@@ -9,7 +9,11 @@ import (
 	"github.com/pilot-status/pilot-status/tools/e2e/harness"
 )
 
-const costPeriod = 2 * time.Second
+const (
+	costPeriod = 2 * time.Second
+	// warmUp outlasts what only a start costs: the last looks at its writes, and the growth of its pools.
+	warmUp = 15 * time.Second
+)
 
 // BenchmarkProbeCost compares the CPU per probe with HAProxy's, whose checks always open a new connection.
 func BenchmarkProbeCost(b *testing.B) {
@@ -36,10 +40,10 @@ func BenchmarkProbeCost(b *testing.B) {
 			waitSettled(b, c.targets, server)
 			peer := checkWithHAProxy(b, apps[1], c.targets)
 			rest(env)
-			time.Sleep(2 * costPeriod)
+			time.Sleep(warmUp)
 
 			costs := measureCosts(b, c.targets, [2]int{server.PID(), peer.PID()}, apps)
-			atMost(b, reportSpread(b, costs[0], "µs/probe")/reportSpread(b, costs[1], "haproxy-µs/probe"), c.limit, "x-haproxy")
+			atMost(b, reportMean(b, costs[0], "µs/probe")/reportMean(b, costs[1], "haproxy-µs/probe"), c.limit, "x-haproxy")
 			if report(b, peakMiB(b, peer.PID()), "haproxy-MiB"); c.name == "http-new" {
 				atMost(b, peakMiB(b, server.PID()), 115, "MiB")
 			} else {
@@ -66,10 +70,10 @@ func BenchmarkMeshCost(b *testing.B) {
 		server.WaitMetric(targets, "pilot_status_kept_connections")
 	}
 	rest(meshed)
-	time.Sleep(2 * costPeriod)
+	time.Sleep(warmUp)
 
 	costs := measureCosts(b, targets, [2]int{servers[0].PID(), servers[1].PID()}, apps)
-	atMost(b, reportSpread(b, costs[0], "µs/probe")/reportSpread(b, costs[1], "plain-µs/probe"), 2, "x-plain")
+	atMost(b, reportMean(b, costs[0], "µs/probe")/reportMean(b, costs[1], "plain-µs/probe"), 2, "x-plain")
 }
 
 func checkWithHAProxy(b *testing.B, app *responder, targets int) *harness.Process {

@@ -33,6 +33,17 @@ func reportSpread(b *testing.B, rounds []float64, unit string) float64 {
 	return quantile(rounds, 0.5)
 }
 
+// reportMean is reportSpread with the mean, for costs such as garbage collection that fall on only some rounds.
+func reportMean(b *testing.B, rounds []float64, unit string) (mean float64) {
+	for _, round := range rounds {
+		mean += round / float64(len(rounds))
+	}
+	report(b, slices.Min(rounds), unit+"-least")
+	report(b, mean, unit)
+	report(b, slices.Max(rounds), unit+"-most")
+	return mean
+}
+
 func quantile[T cmp.Ordered](values []T, q float64) T {
 	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)-1)+0.5)]
 }
