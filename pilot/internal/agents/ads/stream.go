@@ -2,6 +2,7 @@ package ads
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"strings"
 	"time"
@@ -20,6 +21,8 @@ const (
 	maxStatusLength = 1000
 )
 
+var errTooManyStreams = status.Errorf(codes.ResourceExhausted, "the connection opened more than %d streams a second", streamRate)
+
 func (s *Server) handle(stream call, at port) error {
 	err := s.admit(stream, at)
 	code := status.Code(err)
@@ -33,62 +36,99 @@ func (s *Server) handle(stream call, at port) error {
 	return status.Errorf(code, "%.*s", maxStatusLength, status.Convert(err).Message())
 }
 
+// admit stays on the stack for as long as an agent is connected. With the checks in functions of
+// their own, that stack fits 8 KiB and not 16.
 func (s *Server) admit(stream call, at port) error {
 	if !withinBudget(stream.Context()) {
-		return status.Errorf(codes.ResourceExhausted, "the connection opened more than %d streams a second", streamRate)
+		return errTooManyStreams
 	}
 	defer s.streams.Dec()
 	if s.streams.Inc() > int64(s.options.Limits.Streams+spareStreams) {
 		return s.quotas.full()
 	}
-	caller := api.Caller{Anonymous: true}
-	var refusal error
-	if at.secure {
-		caller, refusal = s.authenticate(stream.Context())
-		if outdated, ok := errors.AsType[outdatedError](refusal); ok {
-			caller = outdated.caller
-		} else if refusal != nil {
-			return refusal
-		}
+	v, err := s.identify(stream.Context(), at)
+	if err != nil {
+		return err
 	}
-	caller.AsksEveryReplica = at.byLabel
-	if refusal == nil {
-		refusal = s.quotas.take(caller)
-	}
-	wait := refusalTimeout
-	if refusal == nil {
-		defer s.quotas.release(caller)
-		wait = openingTimeout
-	}
-
+	defer s.leave(v)
 	in := listenTo(stream)
-	select {
-	case first, ok := <-in.first:
-		isAgent := ok && !strings.HasPrefix(first.GetTypeUrl(), debugPrefix)
-		switch {
-		case isAgent && at.byLabel:
-			return status.Error(codes.Unimplemented, "this port is for istioctl alone")
-		case isAgent && caller.Anonymous && !s.options.InsecureAgents:
-			return status.Error(codes.Unauthenticated,
-				"the plaintext port takes no agents: use the TLS port, or start the server with --insecure-agents")
-		case isAgent && refusal != nil:
-			s.options.Refused(caller, first.GetNode(), status.Convert(refusal).Message())
-			return refusal
-		case refusal != nil:
-			return refusal
-		case !ok:
-			return in.err
-		case !isAgent:
-			return s.debug(stream, caller, first, in)
-		}
-		if err := s.options.Agent(caller, first.GetNode(), in.reports); err != nil {
-			return err
-		}
-		return in.err
-	case <-time.After(wait):
-		return cmp.Or(refusal, status.Errorf(codes.DeadlineExceeded, "no request came within %v", openingTimeout))
+	first, err := s.awaitFirst(in, v, at)
+	switch {
+	case first == nil:
+		return err
+	case isDebug(first):
+		return s.debug(stream, v.caller, first, in)
+	}
+	if err := s.options.Agent(v.caller, first.GetNode(), in.reports); err != nil {
+		return err
+	}
+	return in.err
+}
+
+// visitor is who has opened a stream. Unless it has a refusal, it holds a place in the quotas.
+type visitor struct {
+	caller api.Caller
+	// refusal waits for the first request, which says whose entry should tell of it.
+	refusal error
+}
+
+func (s *Server) identify(ctx context.Context, at port) (*visitor, error) {
+	v := &visitor{caller: api.Caller{Anonymous: true}}
+	if at.secure {
+		v.caller, v.refusal = s.authenticate(ctx)
+	}
+	outdated, isOutdated := errors.AsType[outdatedError](v.refusal)
+	switch {
+	case isOutdated:
+		v.caller = outdated.caller
+	case v.refusal != nil:
+		return nil, v.refusal
+	}
+	v.caller.AsksEveryReplica = at.byLabel
+	if v.refusal == nil {
+		v.refusal = s.quotas.take(v.caller)
+	}
+	return v, nil
+}
+
+func (s *Server) leave(v *visitor) {
+	if v.refusal == nil {
+		s.quotas.release(v.caller)
 	}
 }
+
+// awaitFirst returns the first request of a stream that may go on, and otherwise nil and what to end it with.
+func (s *Server) awaitFirst(in *inbox, v *visitor, at port) (request, error) {
+	wait := openingTimeout
+	if v.refusal != nil {
+		wait = refusalTimeout
+	}
+	var first request
+	select {
+	case first = <-in.first:
+	case <-time.After(wait):
+		return nil, cmp.Or(v.refusal, status.Errorf(codes.DeadlineExceeded, "no request came within %v", openingTimeout))
+	}
+	isAgent := first != nil && !isDebug(first)
+	switch {
+	case isAgent && at.byLabel:
+		return nil, status.Error(codes.Unimplemented, "this port is for istioctl alone")
+	case isAgent && v.caller.Anonymous && !s.options.InsecureAgents:
+		return nil, status.Error(codes.Unauthenticated,
+			"the plaintext port takes no agents: use the TLS port, or start the server with --insecure-agents")
+	case isAgent && v.refusal != nil:
+		s.options.Refused(v.caller, first.GetNode(), status.Convert(v.refusal).Message())
+		return nil, v.refusal
+	case v.refusal != nil:
+		return nil, v.refusal
+	case first == nil:
+		return nil, in.err
+	default:
+		return first, nil
+	}
+}
+
+func isDebug(r request) bool { return strings.HasPrefix(r.GetTypeUrl(), debugPrefix) }
 
 // debug answers one request. It then leaves the closing to the caller, because istioctl
 // may take an end that follows its answer closely for a failure.
