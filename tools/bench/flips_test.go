@@ -56,14 +56,16 @@ func BenchmarkFlips(b *testing.B) {
 		}
 	}
 	for _, side := range []struct {
-		name  string
-		ours  bool
-		start func(*harness.Env) (address string)
+		name string
+		ours bool
+		// rounds are fewer where they are long, and no limit is near.
+		rounds int
+		start  func(*harness.Env) (address string)
 	}{
-		{"pilot-status", true, ours()},
-		{"pilot-status-unlimited", true, ours("--write-qps=10000")},
-		{"istiod", false, istiod()},
-		{"istiod-unlimited", false, istiod("--kubernetesApiQPS=10000", "--kubernetesApiBurst=10000")},
+		{"pilot-status", true, 20, ours()},
+		{"pilot-status-unlimited", true, 20, ours("--write-qps=10000")},
+		{"istiod", false, 4, istiod()},
+		{"istiod-unlimited", false, 4, istiod("--kubernetesApiQPS=10000", "--kubernetesApiBurst=10000")},
 	} {
 		b.Run(side.name, func(b *testing.B) {
 			if !side.ours {
@@ -73,7 +75,7 @@ func BenchmarkFlips(b *testing.B) {
 			createEntries(env, 0, flipping, agentEntries)
 			bareStored := bareEntries(env.Sibling())
 			fleet := connectAgents(env, flipping, side.start(env), agent.Credentials{Plaintext: true})
-			share := compareFlips(b, fleet, bareStored)
+			share := compareFlips(b, side.rounds, fleet, bareStored)
 			if !side.ours {
 				fleet.repeatAndChurn(b, math.Inf(1), math.Inf(1))
 				return
@@ -104,16 +106,19 @@ func flipBare(stored *observer, status health.Status) time.Duration {
 	})
 }
 
-// compareFlips returns the median rate of eight rounds, as a percentage of the bare one. It leaves the fleet healthy.
-func compareFlips(b *testing.B, fleet *agents, bareStored *observer) float64 {
-	var flips, bare []float64
-	for round := range 8 {
+// compareFlips returns the median of the rounds' rates, each as a percentage of the bare round just before it,
+// since the machine's speed drifts. It leaves the fleet healthy.
+func compareFlips(b *testing.B, rounds int, fleet *agents, bareStored *observer) float64 {
+	var flips, bare, shares []float64
+	for round := range rounds {
 		status := []health.Status{health.Unhealthy, health.Healthy}[round%2]
-		bare, flips = append(bare, flipBare(bareStored, status).Seconds()), append(flips, fleet.flip(status).Seconds())
+		bare = append(bare, flipBare(bareStored, status).Seconds())
+		flips = append(flips, fleet.flip(status).Seconds())
+		shares = append(shares, 100*bare[round]/flips[round])
 	}
-	share := 100 * reportSpread(b, bare, "bare-s/flip") / reportSpread(b, flips, "s/flip")
-	report(b, share, "%-of-bare-rate")
-	return share
+	reportSpread(b, bare, "bare-s/flip")
+	reportSpread(b, flips, "s/flip")
+	return reportSpread(b, shares, "%-of-bare-rate")
 }
 
 // compareIdleDelay flips one entry at a time, and leaves the fleet healthy.
