@@ -148,3 +148,20 @@ func TestACutOffReplicaWithAnEmptyShareMovesNothing(t *testing.T) {
 	p.wait(pay.members, up)
 	p.crash(pay.members[0])
 }
+
+func TestADarkHostIsFoundOnItsKeptConnectionWhateverThePeriod(t *testing.T) {
+	t.Parallel()
+	const hourly = `{periodSeconds: 3600, timeoutSeconds: 5, failureThreshold: 1, keepConnection: true, httpGet: {port: %d}}`
+	env := harness.Embedded(t)
+	p := newPool(env, env)
+	p.grow(1)
+	s := p.service(env, "pay").growTo(2, entry{probe: hourly})
+	p.wait(s.members, up)
+	p.replicas[0].WaitMetric(2, "pilot_status_kept_connections")
+
+	subnet, dark, lit := s.subnet(0)
+	p.expectFailure(dark...)
+	p.cut(network.Drop, subnet, p.replicas...)
+	p.wait(dark, timedOut, "False/Unreachable")
+	harness.Must(t, p.are(lit, up))
+}
