@@ -44,11 +44,8 @@ func BenchmarkProbeCost(b *testing.B) {
 
 			costs := measureCosts(b, c.targets, [2]int{server.PID(), peer.PID()}, apps)
 			atMost(b, reportMean(b, costs[0], "µs/probe")/reportMean(b, costs[1], "haproxy-µs/probe"), c.limit, "x-haproxy")
-			if report(b, peakMiB(b, peer.PID()), "haproxy-MiB"); c.name == "http-new" {
-				atMost(b, peakMiB(b, server.PID()), 115, "MiB")
-			} else {
-				report(b, peakMiB(b, server.PID()), "MiB")
-			}
+			report(b, peakMiB(b, peer.PID()), "haproxy-MiB")
+			atMost(b, peakMiB(b, server.PID()), 115+keptKiB*server.Metric("pilot_status_kept_connections")/1024, "MiB")
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -14,12 +15,17 @@ import (
 	"github.com/pilot-status/pilot-status/tools/sandbox"
 )
 
-// BenchmarkScale grows one fleet at the default period, and at last has half of it fail. BENCH_ENTRIES overrides its sizes.
+const (
+	// fleetMiB is the memory that 50,000 entries may take without kept connections.
+	fleetMiB = 550
+	// keptKiB is the memory that a kept connection may take. With one for each, 50,000 entries fit the chart's 1 GiB.
+	keptKiB = 9
+)
+
+// BenchmarkScale grows one fleet at the defaults. BENCH_ENTRIES overrides its sizes. At last half of the
+// fleet fails, under a replica that keeps no connections.
 func BenchmarkScale(b *testing.B) {
-	sizes := "1000,10000,50000"
-	if given := os.Getenv("BENCH_ENTRIES"); given != "" {
-		sizes = given
-	}
+	sizes := cmp.Or(os.Getenv("BENCH_ENTRIES"), "1000,10000,50000")
 	env, app, created := ownCluster(b), startResponder(b), 0
 	for text := range strings.SplitSeq(sizes, ",") {
 		entries, err := strconv.Atoi(text)
@@ -31,18 +37,25 @@ func BenchmarkScale(b *testing.B) {
 			waitSettled(b, entries, server)
 			rest(env.For(b))
 			measureFleet(b, server, app, entries)
-			if strings.HasSuffix(","+sizes, ","+text) {
-				report(b, peakMiB(b, server.PID()), "MiB-all-passing")
-				app.closeHalf()
-				waitSettled(b, entries/2, server)
-			}
-			atMost(b, peakMiB(b, server.PID()), 550*growth(entries)+keptKiB*float64(entries)/1024, "MiB")
+			kept := server.Metric("pilot_status_kept_connections")
+			atMost(b, peakMiB(b, server.PID()), fleetMiB*growth(entries)+keptKiB*kept/1024, "MiB")
 		})
 	}
+	b.Run("half-failing", func(b *testing.B) {
+		b.ReportMetric(0, "ns/op")
+		server := serveDirect(env.For(b), "--keep-connections=false")
+		harness.Eventually(b, func() error {
+			time.Sleep(time.Second)
+			if probes := server.Metric("pilot_status_probes_total"); probes < float64(created) {
+				return fmt.Errorf("%v of %d entries have been probed", probes, created)
+			}
+			return nil
+		})
+		app.closeHalf()
+		waitSettled(b, created/2, server)
+		atMost(b, peakMiB(b, server.PID()), fleetMiB*growth(created), "MiB")
+	})
 }
-
-// keptKiB is the memory that a kept connection may take.
-const keptKiB = 5
 
 // growth lets memory grow in proportion past the size for which its limit is stated.
 func growth(entries int) float64 { return max(1, float64(entries)/50_000) }
