@@ -22,7 +22,7 @@ type Action interface {
 }
 
 // Attempt is one run of a check. It belongs to one goroutine; work that fans out
-// takes copies.
+// takes copies. Nothing may use it once the run is over.
 type Attempt struct {
 	*Prober
 	*spec.Check

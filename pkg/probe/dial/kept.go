@@ -121,11 +121,7 @@ func defaultMaxKept() int {
 }
 
 // Probe is Prober.Probe. If ctx ends after it has returned, the connection stays.
-func (k *Kept) Probe(ctx context.Context) health.Result {
-	a := Attempt{Prober: k.prober, Check: k.check, owner: k}
-	result, _ := a.conclude(ctx)
-	return result
-}
+func (k *Kept) Probe(ctx context.Context) health.Result { return k.prober.probe(ctx, k.check, k) }
 
 // Close releases the connections without waiting for the network. Attempts that are
 // running or come later keep none. A nil Kept may be closed too.
@@ -292,6 +288,7 @@ func (conn *keptConnection) wait() (intact bool) {
 func (conn *keptConnection) endWatch() (intact bool) {
 	if conn.stop == nil {
 		_ = conn.socket.SetDeadline(time.Unix(1, 0))
+		return <-conn.intact
 	}
 	select {
 	case conn.stop <- struct{}{}:

@@ -62,6 +62,7 @@ type Prober struct {
 	identity IdentityFunc
 	Refusals Refusals
 	states   sync.Map // by type: see State
+	attempts sync.Pool
 }
 
 // State returns the Prober's one value of a type, in which a protocol keeps what it
@@ -116,8 +117,16 @@ func (p *Prober) Vet(c *spec.Check) (health.Result, bool) {
 
 // Probe makes one attempt, within the check's timeout, which starts once the name has
 // been looked up. If ctx ends first, the result is Void.
-func (p *Prober) Probe(ctx context.Context, c *spec.Check) health.Result {
-	a := Attempt{Prober: p, Check: c}
+func (p *Prober) Probe(ctx context.Context, c *spec.Check) health.Result { return p.probe(ctx, c, nil) }
+
+// probe reuses an Attempt, which would be half of the garbage of an HTTP probe.
+func (p *Prober) probe(ctx context.Context, c *spec.Check, owner *Kept) health.Result {
+	a, _ := p.attempts.Get().(*Attempt)
+	if a == nil {
+		a = &Attempt{}
+	}
+	defer p.attempts.Put(a)
+	*a = Attempt{Prober: p, Check: c, owner: owner}
 	result, _ := a.conclude(ctx)
 	return result
 }
