@@ -17,12 +17,12 @@ type target[K comparable] struct {
 	hash           uint64
 	// next is when the next regular attempt is due; due may be sooner, for a witness.
 	next, due time.Time
+	// voids counts the latest attempts in a row that proved nothing.
+	voids int
 	// failingSince is the start of the first of the latest failures in a row. It is zero after
 	// any other result, and while wasOut says that they began before the target was put.
 	failingSince time.Time
 	wasOut       bool
-	// voids counts the latest attempts in a row that proved nothing.
-	voids int
 	// slow and silent describe the last attempt.
 	slow, silent           bool
 	witness, once, deleted bool

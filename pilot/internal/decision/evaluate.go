@@ -59,7 +59,7 @@ func (c *Core) weighFailure(t *tracked, in *decide.Input) {
 		t.own.inquiry = &inquiry{since: e.Failure.Since}
 		c.hastenFellows(t.Key)
 	}
-	t.own.overload.failed(e.Failure, in.Now)
+	t.own.troubled().failed(e.Failure, in.Now)
 	hasVerdict := e.Verdict.Status == health.Unhealthy
 	c.inquire(t, guards.Subject{
 		Target:      t.Target,
@@ -112,7 +112,9 @@ func (c *Core) followUp(t *tracked, in decide.Input, next api.Decision) {
 		c.wakeAt(t, in.Now.Add(t.Probe.Rules().Period))
 	case !isIn:
 	case !wasIn:
-		t.own.overload.returned(in.ComesBack, e.Passes(), in.Now)
+		if in.ComesBack || t.own.overload != nil {
+			t.own.troubled().returned(in.ComesBack, e.Passes(), in.Now)
+		}
 		if e.Fails() {
 			c.mark(t.Key) // It has come in without a pass, so now the guards have a say.
 		}

@@ -20,6 +20,14 @@ type overload struct {
 	cameBackAt, troubledAt time.Time
 }
 
+// troubled returns the overload of a target that has had trouble.
+func (o *own) troubled() *overload {
+	if o.overload == nil {
+		o.overload = &overload{}
+	}
+	return o.overload
+}
+
 // returned notes that the member is back. One return for want of others may be any outage. It shows
 // an overload if the member passed while it was idle, or if the same has happened just before.
 func (o *overload) returned(forWantOfOthers, passes bool, now time.Time) {
@@ -48,8 +56,8 @@ func (o *overload) failed(failure api.Failure, now time.Time) {
 }
 
 // resume takes up an overload that a stored hold tells of.
-func (o *overload) resume(stored api.Hold, now time.Time) {
-	if stored.Cause() == api.Overloaded && !now.Before(o.neededUntil) {
+func (o *overload) resume(now time.Time) {
+	if !now.Before(o.neededUntil) {
 		*o = overload{fellMildly: true, since: now, neededUntil: now.Add(leastNeeded), troubledAt: now}
 	}
 }

@@ -41,9 +41,10 @@ type own struct {
 	// inquiry is set while the target fails and gets traffic.
 	inquiry *inquiry
 	// fell is set from when the target goes out until that is added to its penalty, or forgiven.
-	fell     bool
-	penalty  health.Penalty
-	overload overload
+	fell    bool
+	penalty health.Penalty
+	// overload is nil until the target has had trouble, as most never do.
+	overload *overload
 	// roleWantedAt is when a new Sighting was last asked for.
 	roleWantedAt time.Time
 }
@@ -182,7 +183,9 @@ func (c *Core) startOver(t *tracked, within time.Duration) {
 	}
 	t.own.source = source
 	t.own.penalty = t.damping().Resume(t.Stored.Health, time.Now())
-	t.own.overload.resume(t.Stored.Hold, time.Now())
+	if t.Stored.Hold.Cause() == api.Overloaded {
+		t.own.troubled().resume(time.Now())
+	}
 	decision := decide.Inherit(t.Stored)
 	c.options.Ledger.PutOwn(t.Target, &decision)
 	c.restart(t, decision, within)
