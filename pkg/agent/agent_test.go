@@ -40,6 +40,7 @@ func TestAWorkloadWhoseHostCannotProbeItDoesNotLookHealthy(t *testing.T) {
 	}
 	const cannot = "False the agent cannot probe: void"
 	passing, starved := phase{health.Passed, time.Minute}, phase{health.Void, time.Minute}
+	up, down := phase{health.Passed, 15 * time.Second}, phase{health.Failed, 15 * time.Second}
 	for name, c := range map[string]struct {
 		phases []phase
 		want   []string
@@ -49,6 +50,10 @@ func TestAWorkloadWhoseHostCannotProbeItDoesNotLookHealthy(t *testing.T) {
 		"and then fails": {[]phase{passing, starved, {health.Failed, time.Minute}}, []string{"True passed", cannot, "False failed"}},
 		"as configured":  {[]phase{passing, {health.Barred, time.Minute}, passing}, []string{"True passed", " the agent cannot probe: barred", "True passed"}},
 		"from the start": {[]phase{starved}, []string{cannot}},
+		"or keeps failing": {
+			[]phase{up, down, up, down, up, down, passing},
+			[]string{"True passed", "False failed", "True passed", "False failed", "True passed", "False " + health.Damped(health.Verdict{}).Message, "True passed"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			faketime.Test(t, func(t *testing.T) {
