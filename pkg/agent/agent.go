@@ -94,7 +94,7 @@ func bind(prober *probe.Prober, spec *probe.Spec, host probe.Endpoint) (*probe.C
 func (a *Agent) Run(ctx context.Context) error {
 	a.log.Info("probing", "probe", a.target.Probe.String(), "period", a.target.Probe.Rules().Period)
 	for _, warning := range a.target.Probe.Warnings() {
-		a.log.Warn("the probe may not prove what it should", "why", warning)
+		a.log.Warn("the probe may give a misleading result", "why", warning)
 	}
 	a.monitor.Put(struct{}{}, a.target)
 

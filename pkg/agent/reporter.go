@@ -60,7 +60,7 @@ func (p *reporter) provedNothing(result health.Result) {
 	}
 	if result.Message != p.cause {
 		p.cause = result.Message
-		p.log.Warn("an attempt proved nothing", "cause", p.cause)
+		p.log.Warn("an attempt counts neither as a pass nor as a failure", "cause", p.cause)
 	}
 	verdict := health.Verdict{Reason: result.Reason, Message: "the agent cannot probe: " + result.Message}
 	if result.Outcome == health.Void {

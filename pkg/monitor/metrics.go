@@ -23,7 +23,7 @@ func newMetrics(sockets, waiting func() float64) *metrics {
 	return &metrics{
 		probes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "pilot_status_probes_total",
-			Help: "Probe attempts, by what they proved.",
+			Help: "Probe attempts, by outcome.",
 		}, []string{"protocol", "outcome", "reason"}),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "pilot_status_probe_duration_seconds",

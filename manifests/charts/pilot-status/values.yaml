@@ -46,7 +46,7 @@ ambient: false
 keepConnections: true
 # Status writes per second, for each replica.
 writeQPS: 1000
-# The share of targets that must fail together for their failures to be held back. 0 turns the brake off.
+# Failures are held while more than this share of the fleet fails. 0 believes every probe, so that no service fails open either.
 brakeThreshold: 0.8
 
 gateways:

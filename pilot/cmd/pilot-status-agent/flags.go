@@ -53,7 +53,7 @@ func (f *flags) define() *pflag.FlagSet {
 	set.StringVar(&c.CAAddress, "ca-address", "", "`HOST:PORT` of istiod (15012), which issues and renews the agent's certificate; the token is needed only for the first")
 	set.StringVar(&c.CAServerName, "ca-server-name", "", "`NAME` in istiod's certificate (default: "+meshcert.DefaultServerName+")")
 	set.StringVar(&c.StateDir, "state-dir", "", "`FOLDER` that keeps the certificate from --ca-address across restarts")
-	set.DurationVar(&c.CertLifetime, "cert-lifetime", 0, "lifetime to ask --ca-address for; a host that is off for half of it may need a new token (default: istiod's, 24h)")
+	set.DurationVar(&c.CertLifetime, "cert-lifetime", 0, "lifetime of the certificate from --ca-address; a host that is off for half of it may need a new token (default: istiod's, 24h)")
 	set.BoolVar(&c.Plaintext, "plaintext", false, "use no TLS and no identity; the server needs --insecure-agents")
 
 	set.StringVarP(&w.Namespace, "namespace", "n", "", "`NAMESPACE` of the entry or group")
@@ -66,7 +66,7 @@ func (f *flags) define() *pflag.FlagSet {
 	set.StringToStringVar(&w.Labels, "label", nil, "`KEY=VALUE` label of a registered entry; may be repeated")
 
 	set.StringVar(&f.probe, "probe", "", "the `PROBE`: a URL such as http://localhost:8080/healthz, or a ReadinessProbe as YAML or JSON")
-	set.StringVar(&f.startup, "startup-probe", "", "a `PROBE` that must pass once before the other starts")
+	set.StringVar(&f.startup, "startup-probe", "", "a `PROBE` that must pass once before --probe starts")
 	set.TextVar(&f.level, "log-level", slog.LevelInfo, "`LEVEL`: debug, info, warn or error")
 	set.BoolVar(&f.version, "version", false, "print the version")
 	return set

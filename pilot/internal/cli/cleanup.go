@@ -46,7 +46,7 @@ func newCleanup(a *app) *cobra.Command {
 	var c cleanup
 	cmd := &cobra.Command{
 		Use:   "cleanup",
-		Short: "After an uninstall, put back in rotation all that is out but drains",
+		Short: "After an uninstall, put every entry that is not drained back in rotation",
 		Long: `istiod goes on obeying the last stored health, so without this an entry that was out at
 the uninstall stays out for good. The command waits until the replicas have stopped. It then
 lets every entry that is not drained have traffic, and removes the conditions that nobody

@@ -41,7 +41,7 @@ func newConvert(a *app) *cobra.Command {
 	c := &convertCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "convert (NAME... | --all | -f (FILE | FOLDER | -)...)",
-		Short: "Print manifests by which istiod follows a ServiceEntry's health",
+		Short: "Print a ServiceEntry's endpoints as entries, so that istiod can route by their health",
 		Long: `istiod cannot route by the health of a ServiceEntry's inline endpoints or DNS host.
 convert prints WorkloadEntries for the endpoints, or a WorkloadGroup that discovers the
 host's addresses, and then the ServiceEntry with a selector. It changes nothing.
@@ -58,7 +58,7 @@ ServiceEntry is refused; the others are still printed.`,
 	cmd.Flags().StringVarP(&c.namespace, "namespace", "n", "", "namespace of live ServiceEntries (default: the context's)")
 	cmd.Flags().BoolVar(&c.all, "all", false, "convert every ServiceEntry of the namespace")
 	cmd.Flags().IntVar(&c.step, "step", 0, "print only step 1 or only step 2")
-	cmd.Flags().BoolVar(&c.options.Ambient, "ambient", false, "add the label "+api.Routable+", by which ztunnel follows health")
+	cmd.Flags().BoolVar(&c.options.Ambient, "ambient", false, "add the label "+api.Routable+", so that ztunnel follows health")
 	cmd.Flags().StringVar(&c.options.Cluster, "cluster-name", "", "put this `name` in the selector, so that it takes no entries of other primary clusters")
 	cmd.Flags().BoolVar(&c.revert, "revert", false, "print converted ServiceEntries as they were")
 	return cmd

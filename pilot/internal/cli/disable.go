@@ -32,7 +32,7 @@ or another controller are left alone. A gateway's remote cluster is restored.`,
 	flags.selection.allMayBeNone = true
 	flags.bindEdits(cmd)
 	var optIn steer.OptIn
-	cmd.Flags().BoolVar(&optIn.ObserveOnly, "observe-only", false, "stop after the first step")
+	cmd.Flags().BoolVar(&optIn.ObserveOnly, "observe-only", false, "probe, but do not route by the results")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		listing, err := flags.list(cmd, args)
 		if err != nil {

@@ -27,7 +27,7 @@ func newDrain(a *app) *cobra.Command {
 		Use:   "drain [entries|services|groups|gateways] (NAME... | -l SELECTOR | --all)",
 		Short: "Take entries out of rotation, whatever their probes say",
 		Long: `Take entries, or all members of services, out of rotation until they are undrained or
---for has passed. A drain beats probes, agents and floors, and survives restarts.
+--for has passed. A drain overrides probes, agents and floors, and survives restarts.
 pilot-status has to be running for it to start: --wait makes sure that it has.
 
 It refuses to leave a service with no passing endpoint or below its floor, to touch somebody
@@ -48,7 +48,7 @@ always takes --yes or an answer, since the Services that exist only there vanish
 	d := &drainCommand{}
 	cmd.Flags().DurationVar(&d.length, "for", 0, "end the drain by itself after this long, as in 90m or 2h")
 	cmd.Flags().DurationVar(&d.settle, "settle", 0, "once the entries are out, wait this long for calls in flight; implies --wait")
-	return d.bind(a, cmd, "why, as the condition's message will show it", "wait until the entries are out of rotation")
+	return d.bind(a, cmd, "why it is drained, which describe and the page show", "wait until the entries are out of rotation")
 }
 
 func newUndrain(a *app) *cobra.Command {
@@ -71,7 +71,7 @@ func (d *drainCommand) bind(a *app, cmd *cobra.Command, reasonHelp, waitHelp str
 	d.options.Quiet = true
 	cmd.Flags().StringVar(&d.plans.Reason, "reason", "", reasonHelp)
 	cmd.Flags().BoolVar(&d.plans.Wait, "wait", false, waitHelp)
-	cmd.Flags().BoolVar(&d.safe, "safe", false, "after a warning, refuse even on a terminal, with --yes or in a dry run")
+	cmd.Flags().BoolVar(&d.safe, "safe", false, "fail on any warning, even on a terminal, with --yes or in a dry run")
 	cmd.RunE = d.execute
 	return cmd
 }

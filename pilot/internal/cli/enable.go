@@ -16,8 +16,8 @@ func newEnable(a *app) *cobra.Command {
 		Use:   "enable [entries|services|groups|gateways] (NAME... | -l SELECTOR | --all)",
 		Short: "Start checking entries or services, without dropping their traffic",
 		Long: `Opt entries in, in two steps. First an entry is observe-only: it is probed, and istiod
-ignores the result. Once it has passed its present probe it is enforced. So
-opting in drops no traffic, which setting the annotation to "true" by hand would.
+ignores the result. Once it has passed its present probe it is enforced. That drops
+no traffic, whereas an entry that you annotate with "true" is out until it passes.
 
 An entry that does not pass in time stays observe-only, and the exit code is 1. An
 enforced entry is left as it is. A service is annotated, and its members then take the
@@ -36,7 +36,7 @@ deploys.`,
 	flags.bindEdits(cmd)
 	flags.bindTimeout(cmd)
 	var optIn steer.OptIn
-	cmd.Flags().BoolVar(&optIn.ObserveOnly, "observe-only", false, "stop after the first step")
+	cmd.Flags().BoolVar(&optIn.ObserveOnly, "observe-only", false, "probe, but do not route by the results")
 	cmd.Flags().StringVar(&optIn.Probe, "probe", "", "store this `probe` with the opt-in, as a URL, YAML or JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("probe") && !api.IsWord(optIn.Probe, api.ProbeAgent) {

@@ -66,8 +66,8 @@ func newProbe(a *app) *cobra.Command {
 		Long: `Make one attempt from this machine and show where its time went. Nothing is stored. The
 exit code is 0 only for a pass. A replica may see the network differently.
 
-An entry is someone else's text, so its probe runs under a replica's default dial
-policy and never runs a command. A URL needs no cluster, and may also name loopback.`,
+Someone else may have written an entry's probe, so it never runs a command, and reaches
+loopback only with --allow-cidr. A URL needs no cluster, and may name loopback.`,
 		Example: `  pilot-status probe pay-1 -n shop
 
   # Try another probe on an entry before saving it

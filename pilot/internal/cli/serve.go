@@ -11,8 +11,8 @@ func newServe(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Probe entries and gateways, and store their health",
-		Long: `Run a replica. It probes every WorkloadEntry and Gateway that carries the annotation
-proxy.istio.io/health-checks-enabled, and keeps their Healthy conditions right.
+		Long: `Run a replica. It probes the entries, the members of services and the gateways that have
+opted in with proxy.istio.io/health-checks-enabled, and stores their health.
 Replicas that are started with the same --revision and --namespaces share the work.`,
 		Example: `  # Probe private addresses only, in two namespaces
   pilot-status serve --allow-cidr 10.0.0.0/8 --namespaces shop,billing`,

@@ -43,9 +43,9 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.LeaseNamespace, "lease-namespace", "", "namespace of the replicas' Leases (default: the pod's, else "+server.DefaultLeaseNamespace+")")
 	flags.BoolVar(&f.keepConnections, "keep-connections", true, "have HTTP and gRPC probes keep their connection, and probe at once when it breaks, unless a probe sets keepConnection")
 	flags.Float64Var(&o.WriteQPS, "write-qps", status.DefaultQPS, "most status writes per second")
-	flags.Float64Var(&o.BrakeThreshold, "brake-threshold", server.DefaultBrakeThreshold, "hold failures when more than this share of healthy targets fail together; 0 turns it off")
+	flags.Float64Var(&o.BrakeThreshold, "brake-threshold", server.DefaultBrakeThreshold, "hold failures while more than this share of the fleet fails; 0 believes every probe, so that no service fails open either")
 	flags.BoolVar(&f.manageEntries, "manage-entries", true, "annotate, label, create and delete WorkloadEntries, for services that ask for it")
-	flags.BoolVar(&o.Ambient, "ambient", false, "hide entries that are out from ztunnel, even if no namespace is seen to be in ambient mode")
+	flags.BoolVar(&o.Ambient, "ambient", false, "hide entries from ztunnel while they are out, even if no namespace is seen to be in ambient mode")
 	flags.StringSliceVar(&o.Networks, "networks", nil, "Istio networks that probes can dial (default: that of the Lease namespace, else all)")
 	flags.Func("dns-server", "IP `address`, and optionally port, of the DNS server to ask (default: the system's)", func(text string) (err error) {
 		o.Resolver, err = resolverAt(text)
@@ -68,7 +68,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 }
 
 func bindGatewayFlags(flags *pflag.FlagSet, o *server.GatewayOptions) {
-	flags.BoolVar(&o.All, "all-gateways", false, "check every Gateway of Istio's, annotated or not")
+	flags.BoolVar(&o.All, "all-gateways", false, "check every Gateway that Istio controls, annotated or not")
 	flags.BoolVar(&o.Status, "gateway-status", false, "write Gateway API status, for meshes where istiod does not")
 	flags.StringSliceVar(&o.Controllers, "gateway-controller", api.IstioControllers(), "Gateway API controller `names` that --gateway-status and --all-gateways act for")
 	flags.StringSliceVar(&o.Features, "gateway-features", nil, "`names` that replace a GatewayClass's built-in supportedFeatures")

@@ -30,7 +30,7 @@ func newSteeringFlags(a *app, cmd *cobra.Command, kinds ...fleet.Kind) *steering
 }
 
 func (f *steeringFlags) bindTimeout(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&f.options.Timeout, "timeout", defaultTimeout, "how long to wait; 0 looks once")
+	cmd.Flags().DurationVar(&f.options.Timeout, "timeout", defaultTimeout, "how long to wait; 0 checks once and does not wait")
 }
 
 // bindEdits adds the flags of the commands that change objects.

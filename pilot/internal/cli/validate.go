@@ -32,7 +32,7 @@ names its file, line, object and field. The exit code is 1 if there is an error.
 how long each probe may take to put a dead member out.
 
 Pass the server's --allow-cidr, --deny-cidr, --probe-tls-dir and --client-cert-namespaces
-to make what it would refuse an error.`,
+to get an error for each probe that it would refuse.`,
 		Example: `  pilot-status validate -f manifests/
   helm template ./shop | pilot-status validate -f - --strict
   kubectl get workloadentries,workloadgroups,serviceentries -A -o yaml | pilot-status validate -f -`,

@@ -16,7 +16,7 @@ health must be a result of its present spec and probe. For a service, so must th
 member. A held object does not count as healthy. When the time is up, the reason is printed
 and the exit code is 1.
 
-Health is not propagation: istiod may not have pushed the change to every proxy yet.`,
+istiod may need a moment more to tell every proxy.`,
 		Example: `  kubectl apply -f pay.yaml && pilot-status wait -l app=pay --timeout 2m
 
   pilot-status wait service/pay -n shop

@@ -23,7 +23,7 @@ func (f *Fleet) GatewayMetrics() prometheus.Collector {
 		fleet:   f,
 		states:  prometheus.NewDesc("pilot_status_gateways", "Gateways that this replica looks after, by stored health.", []string{"state"}, nil),
 		holds:   prometheus.NewDesc("pilot_status_gateway_holds", "Gateways of this replica whose stored health is not following probes.", []string{"reason"}, nil),
-		trouble: prometheus.NewDesc("pilot_status_gateway_trouble", "1 while a gateway of this replica is in a state that alerts name it for.", []string{"namespace", "kind", "name", "state"}, nil),
+		trouble: prometheus.NewDesc("pilot_status_gateway_trouble", "1 while a gateway of this replica is unhealthy, or failing but held.", []string{"namespace", "kind", "name", "state"}, nil),
 	}
 }
 

@@ -199,7 +199,7 @@ func (s *Shard) logMembers(v *view) {
 	if blind != nil {
 		log = log.With("blind", blind)
 	}
-	log.Info("the work is split anew")
+	log.Info("the replicas' shares have changed")
 }
 
 // announce calls the handlers after each change, and when time alone brings the fence down.

@@ -126,7 +126,7 @@ func (a *attempt) report(err error) {
 	switch {
 	case r.outcome == refused:
 		a.refusals.Do(func() {
-			a.log.Error("cannot store a change; this will not pass by itself", "part", a.part.section.String(), "resource", e.kind.label, "object", e.name.String(), "error", err)
+			a.log.Error("cannot store a change; someone has to correct the cause", "part", a.part.section.String(), "resource", e.kind.label, "object", e.name.String(), "error", err)
 		})
 	case r.backlog != nil:
 		a.backlogs.Do(func() {

@@ -43,7 +43,7 @@ func (in *Ingest) admit(s *session, entry *istiov1.WorkloadEntry) error {
 	case !in.options.Owns(entry):
 		return refuse("belongs to another revision")
 	case !in.checked(entry):
-		return refuse("is not checked: it lacks the annotation " + api.OptIn)
+		return refuse("is not checked: neither it nor its services have the annotation " + api.OptIn)
 	case ofIstiod && !in.ofHost(s, entry):
 		return refuse("belongs to istiod: it has the annotation " + api.IstioController)
 	case in.leftToOthers(entry):

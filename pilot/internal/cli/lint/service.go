@@ -76,7 +76,7 @@ func (l *linter) checkOwnEndpoints(o *object) {
 	if _, err := topology.OwnEndpoints(o.serviceEntry); err != nil {
 		l.note(Error, o, at.to(api.OptIn), "nothing can be probed: %v", err)
 	} else {
-		l.note(severity, o, at.to(api.OptIn), `%s To make it take effect, use "pilot-status convert".`, explain.InlineAdvice)
+		l.note(severity, o, at.to(api.OptIn), `%s To have istiod route by it, use "pilot-status convert".`, explain.InlineAdvice)
 	}
 }
 

@@ -19,7 +19,7 @@ func (l *Ledger) Collector() prometheus.Collector {
 	return gauges{
 		ledger:  l,
 		targets: prometheus.NewDesc("pilot_status_targets", "Targets that this replica looks after.", []string{"kind", "state"}, nil),
-		holds:   prometheus.NewDesc("pilot_status_holds", "Targets of this replica whose stored health is not following the evidence.", []string{"reason"}, nil),
+		holds:   prometheus.NewDesc("pilot_status_holds", "Targets of this replica whose stored health is held.", []string{"reason"}, nil),
 	}
 }
 

@@ -112,7 +112,7 @@ function notices() {
     server.staleView && `What is shown may be out of date. This replica has not heard from the API server since ${clock(server.staleView.since)} ` +
       `about ${server.staleView.resources.map((resource) => resource.split(".")[0]).join(", ")}.`,
     server.loading && "The replica is still reading from the API server, so targets may be missing.",
-    overloaded && `The prober is overloaded, and holds ${count(overloaded, "target")}.`,
+    overloaded && `pilot-status cannot keep up with its probes, so it holds the health of ${count(overloaded, "target")}.`,
     blindness(server.replicas),
     now() - Date.parse(server.unstoredSince) > unstoredAfter &&
       `The status of ${count(server.unstored, "object")} is waiting to be written. This page shows what is stored, as istiod sees it.`,

@@ -151,7 +151,7 @@ func (s *server) isSeniorTo(other *server) bool {
 
 func (s *server) planCandidate() outcome {
 	if s.isSuperseded() {
-		return withheld(api.RoleSuperseded, "this server claims to be the primary, but another one has replaced it, and it has not been a replica since")
+		return withheld(api.RoleSuperseded, "this server claims to be the primary, but another one has replaced it, and it has not been a standby since")
 	}
 	holder := s.findLeader((*server).holds)
 	goesFirst := func(other *server) bool {
@@ -174,13 +174,13 @@ func (s *server) planCandidate() outcome {
 func (s *server) planReplica() outcome {
 	switch s.sighting.Claim {
 	case health.NeverSynced:
-		return withheld(api.NeverSynced, "this replica has never had its primary's data")
+		return withheld(api.NeverSynced, "this standby has never had its primary's data")
 	case health.NoTraffic:
 		return withheld(api.NoRoleClaimed, "this server answers 503 to both role.primary and role.replica")
 	case health.NotFollowing:
 		primary := s.findLeader(func(other *server) bool { return other.holds() && other.sighting.Claim.Writes() })
 		if s.problem.Reason == api.ReplicationStopped || s.isSuperseded() || primary != nil && primary.outlasts(s) {
-			return withheld(api.ReplicationStopped, "this replica has stopped replicating, and may lack its primary's latest writes")
+			return withheld(api.ReplicationStopped, "this standby has stopped replicating, and may lack its primary's latest writes")
 		}
 		if primary != nil && !s.holds() {
 			return s.unchanged(primary)

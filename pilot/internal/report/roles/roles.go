@@ -51,7 +51,7 @@ type Keeper struct {
 func New(options Options) *Keeper {
 	withheld := prometheus.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "pilot_status_roles_withheld",
-		Help: "Entries of this replica's whose servers are up and have no role.",
+		Help: "Entries of this replica whose servers are up and have no role.",
 	}, []string{"namespace", "reason"})
 	return &Keeper{options: options, withheld: withheld, servers: map[api.Key]*server{}, services: map[api.Key]*service{}}
 }

@@ -186,7 +186,7 @@ func judgeRedis(line string) (note string, err error) {
 	case code == "-LOADING":
 		return "", notServing("the server is loading its data")
 	case code == "-MASTERDOWN":
-		return "", notServing("the replica has lost its primary")
+		return "", notServing("the standby has lost its primary")
 	case code == "-BUSY":
 		return "", notServing("the server is busy with a script")
 	case code == "-MISCONF":
