@@ -2,9 +2,12 @@ package api
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Annotations that stand beside Drain.
@@ -44,6 +47,8 @@ type DrainOrder struct {
 	// Until is zero for a drain with no end. That includes one whose end cannot be read,
 	// since a host must not return in the middle of its maintenance.
 	Until time.Time
+	// Problem says why an end that was meant cannot be read. It is stored beside the drain.
+	Problem Hold
 }
 
 // ReadDrain returns the drain of an object, or nil if it has none. The drain may have ended.
@@ -56,8 +61,15 @@ func ReadDrain(on Key, annotations map[string]string) *DrainOrder {
 	text, ends := annotations[DrainUntil]
 	tie := annotations[DrainUntilFor]
 	ofEarlierDrain := strings.HasPrefix(tie, text+" ") && tie != untilFor(text, reason)
-	if ends && !ofEarlierDrain {
-		order.Until, _ = ParseDrainUntil(text)
+	var err error
+	switch {
+	case ends && !ofEarlierDrain:
+		order.Until, err = ParseDrainUntil(text)
+	case Misspells(&metav1.ObjectMeta{Annotations: annotations}, DrainUntil):
+		err = errors.New("its name is misspelt, so the drain has no end")
+	}
+	if err != nil {
+		order.Problem = Invalid(fmt.Errorf("%s: %w", DrainUntil, err))
 	}
 	return order
 }

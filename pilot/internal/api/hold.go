@@ -15,6 +15,14 @@ type Hold struct {
 // Active reports whether there is a hold.
 func (h Hold) Active() bool { return h.Reason != "" }
 
+// Invalid returns the hold for an error in what a user wrote, or none without an error.
+func Invalid(err error) Hold {
+	if err == nil {
+		return Hold{}
+	}
+	return Hold{Reason: health.InvalidProbe, Message: Clean(err.Error())}
+}
+
 // Cause is why a failing member is kept in.
 type Cause uint8
 

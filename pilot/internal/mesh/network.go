@@ -42,7 +42,8 @@ func NetworkGatewayOf(gateway *gatewayv1.Gateway) NetworkGateway {
 	}
 	found := NetworkGateway{Network: gateway.Labels[NetworkLabel]}
 	stored := api.ReadGateway(gateway.Status.Conditions)
-	if !stored.Health.Reason.IsHold() && !stored.Hold.BarsProbe() && stored.Hold.Cause() != api.PeerPasses {
+	judged := !stored.Health.Reason.IsHold() && !stored.Hold.BarsProbe() && stored.Hold.Cause() != api.PeerPasses
+	if judged || stored.Health.Reason == health.Drained {
 		found.Status = stored.Health.Status
 	}
 	return found

@@ -150,6 +150,7 @@ func (d *Describer) gateway(o *fleet.Object, s *explain.Situation) {
 		return
 	}
 	d.replica(s, api.Placement{Key: s.Key})
+	d.drain(o, nil)
 	if text, set := s.GetAnnotations()[api.Probe]; set {
 		d.Out.Field("Probe", outline(text, "annotation "+api.Probe)...)
 	} else {

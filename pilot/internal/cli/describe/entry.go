@@ -122,12 +122,10 @@ func (d *Describer) drain(o *fleet.Object, inForce *api.DrainOrder) {
 	if inForce != nil && inForce.On != o.Key {
 		lines = append(lines, inForce.String())
 	}
-	annotations := o.GetAnnotations()
-	if own := api.ReadDrain(o.Key, annotations); own.InForce(time.Now()) {
+	if own := api.ReadDrain(o.Key, o.GetAnnotations()); own.InForce(time.Now()) {
 		lines = append(lines, own.Terms())
-		text, ends := annotations[api.DrainUntil]
-		if _, err := api.ParseDrainUntil(text); ends && err != nil {
-			lines = append(lines, fmt.Sprintf("%s: %v", api.DrainUntil, err))
+		if own.Problem.Active() {
+			lines = append(lines, own.Problem.Message)
 		}
 	} else if own != nil {
 		lines = append(lines, "ended "+age(own.Until)+" ago; it was "+own.Terms())

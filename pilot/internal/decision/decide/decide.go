@@ -10,6 +10,8 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -73,7 +75,7 @@ func (in Input) follow() (health.Verdict, api.Hold) {
 	case in.Last.Inherited && t.HasForeignHealth():
 		return health.Verdict{}, api.Hold{Reason: health.InvalidProbe, Message: foreignMessage}
 	case t.Drain != "" && t.Owner != api.OwnerIstiod:
-		return health.Verdict{Status: health.Unhealthy, Reason: health.Drained, Message: t.Drain}, api.Hold{}
+		return health.Verdict{Status: health.Unhealthy, Reason: health.Drained, Message: t.Drain}, ptr.Deref(t.DrainOrder, api.DrainOrder{}).Problem
 	case t.Gateway.Reason == health.OtherNetwork:
 		return t.Gateway, api.Hold{Reason: t.Gateway.Reason, Message: t.Gateway.Message}
 	case t.Problem.Active() && !t.FollowsGateway():

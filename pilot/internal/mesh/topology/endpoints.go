@@ -65,7 +65,7 @@ func (e *endpoints) follow(ctx context.Context, followed *Followed) {
 			if ctx.Err() != nil {
 				return
 			}
-			e.list(listed, invalid(err))
+			e.list(listed, api.Invalid(err))
 		}
 		select {
 		case <-followed.Changed:
@@ -112,7 +112,7 @@ func (e *endpoints) expand(of *mesh.Service, own []*networking.WorkloadEntry) []
 		case errors.Is(n.err, names.ErrNoAddress):
 			listed = append(listed, api.Endpoint{Name: host, Failure: api.Hold{Reason: health.DNSError, Message: n.err.Error()}})
 		case errors.Is(n.err, names.ErrTooMany):
-			listed = append(listed, api.Endpoint{Name: host, Failure: invalid(n.err)})
+			listed = append(listed, api.Endpoint{Name: host, Failure: api.Invalid(n.err)})
 		case n.err != nil && len(n.Addresses()) == 0:
 			listed = append(listed, api.Endpoint{Name: host, Failure: api.Hold{Reason: health.ProberOverloaded, Message: n.err.Error()}})
 		default:

@@ -80,7 +80,7 @@ func inlineTarget(of *mesh.Service, endpoint *networking.WorkloadEntry, address 
 		Unbraked: true,
 	}
 	if resolved.Owner != api.OwnerProber {
-		t.Problem = invalid(errors.New("only a WorkloadEntry can have an agent or another controller"))
+		t.Problem = api.Invalid(errors.New("only a WorkloadEntry can have an agent or another controller"))
 	}
 	// One address may be listed twice, with other ports or under two names.
 	t.Key.Name += fmt.Sprintf("@%.4x", sha256.Sum256([]byte(t.Probe.Key())))

@@ -69,14 +69,14 @@ func (s *subject) target() *api.Target {
 	case t.Owner != api.OwnerProber && t.Owner != api.OwnerAgent:
 	case typo != nil:
 		// Going on without the setting could let a failing or a drained member back in.
-		t.Problem = invalid(typo)
+		t.Problem = api.Invalid(typo)
 	case t.Owner == api.OwnerProber:
 		if err == nil {
 			err = s.bindProbes(t, given)
 		}
 		if err != nil {
 			t.Probe, t.Startup = nil, nil
-			t.Problem = invalid(err)
+			t.Problem = api.Invalid(err)
 		}
 		s.followGateway(t)
 	}
@@ -89,14 +89,6 @@ func (s *subject) target() *api.Target {
 	s.steerAmbient(t)
 	t.Placement = s.placement(t)
 	return t
-}
-
-// invalid returns the hold for an error in what a user wrote, or none without an error.
-func invalid(err error) api.Hold {
-	if err == nil {
-		return api.Hold{}
-	}
-	return api.Hold{Reason: health.InvalidProbe, Message: api.Clean(err.Error())}
 }
 
 // all returns the entry's group, then its other services.

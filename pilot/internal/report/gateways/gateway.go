@@ -78,10 +78,7 @@ func (g *gateway) setProbe(text string) {
 
 // judge has a Gateway's instances probed, and sums up what is known of them.
 func (r *Reporter) judge(g *gateway, s subject) judgement {
-	problem := g.problem
-	if typo := api.Typo(s.object, false); typo != nil {
-		problem = api.Hold{Reason: health.InvalidProbe, Message: api.Clean(typo.Error())}
-	}
+	problem := cmp.Or(api.Invalid(api.Typo(s.object, false)), g.problem)
 	if problem.Active() {
 		r.probes.assign(g.key, nil)
 		return judgement{hold: problem}

@@ -150,5 +150,5 @@ func parseProbe(text string) (*probe.Spec, api.Hold) {
 }
 
 func invalidProbe(err error) api.Hold {
-	return api.Hold{Reason: health.InvalidProbe, Message: api.Clean(api.Probe + ": " + err.Error())}
+	return api.Invalid(fmt.Errorf("%s: %w", api.Probe, err))
 }

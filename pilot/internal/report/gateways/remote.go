@@ -3,6 +3,7 @@ package gateways
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/atomic"
@@ -84,15 +85,20 @@ func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
 	case withdrawn && !off && problem == "":
 		return judgement{} // It is about to be switched on.
 	case withdrawn && drained:
-		found = judgement{verdict: out(health.Drained, cluster+" is "+drain.Terms())}
+		found = judgement{verdict: out(health.Drained, cluster+" is "+drain.Terms()), hold: drain.Problem}
 		// A drain hides the probe's result, so the hold tells the next replica that there is no proof.
 		if !m.proven && !m.down {
-			found.hold = api.Hold{Reason: health.Unproven, Message: "its probe has not passed yet, so its cluster returns when the drain ends, even if it fails"}
+			const unproven = "its probe has not passed yet, so its cluster returns when the drain ends, even if it fails; "
+			found.hold = api.Hold{Reason: health.Unproven, Message: strings.TrimSuffix(unproven+drain.Problem.Message, "; ")}
 		}
 	case withdrawn && found.verdict.Status != health.Undecided:
 		found.verdict = out(health.Withdrawn, fmt.Sprintf("%s is withdrawn until this gateway has passed for %s; %s", cluster, m.wait, found.verdict.Message))
 	case len(found.failing) > 0:
 		found.hold = m.cause().Hold(cluster+" is not withdrawn", found.verdict)
+	}
+	// The right to clear a Gateway's annotations is the right to change its listeners, so we lack it.
+	if drain != nil && !drained && found.verdict.Status != health.Undecided {
+		found.verdict.Message += "; its drain ended at " + api.FormatTime(drain.Until) + ", and `pilot-status undrain` removes the annotations"
 	}
 	if problem != "" && (found.verdict.Status != health.Undecided || g.decision.Health.Status != health.Undecided) {
 		found.hold = api.Hold{Reason: health.CannotWithdraw, Message: api.Clean("Secret " + secret + " " + problem)}
@@ -138,7 +144,7 @@ func showsProof(stored api.Stored) bool {
 	case stored.Health.Status == health.Healthy:
 		return true
 	case stored.Health.Reason == health.Drained:
-		return !stored.Hold.Active()
+		return !stored.Hold.Active() || stored.Hold.Reason == health.InvalidProbe
 	default:
 		return stored.Hold.Failing() && stored.Hold.Cause() != api.NewProbe
 	}

@@ -33,9 +33,7 @@ func (r *Reporter) conditionsLocked(s *service) (status.Conditions, bool) {
 	default:
 		return s.Stored.Withdrawal(s.Key.Kind)
 	}
-	if typo := api.Typo(s.Object, true); typo != nil {
-		d.Hold = api.Hold{Reason: health.InvalidProbe, Message: typo.Error()}
-	}
+	d.Hold = cmp.Or(api.Invalid(api.Typo(s.Object, true)), d.Hold)
 	d.Generation = s.Object.GetGeneration()
 	d.Health.Message, d.Hold.Message = api.Clean(d.Health.Message), api.Clean(d.Hold.Message)
 	return s.withOptInTime(d.Conditions(s.Key.Kind, d.Generation)), d != api.Decision{Generation: d.Generation}
