@@ -3,7 +3,6 @@ package api
 import (
 	"slices"
 	"time"
-	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -25,39 +24,13 @@ type Transition struct {
 	By Owner
 }
 
-// Change is a Transition as a History keeps it, in little space: every target has some.
+// Change is what a History keeps of a Transition.
 type Change struct {
-	unixMicro int64
-	state     unique.Handle[changedTo]
-	message   string
+	At     time.Time
+	Health health.Verdict
+	Hold   Hold
+	By     Owner
 }
-
-// changedTo is the part of a Change that many have in common.
-type changedTo struct {
-	status health.Status
-	reason health.Reason
-	hold   Hold
-	by     Owner
-}
-
-// NewChange returns the change to a verdict and a hold. The time and the owner may be zero, if they are not known.
-func NewChange(at time.Time, verdict health.Verdict, hold Hold, by Owner) Change {
-	return Change{at.UnixMicro(), unique.Make(changedTo{verdict.Status, verdict.Reason, hold, by}), verdict.Message}
-}
-
-// At returns the time of the change, in UTC.
-func (c Change) At() time.Time { return time.UnixMicro(c.unixMicro).UTC() }
-
-// Health returns the verdict after the change, without its time.
-func (c Change) Health() health.Verdict {
-	return health.Verdict{Status: c.state.Value().status, Reason: c.state.Value().reason, Message: c.message}
-}
-
-// Hold returns the hold after the change.
-func (c Change) Hold() Hold { return c.state.Value().hold }
-
-// By returns who decided.
-func (c Change) By() Owner { return c.state.Value().by }
 
 // History is an object's latest changes, from oldest to newest. It is never modified.
 type History []Change

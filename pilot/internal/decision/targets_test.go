@@ -203,7 +203,7 @@ func TestHistoryIsBoundedAndInOrder(t *testing.T) {
 		if last.At.Sub(first.At) != 29*time.Second || last.Outcome != health.Failed || last.Latency != time.Millisecond {
 			t.Errorf("samples run from %+v to %+v", first, last)
 		}
-		if got := detail.Transitions[9]; detail.Transitions[8].Health().Status != health.Healthy || got.Health().Reason != health.ConnectionRefused {
+		if got := detail.Transitions[9]; detail.Transitions[8].Health.Status != health.Healthy || got.Health.Reason != health.ConnectionRefused {
 			t.Errorf("the last transition is %+v", got)
 		}
 	})

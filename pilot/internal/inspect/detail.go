@@ -65,9 +65,9 @@ func (r *record) withDecided(stored []Transition, decided api.History) []Transit
 	if len(decided) == 0 {
 		return stored
 	}
-	merged := slices.DeleteFunc(stored, func(t Transition) bool { return !t.At.Before(decided[0].At()) })
+	merged := slices.DeleteFunc(stored, func(t Transition) bool { return !t.At.Before(decided[0].At) })
 	for _, d := range decided {
-		t := r.transitionOf(explain.State{Start: d.At(), Health: d.Health(), Hold: d.Hold()}, d.By())
+		t := r.transitionOf(explain.State{Start: d.At, Health: d.Health, Hold: d.Hold}, d.By)
 		// A stored time is cut to the second, so the same transition can be in both lists.
 		if n := len(merged) - 1; n >= 0 && merged[n].State == t.State && merged[n].Reason == t.Reason && merged[n].Hold.Reason == t.Hold.Reason {
 			continue

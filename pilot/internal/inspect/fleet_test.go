@@ -171,8 +171,8 @@ func TestTheProbingReplicaAddsWhatIsNotStoredYet(t *testing.T) {
 		Last:    health.Result{Outcome: health.Failed, Reason: health.Timeout, Start: first, Latency: 1500 * time.Microsecond},
 		Samples: []api.Sample{{At: first, Latency: time.Second, Outcome: health.Failed}},
 		Transitions: api.History{
-			api.NewChange(first, passing().Health, api.Hold{}, api.OwnerProber),
-			api.NewChange(first.Add(time.Minute), failing().Health, api.Hold{}, api.OwnerProber),
+			{At: first, Health: passing().Health, By: api.OwnerProber},
+			{At: first.Add(time.Minute), Health: failing().Health, By: api.OwnerProber},
 		},
 	}
 	got := w.mustDetail(t, key)

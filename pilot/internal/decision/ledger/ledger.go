@@ -48,7 +48,7 @@ func (l *Ledger) PutOwn(target *api.Target, decision *api.Decision, transitions 
 	r.target = target
 	r.decision = decision
 	for _, t := range transitions {
-		r.transitions = r.transitions.With(api.NewChange(t.At, t.Health, t.Hold, t.By), keptTransitions)
+		r.transitions = r.transitions.With(api.Change{At: t.At, Health: t.Health, Hold: t.Hold, By: t.By}, keptTransitions)
 	}
 }
 

@@ -54,7 +54,7 @@ type Reporter struct {
 
 	mu       sync.Mutex
 	services map[api.Key]*service
-	members  map[api.Key]member
+	members  map[api.Key]*api.Target
 	// decisions are those about inline endpoints.
 	decisions map[api.Key]api.Decision
 }
@@ -70,6 +70,24 @@ type member struct {
 	routable bool
 	// reachedBy are the services whose ambient callers reach it although it is out.
 	reachedBy []api.Key
+}
+
+// memberOf takes nil for an entry that is not counted.
+func memberOf(target *api.Target) member {
+	if target == nil {
+		return member{}
+	}
+	m := member{
+		Standing:    mesh.StandingOfTarget(target),
+		holdMessage: target.Stored.Hold.Message,
+		services:    target.Serves,
+		waiting:     target.Enforce && !target.Enforced,
+		routable:    (target.Routable || target.Hides) && target.Enforced,
+	}
+	if !m.InRotation && m.State != mesh.Pending {
+		m.reachedBy = target.IgnoredBy
+	}
+	return m
 }
 
 // service is all that is known of one service.
@@ -99,7 +117,7 @@ func New(options Options) *Reporter {
 		options:   options,
 		work:      kube.NewWorklist[api.Key, struct{}](),
 		services:  map[api.Key]*service{},
-		members:   map[api.Key]member{},
+		members:   map[api.Key]*api.Target{},
 		decisions: map[api.Key]api.Decision{},
 	}
 }
@@ -112,22 +130,10 @@ func (r *Reporter) PutService(key api.Key, current *api.Service) {
 }
 
 // Put counts an entry in its services.
-func (r *Reporter) Put(target *api.Target) {
-	m := member{
-		Standing:    mesh.StandingOfTarget(target),
-		holdMessage: target.Stored.Hold.Message,
-		services:    target.Serves,
-		waiting:     target.Enforce && !target.Enforced,
-		routable:    (target.Routable || target.Hides) && target.Enforced,
-	}
-	if !m.InRotation && m.State != mesh.Pending {
-		m.reachedBy = target.IgnoredBy
-	}
-	r.replace(target.Key, m)
-}
+func (r *Reporter) Put(target *api.Target) { r.replace(target.Key, target) }
 
 // Delete stops counting an entry.
-func (r *Reporter) Delete(key api.Key) { r.replace(key, member{}) }
+func (r *Reporter) Delete(key api.Key) { r.replace(key, nil) }
 
 // Touch looks again at services whose pods or unchecked entries may have changed.
 func (r *Reporter) Touch(services ...api.Key) { r.work.Mark(services...) }
@@ -150,17 +156,18 @@ func (r *Reporter) Resync() {
 	}
 }
 
-func (r *Reporter) replace(key api.Key, m member) {
+func (r *Reporter) replace(key api.Key, target *api.Target) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	last := r.members[key]
-	if r.members[key] = m; len(m.services) == 0 {
+	last, m := memberOf(r.members[key]), memberOf(target)
+	r.members[key] = target
+	if len(m.services) == 0 {
 		delete(r.members, key)
 	}
 	gone, come := last.services, m.services
 	if m.Standing == last.Standing && m.holdMessage == last.holdMessage && m.waiting == last.waiting && m.routable == last.routable &&
 		slices.Equal(m.reachedBy, last.reachedBy) {
-		gone, come = difference(last.services, m.services)
+		gone, come = without(gone, come), without(come, gone)
 	}
 	for _, of := range gone {
 		r.touchLocked(of).add(of, key.Name, last, -1)
@@ -170,20 +177,12 @@ func (r *Reporter) replace(key api.Key, m member) {
 	}
 }
 
-// difference returns the keys that only a has, and those that only b has. Both are in the
-// order of Target.Services.
-func difference(a, b []api.Key) (onlyA, onlyB []api.Key) {
-	for len(a) > 0 && len(b) > 0 {
-		switch order := api.CompareServices(a[0], b[0]); {
-		case order < 0:
-			onlyA, a = append(onlyA, a[0]), a[1:]
-		case order > 0:
-			onlyB, b = append(onlyB, b[0]), b[1:]
-		default:
-			a, b = a[1:], b[1:]
-		}
-	}
-	return slices.Concat(onlyA, a), slices.Concat(onlyB, b)
+// without returns the keys that only a has. Those of b are in the order of Target.Services.
+func without(a, b []api.Key) []api.Key {
+	return slices.DeleteFunc(slices.Clone(a), func(key api.Key) bool {
+		_, found := slices.BinarySearchFunc(b, key, api.CompareServices)
+		return found
+	})
 }
 
 func (r *Reporter) touchLocked(key api.Key) *service {
@@ -214,7 +213,8 @@ func (s *service) add(key api.Key, name string, m member, sign int) {
 	if sign > 0 && slices.Contains(m.reachedBy, key) {
 		s.reached[name] = true
 	}
-	if delete(s.waiting, name); m.waiting && sign > 0 {
+	delete(s.waiting, name)
+	if m.waiting && sign > 0 {
 		s.waiting[name] = m.Standing
 	}
 }
