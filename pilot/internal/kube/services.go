@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,7 +32,7 @@ func trimService(service *corev1.Service) *corev1.Service {
 	// A load balancer's addresses are kept here too, since the status is only what we write.
 	trimmed.Spec.ExternalIPs = service.Spec.ExternalIPs
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
-		trimmed.Spec.ExternalIPs = append(trimmed.Spec.ExternalIPs, ingress.IP)
+		trimmed.Spec.ExternalIPs = append(trimmed.Spec.ExternalIPs, cmp.Or(ingress.IP, ingress.Hostname))
 	}
 	return trimmed
 }

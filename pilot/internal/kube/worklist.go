@@ -1,37 +1,43 @@
 package kube
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
-// Worklist knows which subjects must be evaluated again. An evaluation declares the
-// inputs that it reads, so a change reaches just the subjects that depend on it. Its
-// methods never block and are safe for concurrent use.
-type Worklist[Subject, Input comparable] struct {
+// Worklist knows which subjects must be evaluated again. One goroutine evaluates them, and each
+// evaluation declares the inputs that it reads, so a change reaches just the subjects that depend
+// on it. An input is any comparable value. Only Wait blocks, and all is safe for concurrent use.
+type Worklist[Subject comparable] struct {
 	wake wake.Signal
 
-	mu      sync.Mutex
-	dirty   map[Subject]struct{}
-	readers map[Input]map[Subject]struct{}
-	reads   map[Subject][]Input
+	mu     sync.Mutex
+	dirty  map[Subject]struct{}
+	alarms map[Subject]*time.Timer
+	// current is the subject that was last begun.
+	current Subject
+	readers map[any]map[Subject]struct{}
+	reads   map[Subject][]any
 }
 
 // NewWorklist returns an empty Worklist.
-func NewWorklist[Subject, Input comparable]() *Worklist[Subject, Input] {
-	return &Worklist[Subject, Input]{
+func NewWorklist[Subject comparable]() *Worklist[Subject] {
+	return &Worklist[Subject]{
 		wake:    wake.NewSignal(),
 		dirty:   map[Subject]struct{}{},
-		readers: map[Input]map[Subject]struct{}{},
-		reads:   map[Subject][]Input{},
+		alarms:  map[Subject]*time.Timer{},
+		readers: map[any]map[Subject]struct{}{},
+		reads:   map[Subject][]any{},
 	}
 }
 
 // Mark asks for subjects to be evaluated. With none, it only wakes the worker.
-func (w *Worklist[Subject, Input]) Mark(subjects ...Subject) {
+func (w *Worklist[Subject]) Mark(subjects ...Subject) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, subject := range subjects {
@@ -40,8 +46,21 @@ func (w *Worklist[Subject, Input]) Mark(subjects ...Subject) {
 	w.wake.Raise()
 }
 
+// MarkAt marks a subject at a time, in place of any other that it was given. Zero means never.
+func (w *Worklist[Subject]) MarkAt(subject Subject, at time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if alarm := w.alarms[subject]; alarm != nil {
+		alarm.Stop()
+		delete(w.alarms, subject)
+	}
+	if !at.IsZero() {
+		w.alarms[subject] = time.AfterFunc(time.Until(at), func() { w.Mark(subject) })
+	}
+}
+
 // Touch marks the subjects whose last evaluation read input.
-func (w *Worklist[Subject, Input]) Touch(input Input) {
+func (w *Worklist[Subject]) Touch(input any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if readers := w.readers[input]; len(readers) > 0 {
@@ -50,11 +69,17 @@ func (w *Worklist[Subject, Input]) Touch(input Input) {
 	}
 }
 
-// Wake receives a value after something was marked.
-func (w *Worklist[Subject, Input]) Wake() <-chan struct{} { return w.wake }
+// Wait returns once something has been marked. It returns false if ctx has ended.
+func (w *Worklist[Subject]) Wait(ctx context.Context) bool {
+	select {
+	case <-w.wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
 
 // Take returns the marked subjects, in no order, and unmarks them.
-func (w *Worklist[Subject, Input]) Take() []Subject {
+func (w *Worklist[Subject]) Take() []Subject {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	subjects := slices.Collect(maps.Keys(w.dirty))
@@ -62,23 +87,24 @@ func (w *Worklist[Subject, Input]) Take() []Subject {
 	return subjects
 }
 
-// Begin starts an evaluation, and forgets what the last one read.
-func (w *Worklist[Subject, Input]) Begin(subject Subject) {
+// Begin starts an evaluation, and forgets what the last one of its subject read.
+func (w *Worklist[Subject]) Begin(subject Subject) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.current = subject
 	for _, input := range w.reads[subject] {
 		removeFrom(w.readers, input, subject)
 	}
 	delete(w.reads, subject)
 }
 
-// Read declares an input of subject's evaluation. Call it before looking at the
+// Read declares an input of the evaluation at hand. Call it before looking at the
 // input: a change is then either seen or touches the subject.
-func (w *Worklist[Subject, Input]) Read(subject Subject, input Input) {
+func (w *Worklist[Subject]) Read(input any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, known := w.readers[input][subject]; !known {
-		addTo(w.readers, input, subject, struct{}{})
-		w.reads[subject] = append(w.reads[subject], input)
+	if _, known := w.readers[input][w.current]; !known {
+		addTo(w.readers, input, w.current, struct{}{})
+		w.reads[w.current] = append(w.reads[w.current], input)
 	}
 }

@@ -57,11 +57,16 @@ func New(options Options) *topology.Followers {
 	}
 	return topology.NewFollowers(options.Share, func(s *api.Service) bool {
 		return s.Discovers() || s.Key.Kind == api.KindGroup && len(d.created.Get(s.Object.GetUID())) > 0
-	}, d.follow)
+	}, func(key api.Key) topology.Follower { return &group{discovery: d, key: key, past: history{}} })
 }
 
 // group is what is remembered of one group between passes.
 type group struct {
+	*discovery
+	key  api.Key
+	past history
+
+	// set holds the addresses that from has, for the group with this uid.
 	uid  types.UID
 	from source
 	set  *names.Set
@@ -69,42 +74,28 @@ type group struct {
 	lookUpErr error
 }
 
-func (d *discovery) follow(ctx context.Context, followed *topology.Followed) {
-	defer d.Status(followed.Key, api.Hold{})
-	var g group
-	past := history{}
-	for due, refresh := names.Due(), true; ; {
-		if service := followed.Service(); service != nil {
-			past.expire(time.Now())
-			problem := cmp.Or(d.pass(ctx, service, &g, past, refresh), holdOf(past.contest()))
-			if ctx.Err() != nil {
-				return
-			}
-			problem.Message = api.Clean(problem.Message)
-			d.Status(followed.Key, problem)
-		}
-		select {
-		case <-followed.Changed:
-			refresh = false
-		case <-due:
-			due, refresh = names.Due(), true
-		case <-ctx.Done():
-			return
-		}
+func (g *group) Stop() { g.Status(g.key, api.Hold{}) }
+
+func (g *group) Pass(ctx context.Context, service *api.Service, refresh bool) {
+	g.past.expire(time.Now())
+	problem := cmp.Or(g.follow(ctx, service, refresh), holdOf(g.past.contest()))
+	if ctx.Err() == nil {
+		problem.Message = api.Clean(problem.Message)
+		g.Status(g.key, problem)
 	}
 }
 
-func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, past history, refresh bool) api.Hold {
+func (g *group) follow(ctx context.Context, service *api.Service, refresh bool) api.Hold {
 	uid := service.Object.GetUID()
 	if typo := api.Typo(service.Object, true); typo != nil {
 		return holdOf(typo)
 	}
-	if cause := d.CannotPatch(service.Key.Namespace); cause != "" {
+	if cause := g.CannotPatch(service.Key.Namespace); cause != "" {
 		return api.Hold{Reason: api.NotManaged, Message: api.Discover + " keeps no entries: " + cause}
 	}
 	if !service.Discovers() {
-		*g = group{}
-		return holdOf(d.reconcile(ctx, service, nil, past))
+		g.uid = ""
+		return holdOf(g.reconcile(ctx, uid, nil))
 	}
 	from, err := sourceOf(service.Object.(*istiov1.WorkloadGroup))
 	if err != nil {
@@ -112,16 +103,20 @@ func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, pa
 	}
 	if g.uid != uid || g.from != from {
 		var known []names.Address
-		for _, entry := range d.created.Get(uid) {
+		for _, entry := range g.created.Get(uid) {
 			if address, ok := addressOf(entry, from); ok {
 				known = append(known, address)
 			}
 		}
-		*g, refresh = group{uid: uid, from: from, set: names.NewSet(known...)}, true
+		g.uid = uid
+		g.from = from
+		g.set = names.NewSet(known...)
+		refresh = true
 	}
 	if refresh {
-		permit := func(ip netip.Addr) error { return d.permit(service.Key.Namespace, ip) }
-		if g.lookUpErr = g.set.Refresh(ctx, d.Resolver, from.Query, permit); g.lookUpErr != nil {
+		permit := func(ip netip.Addr) error { return g.permit(service.Key.Namespace, ip) }
+		g.lookUpErr = g.set.Refresh(ctx, g.Resolver, from.Query, permit)
+		if g.lookUpErr != nil {
 			g.lookUpErr = fmt.Errorf("%s: %w", from, g.lookUpErr)
 		}
 	}
@@ -130,7 +125,7 @@ func (d *discovery) pass(ctx context.Context, service *api.Service, g *group, pa
 		wanted = append(wanted, newEntry(service, from, address))
 	}
 	if len(wanted) > 0 {
-		if err := d.reconcile(ctx, service, wanted, past); err != nil {
+		if err := g.reconcile(ctx, uid, wanted); err != nil {
 			return holdOf(err)
 		}
 	}

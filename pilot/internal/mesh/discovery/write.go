@@ -23,12 +23,12 @@ const requestTimeout = 10 * time.Second
 
 // reconcile makes the wanted entries the only ones that a group has of ours. It deletes
 // none until all of the wanted ones exist. What fails is tried again on the next pass.
-func (d *discovery) reconcile(ctx context.Context, group *api.Service, wanted []*istiov1.WorkloadEntry, past history) error {
-	todo := plan(d.created.Get(group.Object.GetUID()), wanted, time.Now())
+func (g *group) reconcile(ctx context.Context, uid types.UID, wanted []*istiov1.WorkloadEntry) error {
+	todo := plan(g.created.Get(uid), wanted, time.Now())
 	var failure error
 	for _, c := range todo.changes {
-		if past.allows(c.name(), c.want, time.Now()) {
-			failure = cmp.Or(failure, d.write(ctx, group, c, past))
+		if g.past.allows(c.name(), c.want, time.Now()) {
+			failure = cmp.Or(failure, g.write(ctx, c))
 		} else if c.have == nil {
 			todo.deletions = nil
 		}
@@ -37,66 +37,52 @@ func (d *discovery) reconcile(ctx context.Context, group *api.Service, wanted []
 		}
 	}
 	for _, entry := range todo.deletions {
-		if failure == nil && past.allows(entry.Name, nil, time.Now()) {
-			failure = d.write(ctx, group, change{have: entry}, past)
+		if failure == nil && g.past.allows(entry.Name, nil, time.Now()) {
+			failure = g.write(ctx, change{have: entry})
 		}
 	}
 	return failure
 }
 
-// errSkipped is a write that turned out to be needless.
-var errSkipped = errors.New("skipped")
-
-func (d *discovery) write(ctx context.Context, group *api.Service, c change, past history) error {
-	if err := d.limiter.Wait(ctx); err != nil || !api.MayWrite(d.Share, api.Placement{Key: group.Key}) {
+func (g *group) write(ctx context.Context, c change) error {
+	if err := g.limiter.Wait(ctx); err != nil || !api.MayWrite(g.Share, api.Placement{Key: g.key}) {
 		return cmp.Or(err, errors.New("this replica may not write now"))
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	switch verb, err := d.send(ctx, c); {
+	switch verb, err := g.send(ctx, c); {
 	case err == nil:
-		log := d.Log.With("entry", group.Key.Namespace+"/"+c.name(), "group", group.Key.Name)
+		log := g.Log.With("entry", g.key.Namespace+"/"+c.name(), "group", g.key.Name)
 		log.Info("discovery changed an entry", "verb", verb)
-		past.note(c.name(), c.want, time.Now(), log)
+		g.past.note(c.name(), c.want, time.Now(), log)
 		return nil
-	case errors.Is(err, errSkipped), c.have != nil && (apierrors.IsNotFound(err) || apierrors.IsConflict(err)):
+	case apierrors.IsAlreadyExists(err), c.have != nil && (apierrors.IsNotFound(err) || apierrors.IsConflict(err)):
 		return nil // The cache is behind.
 	default:
 		return fmt.Errorf("%s WorkloadEntry %s: %w", verb, c.name(), err)
 	}
 }
 
-func (d *discovery) send(ctx context.Context, c change) (verb string, err error) {
+func (g *group) send(ctx context.Context, c change) (verb string, err error) {
+	client := g.Cluster.Istio.WorkloadEntries(g.key.Namespace)
 	switch {
 	case c.have == nil:
-		return "create", d.create(ctx, c.want)
+		if there, ok := g.Cluster.Entries().Get(api.NameOf(c.want)); ok && !slices.Equal(creatorOf(there), creatorOf(c.want)) {
+			return "create", errors.New("an entry that we did not create for this group has that name")
+		}
+		_, err := client.Create(ctx, c.want, metav1.CreateOptions{})
+		return "create", err
 	case c.want != nil:
-		return "patch", d.patch(ctx, c.have, c.want)
+		patch, err := patchOf(c.have, c.want)
+		if err == nil {
+			_, err = client.Patch(ctx, c.have.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		}
+		return "patch", err
 	default:
 		// Another version may have been adopted or drained since.
 		unchanged := &metav1.Preconditions{UID: &c.have.UID, ResourceVersion: &c.have.ResourceVersion}
-		return "delete", d.Cluster.Istio.WorkloadEntries(c.have.Namespace).Delete(ctx, c.have.Name, metav1.DeleteOptions{Preconditions: unchanged})
+		return "delete", client.Delete(ctx, c.have.Name, metav1.DeleteOptions{Preconditions: unchanged})
 	}
-}
-
-func (d *discovery) create(ctx context.Context, want *istiov1.WorkloadEntry) error {
-	if there, ok := d.Cluster.Entries().Get(api.NameOf(want)); ok && !slices.Equal(creatorOf(there), creatorOf(want)) {
-		return errors.New("an entry that we did not create for this group has that name")
-	}
-	_, err := d.Cluster.Istio.WorkloadEntries(want.Namespace).Create(ctx, want, metav1.CreateOptions{})
-	if apierrors.IsAlreadyExists(err) {
-		return errSkipped
-	}
-	return err
-}
-
-func (d *discovery) patch(ctx context.Context, have, want *istiov1.WorkloadEntry) error {
-	patch, err := patchOf(have, want)
-	if err != nil {
-		return err
-	}
-	_, err = d.Cluster.Istio.WorkloadEntries(have.Namespace).Patch(ctx, have.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
 }
 
 // patchOf replaces what comes from the group and the name, and keeps what others have added.

@@ -103,5 +103,5 @@ func (s *Set) see(addresses []Address) {
 	}
 }
 
-// Due receives when it is time for the next Refresh. The jitter spreads the names out.
-func Due() <-chan time.Time { return time.After(wait.Jitter(refresh, 0.2)) }
+// NextRefresh returns when the Refresh after this one is due. The jitter spreads the names out.
+func NextRefresh() time.Time { return time.Now().Add(wait.Jitter(refresh, 0.2)) }

@@ -32,10 +32,7 @@ type EndpointOptions struct {
 func NewEndpoints(options EndpointOptions) *Followers {
 	return NewFollowers(options.Share,
 		func(s *api.Service) bool { return s.Inline() && s.Checked() },
-		func(ctx context.Context, followed *Followed) {
-			e := &endpoints{EndpointOptions: options, key: followed.Key, names: map[string]*name{}}
-			e.follow(ctx, followed)
-		})
+		func(key api.Key) Follower { return &endpoints{EndpointOptions: options, key: key} })
 }
 
 // endpoints is the state of one ServiceEntry.
@@ -51,30 +48,18 @@ type name struct {
 	err error
 }
 
-func (e *endpoints) follow(ctx context.Context, followed *Followed) {
-	defer e.list(nil, api.Hold{})
-	for due, refresh := names.Due(), true; ; {
-		if latest := followed.Service(); latest != nil {
-			object := latest.Object.(*istiov1.ServiceEntry)
-			own, err := OwnEndpoints(object)
-			e.lookUp(ctx, own, refresh)
-			listed := e.expand(mesh.FromServiceEntry(object), own)
-			if len(listed) > MaxInline {
-				listed, err = nil, ErrTooManyInline
-			}
-			if ctx.Err() != nil {
-				return
-			}
-			e.list(listed, api.Invalid(err))
-		}
-		select {
-		case <-followed.Changed:
-			refresh = false
-		case <-due:
-			due, refresh = names.Due(), true
-		case <-ctx.Done():
-			return
-		}
+func (e *endpoints) Stop() { e.list(nil, api.Hold{}) }
+
+func (e *endpoints) Pass(ctx context.Context, service *api.Service, refresh bool) {
+	object := service.Object.(*istiov1.ServiceEntry)
+	own, err := OwnEndpoints(object)
+	e.lookUp(ctx, own, refresh)
+	listed := e.expand(mesh.FromServiceEntry(object), own)
+	if len(listed) > maxInline {
+		listed, err = nil, ErrTooManyInline
+	}
+	if ctx.Err() == nil {
+		e.list(listed, api.Invalid(err))
 	}
 }
 

@@ -15,11 +15,11 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
-// MaxInline is the most addresses of one ServiceEntry's own that are probed.
-const MaxInline = 256
+// maxInline is the most addresses of one ServiceEntry's own that are probed.
+const maxInline = 256
 
 // ErrTooManyInline is the cause for a ServiceEntry with more.
-var ErrTooManyInline = fmt.Errorf("there are more than the limit of %d addresses: use WorkloadEntries and a selector", MaxInline)
+var ErrTooManyInline = fmt.Errorf("there are more than the limit of %d addresses: use WorkloadEntries and a selector", maxInline)
 
 // OwnEndpoints returns where istiod sends the traffic of a ServiceEntry that has no
 // selector: to its inline endpoints, or else to its DNS hosts. The error says why there is
@@ -44,7 +44,7 @@ func OwnEndpoints(serviceEntry *istiov1.ServiceEntry) ([]*networking.WorkloadEnt
 	if len(endpoints) == 0 {
 		return nil, errors.New("it has neither endpoints nor hosts")
 	}
-	if len(endpoints) > MaxInline {
+	if len(endpoints) > maxInline {
 		return nil, ErrTooManyInline
 	}
 	return endpoints, nil

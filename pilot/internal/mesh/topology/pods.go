@@ -8,11 +8,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // podPace lets the changes of a rollout share one count.
@@ -35,7 +35,7 @@ func (t *Tracker) Pods(service api.Key) (ready mesh.Pods, known bool) {
 type pods struct {
 	read    func(*mesh.Service) (ready mesh.Pods, known bool)
 	changed func(api.Key)
-	work    *kube.Worklist[api.Key, struct{}]
+	work    *kube.Worklist[api.Key]
 
 	mu sync.RWMutex
 	// services are by namespace.
@@ -50,82 +50,46 @@ type servicePods struct {
 }
 
 func newPods(c *kube.Cluster, changed func(api.Key)) *pods {
-	p := &pods{changed: changed, work: kube.NewWorklist[api.Key, struct{}](), services: map[string]map[api.Key]*servicePods{}}
-	ofService := sync.OnceValue(func() podReader { return p.watchSlices(c.EndpointSlices()) })
-	ofServiceEntry := sync.OnceValue(func() podReader { return p.watchPods(c.Pods()) })
+	p := &pods{changed: changed, work: kube.NewWorklist[api.Key](), services: map[string]map[api.Key]*servicePods{}}
+	var known bool
+	check := func(_ string, state kube.State) { known = state != kube.Loading }
+	slicesOf := kube.Input[*kube.EndpointSlice]{Work: p.work, Open: c.EndpointSlices, Check: check}.ByIndex(kube.ByService)
+	podsOf := kube.ByKey(kube.Input[*kube.Pod]{Work: p.work, Open: c.Pods, Check: check}, p.selecting)
 	p.read = func(s *mesh.Service) (mesh.Pods, bool) {
-		switch {
-		case s.Key.Kind == api.KindService:
-			return ofService()(s)
-		case s.Inline():
-			return nil, true
-		default:
-			return ofServiceEntry()(s)
-		}
-	}
-	return p
-}
-
-type podReader func(*mesh.Service) (ready mesh.Pods, known bool)
-
-func (p *pods) watchSlices(cache *kube.Cache[*kube.EndpointSlice]) podReader {
-	byService := kube.NewIndex(cache, kube.ByService)
-	mark := func(service types.NamespacedName) {
-		p.work.Mark(api.Key{Kind: api.KindService, Namespace: service.Namespace, Name: service.Name})
-	}
-	cache.OnState(p.markAll)
-	cache.OnChange(func(old, current *kube.EndpointSlice) {
-		mark(cmp.Or(old, current).Service)
-		mark(cmp.Or(current, old).Service)
-	})
-	return func(s *mesh.Service) (mesh.Pods, bool) {
-		known := cache.State() != kube.Loading
 		ready := mesh.Pods{}
-		for _, slice := range byService.Get(s.Key.NamespacedName()) {
-			for _, endpoint := range slice.Endpoints {
-				if endpoint.Ready {
-					ready[cmp.Or(endpoint.Pod, endpoint.Address)] = endpoint.Zone
+		switch {
+		case s.Inline():
+			known = true
+		case s.Key.Kind == api.KindService:
+			for _, slice := range slicesOf(s.Key.NamespacedName()) {
+				for _, endpoint := range slice.Endpoints {
+					if endpoint.Ready {
+						ready[cmp.Or(endpoint.Pod, endpoint.Address)] = endpoint.Zone
+					}
+				}
+			}
+		default:
+			for _, pod := range podsOf(s.Key.Namespace, s.Key).List(s.Key.Namespace) {
+				if pod.Ready && s.SelectsPod(pod.Lookup) {
+					ready[pod.Name], _ = pod.Lookup(corev1.LabelTopologyZone)
 				}
 			}
 		}
 		return ready, known
 	}
+	return p
 }
 
-func (p *pods) watchPods(cache *kube.Cache[*kube.Pod]) podReader {
-	selects := func(s *mesh.Service, pod *kube.Pod) bool {
-		return pod != nil && pod.Ready && s.SelectsPod(pod.Lookup)
-	}
-	cache.OnState(p.markAll)
-	cache.OnChange(func(old, current *kube.Pod) {
-		p.mu.RLock()
-		defer p.mu.RUnlock()
-		for key, followed := range p.services[kube.Either(old, current).Namespace] {
-			if selects(followed.service, old) || selects(followed.service, current) {
-				p.work.Mark(key)
-			}
-		}
-	})
-	return func(s *mesh.Service) (mesh.Pods, bool) {
-		known := cache.State() != kube.Loading
-		ready := mesh.Pods{}
-		for _, pod := range cache.List(s.Key.Namespace) {
-			if selects(s, pod) {
-				ready[pod.Name], _ = pod.Lookup(corev1.LabelTopologyZone)
-			}
-		}
-		return ready, known
-	}
-}
-
-func (p *pods) markAll() {
+// selecting returns the ServiceEntries that count a pod.
+func (p *pods) selecting(pod *kube.Pod) (keys []api.Key) {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	for _, services := range p.services {
-		for key := range services {
-			p.work.Mark(key)
+	for key, followed := range p.services[pod.Namespace] {
+		if pod.Ready && followed.service.SelectsPod(pod.Lookup) {
+			keys = append(keys, key)
 		}
 	}
+	return keys
 }
 
 // follow keeps count of a service's pods from now until it is gone.
@@ -151,6 +115,7 @@ func (p *pods) replace(key api.Key, current *mesh.Service) {
 	case services[key] == nil:
 	case current == nil:
 		delete(services, key)
+		p.work.Mark(key) // That forgets what it has read.
 		if len(services) == 0 {
 			delete(p.services, key.Namespace)
 		}
@@ -175,19 +140,12 @@ func (p *pods) in(service api.Key, locality string) int {
 }
 
 func (p *pods) run(ctx context.Context) {
-	for {
-		select {
-		case <-p.work.Wake():
-		case <-ctx.Done():
-			return
-		}
+	for p.work.Wait(ctx) {
 		for _, key := range p.work.Take() {
+			p.work.Begin(key)
 			p.count(key)
 		}
-		select {
-		case <-time.After(podPace):
-		case <-ctx.Done():
-		}
+		wake.Sleep(ctx, podPace)
 	}
 }
 

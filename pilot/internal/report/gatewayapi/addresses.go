@@ -27,39 +27,6 @@ const (
 // maxAddresses is the limit of the Gateway's schema.
 const maxAddresses = 16
 
-// service is what is kept of a Service.
-type service struct {
-	metav1.ObjectMeta
-	portNames    map[gatewayv1.PortNumber]string
-	clusterIPs   []string
-	external     []string
-	loadBalancer bool
-}
-
-func trimService(from *corev1.Service) *service {
-	s := &service{
-		ObjectMeta:   kube.Identity(from),
-		portNames:    map[gatewayv1.PortNumber]string{},
-		clusterIPs:   slices.DeleteFunc(from.Spec.ClusterIPs, func(ip string) bool { return ip == corev1.ClusterIPNone }),
-		external:     from.Spec.ExternalIPs,
-		loadBalancer: from.Spec.Type == corev1.ServiceTypeLoadBalancer,
-	}
-	for _, label := range []string{managedLabel, useWaypoint, useWaypointNamespace} {
-		if value, ok := from.Labels[label]; ok {
-			metav1.SetMetaDataLabel(&s.ObjectMeta, label, value)
-		}
-	}
-	for _, port := range from.Spec.Ports {
-		s.portNames[port.Port] = port.Name
-	}
-	for _, ingress := range from.Status.LoadBalancer.Ingress {
-		if address := cmp.Or(ingress.IP, ingress.Hostname); address != "" && s.loadBalancer {
-			s.external = append(s.external, address)
-		}
-	}
-	return s
-}
-
 // hostsOf returns the hosts of the services in front of a Gateway's pods, and a fault
 // if its addresses ask for what Istio cannot give.
 func (v *view) hostsOf(gateway *gatewayv1.Gateway, controller string) (hosts []string, fault finding) {
@@ -115,7 +82,7 @@ func (v *view) frontAt(namespace, host string) *front {
 		ref:          refTo(kindServiceEntry, entry),
 		backed:       map[gatewayv1.PortNumber]bool{},
 		hasEndpoints: resolved || len(spec.GetEndpoints()) > 0 || spec.GetWorkloadSelector() != nil,
-		ips:          slices.DeleteFunc(slices.Clone(spec.GetAddresses()), func(address string) bool { return !isIP(address) }),
+		ips:          slices.DeleteFunc(slices.Clone(spec.GetAddresses()), isNoIP),
 	}
 	for _, port := range spec.GetPorts() {
 		f.backed[gatewayv1.PortNumber(port.GetNumber())] = f.hasEndpoints
@@ -125,19 +92,19 @@ func (v *view) frontAt(namespace, host string) *front {
 
 // frontOfService counts endpoints that are not ready too, as istiod does. Whether any is
 // ready is for the health condition to say.
-func frontOfService(s *service, endpoints []*kube.EndpointSlice) *front {
+func frontOfService(s *corev1.Service, endpoints []*kube.EndpointSlice) *front {
 	endpoints = slices.DeleteFunc(endpoints, func(slice *kube.EndpointSlice) bool { return len(slice.Endpoints) == 0 })
 	f := &front{
 		ref:          refTo(kindService, s),
 		backed:       map[gatewayv1.PortNumber]bool{},
 		hasEndpoints: len(endpoints) > 0,
-		ips:          s.clusterIPs,
-		external:     s.external,
-		loadBalancer: s.loadBalancer,
+		ips:          slices.DeleteFunc(slices.Clone(s.Spec.ClusterIPs), isNoIP),
+		external:     slices.DeleteFunc(slices.Clone(s.Spec.ExternalIPs), func(address string) bool { return address == "" }),
+		loadBalancer: s.Spec.Type == corev1.ServiceTypeLoadBalancer,
 		managed:      metav1.HasLabel(s.ObjectMeta, managedLabel),
 	}
-	for port, name := range s.portNames {
-		f.backed[port] = slices.ContainsFunc(endpoints, func(slice *kube.EndpointSlice) bool { return slices.Contains(slice.PortNames, name) })
+	for _, port := range s.Spec.Ports {
+		f.backed[port.Port] = slices.ContainsFunc(endpoints, func(slice *kube.EndpointSlice) bool { return slices.Contains(slice.PortNames, port.Name) })
 	}
 	return f
 }
@@ -200,16 +167,16 @@ func (r *reach) addresses(gateway *gatewayv1.Gateway, controller string) []addre
 	}
 	var addresses []address
 	for _, value := range values[:min(len(values), maxAddresses)] {
-		kind := gatewayv1.HostnameAddressType
-		if isIP(value) {
-			kind = gatewayv1.IPAddressType
+		kind := gatewayv1.IPAddressType
+		if isNoIP(value) {
+			kind = gatewayv1.HostnameAddressType
 		}
 		addresses = append(addresses, address{kind, value})
 	}
 	return addresses
 }
 
-func isIP(text string) bool {
+func isNoIP(text string) bool {
 	_, err := netip.ParseAddr(text)
-	return err == nil
+	return err != nil
 }

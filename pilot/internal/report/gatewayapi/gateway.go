@@ -18,7 +18,7 @@ const insecureValidation = string(gatewayv1.GatewayConditionInsecureFrontendVali
 
 // evaluateGateway returns the status of one of our Gateways, given how many routes are
 // attached to each of its listeners.
-func (v *view) evaluateGateway(gateway *gatewayv1.Gateway, controller string, attached map[string]int) gatewayStatus {
+func (v *view) evaluateGateway(gateway *gatewayv1.Gateway, controller string, attached map[attachment]int) gatewayStatus {
 	if controller == api.RemoteController {
 		return evaluateRemote(gateway)
 	}

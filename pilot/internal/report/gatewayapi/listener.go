@@ -29,12 +29,12 @@ type evaluatedListeners struct {
 func (e evaluatedListeners) serves() bool { return len(e.invalid) < len(e.statuses) }
 
 // evaluateListeners takes the number of routes that are attached to each listener.
-func (v *view) evaluateListeners(group listenerGroup, attached map[string]int) evaluatedListeners {
+func (v *view) evaluateListeners(group listenerGroup, attached map[attachment]int) evaluatedListeners {
 	var all evaluatedListeners
 	for i, conflict := range group.conflicts {
 		listener := &group.listeners[i]
 		evaluated, serves := v.evaluateListener(group, listener, conflict)
-		evaluated.attached = attached[evaluated.name]
+		evaluated.attached = attached[attachment{group.owner, evaluated.name}]
 		all.statuses = append(all.statuses, evaluated)
 		if !serves {
 			all.invalid = append(all.invalid, evaluated.name)

@@ -106,7 +106,7 @@ func (v *view) listenersOf(owner ref, gateway *gatewayv1.Gateway, controller str
 }
 
 // evaluateSet returns the status of a ListenerSet of one of our Gateways.
-func (v *view) evaluateSet(set *gatewayv1.ListenerSet, gateway *gatewayv1.Gateway, controller string, attached map[string]int) gatewayStatus {
+func (v *view) evaluateSet(set *gatewayv1.ListenerSet, gateway *gatewayv1.Gateway, controller string, attached map[attachment]int) gatewayStatus {
 	s := stamp(set.Generation)
 	result := gatewayStatus{keepAddresses: true}
 	group, admitted := v.listenersOf(refTo(kindListenerSet, set), gateway, controller)

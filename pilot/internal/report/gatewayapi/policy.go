@@ -119,7 +119,10 @@ func (v *view) portNamesOf(target ref) (names []string, exists bool) {
 	switch target.kind {
 	case kindService:
 		if s := v.service(target.NamespacedName); s != nil {
-			return slices.Collect(maps.Values(s.portNames)), true
+			for _, port := range s.Spec.Ports {
+				names = append(names, port.Name)
+			}
+			return names, true
 		}
 	case kindServiceEntry:
 		if entry := v.serviceEntry(target.NamespacedName); entry != nil {
@@ -150,7 +153,11 @@ func (v *view) checkRivals(policy *gatewayv1.BackendTLSPolicy, backend ref, targ
 func (v *view) gatewaysTo(backend ref) map[types.NamespacedName]string {
 	gateways := map[types.NamespacedName]string{}
 	earlier := v.takeDoubt()
-	for _, r := range v.routesTo(backend.NamespacedName) {
+	var routes []*route
+	for _, ofKind := range v.routesTo {
+		routes = append(routes, ofKind(backend.NamespacedName)...)
+	}
+	for _, r := range routes {
 		if !slices.Contains(r.backends, backend) {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,25 +37,19 @@ type Options struct {
 // Reporter keeps the status of the Gateway API's objects stored.
 type Reporter struct {
 	options Options
-	// work's inputs are single objects, a kind's objects in a namespace (a ref with no
-	// name), and the state of a kind's cache (a ref with only a kind).
-	work *kube.Worklist[ref, ref]
-	// producers has an entry for each kind, and is read-only once evaluation has begun.
-	producers   map[string]*status.Producer
+	work    *kube.Worklist[ref]
+	// kinds is read-only once evaluation has begun.
+	kinds       map[string]subjectKind
 	yields      rate.Sometimes
-	routes      map[string]*kube.Cache[*route]
-	policies    *kube.Cache[*gatewayv1.BackendTLSPolicy]
 	states      []func() kube.State
-	markers     []func()
 	evaluations *prometheus.CounterVec
 	doubts      rate.Sometimes
 
 	// Owned by Run.
-	view    view
-	subject ref
+	view view
 	// attachments and counts cover every route, whoever writes its status.
 	attachments map[ref][]attachment
-	counts      map[ref]map[string]int
+	counts      map[attachment]int
 	storms      storms
 }
 
@@ -65,10 +60,10 @@ func New(options Options) (*Reporter, error) {
 		return nil, err
 	}
 	r := &Reporter{
-		options:   options,
-		work:      kube.NewWorklist[ref, ref](),
-		producers: map[string]*status.Producer{},
-		yields:    rate.Sometimes{Interval: time.Minute},
+		options: options,
+		work:    kube.NewWorklist[ref](),
+		kinds:   map[string]subjectKind{},
+		yields:  rate.Sometimes{Interval: time.Minute},
 		evaluations: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "pilot_status_gateway_api_evaluations_total",
 			Help: "Times that the Gateway API status of an object was worked out.",
@@ -76,7 +71,7 @@ func New(options Options) (*Reporter, error) {
 		doubts:      rate.Sometimes{Interval: time.Minute},
 		view:        view{controllers: options.Controllers, clusterDomain: options.ClusterDomain},
 		attachments: map[ref][]attachment{},
-		counts:      map[ref]map[string]int{},
+		counts:      map[attachment]int{},
 		storms:      storms{},
 	}
 	yielded := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
@@ -94,152 +89,104 @@ func New(options Options) (*Reporter, error) {
 
 // Resync evaluates every object again. Call it when the answers of Share or Owns change.
 func (r *Reporter) Resync() {
-	for _, markAll := range r.markers {
-		markAll()
+	for _, kind := range r.kinds {
+		kind.markAll()
 	}
 }
 
 // Run evaluates objects as they change, until ctx ends.
 func (r *Reporter) Run(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-r.work.Wake():
-		}
-		if !slices.ContainsFunc(r.states, func(state func() kube.State) bool { return state() == kube.Loading }) {
-			r.pass()
-		}
-	}
-}
-
-// pass evaluates routes first, so that Gateways are evaluated with full counts.
-func (r *Reporter) pass() {
-	r.storms.forgetOver()
-	others := map[ref]struct{}{}
-	for _, subject := range r.work.Take() {
-		if r.routes[subject.kind] == nil {
-			others[subject] = struct{}{}
+	for r.work.Wait(ctx) {
+		if slices.ContainsFunc(r.states, func(state func() kube.State) bool { return state() == kube.Loading }) {
 			continue
 		}
-		r.begin(subject)
-		for _, owner := range r.recount(subject, r.updateRoute(subject)) {
-			r.storms.changed(owner, func() { r.work.Mark(owner) })
+		r.storms.forgetOver()
+		// Routes come first, so that Gateways are evaluated with full counts.
+		var others []ref
+		for _, subject := range r.work.Take() {
+			if strings.HasSuffix(shortKind(subject.kind), "Route") {
+				r.update(subject)
+			} else {
+				others = append(others, subject)
+			}
+		}
+		for _, subject := range others {
+			r.update(subject)
 		}
 	}
-	for subject := range others {
-		r.begin(subject)
-		switch subject.kind {
-		case kindGateway:
-			r.updateGateway(subject)
-		case kindListenerSet:
-			r.updateSet(subject)
-		case kindPolicy:
-			r.updatePolicy(subject)
-		default:
-			r.updateClass(subject)
-		}
-	}
+	return nil
 }
 
-func (r *Reporter) begin(subject ref) {
-	r.subject, r.view.doubt = subject, ""
+func (r *Reporter) update(subject ref) {
 	r.work.Begin(subject)
 	r.evaluations.WithLabelValues(shortKind(subject.kind)).Inc()
-}
+	kind := r.kinds[subject.kind]
+	object, exists := kind.get(subject.NamespacedName)
+	writes := exists && r.options.Owns(object) && r.options.Share.Has(placementOf(subject))
+	var wanted status.Merger
+	var attachments []attachment
+	if route, isRoute := object.(*route); exists && isRoute {
+		wanted, attachments = r.view.evaluateRoute(route)
+	} else if writes {
+		wanted = r.evaluate(subject, object)
+	}
+	r.recount(subject, attachments)
 
-func (r *Reporter) updateRoute(subject ref) []attachment {
-	object, exists := r.routes[subject.kind].Get(subject.NamespacedName)
-	if !exists {
-		r.forget(subject)
-		return nil
-	}
-	wanted, attachments := r.view.evaluateRoute(object)
-	if r.writes(subject, object) {
-		r.publish(subject, object, wanted)
-	} else {
-		r.forget(subject)
-	}
-	return attachments
-}
-
-// recount records a route's attachments, and returns the Gateways and ListenerSets whose counts may have changed.
-func (r *Reporter) recount(subject ref, current []attachment) (changed []ref) {
-	old := r.attachments[subject]
-	if slices.Equal(old, current) {
-		return nil
-	}
-	add := func(attachments []attachment, step int) {
-		for _, a := range attachments {
-			if r.counts[a.owner] == nil {
-				r.counts[a.owner] = map[string]int{}
-			}
-			counts := r.counts[a.owner]
-			if counts[a.listener] += step; counts[a.listener] == 0 {
-				delete(counts, a.listener)
-			}
-			if len(counts) == 0 {
-				delete(r.counts, a.owner)
-			}
-			changed = append(changed, a.owner)
-		}
-	}
-	add(old, -1)
-	add(current, 1)
-	if r.attachments[subject] = current; len(current) == 0 {
-		delete(r.attachments, subject)
-	}
-	return changed
-}
-
-func (r *Reporter) updateGateway(subject ref) {
-	gateway, controller := r.view.gatewayAbove(subject)
-	if gateway == nil || !r.writes(subject, gateway) {
-		r.forget(subject)
-		return
-	}
-	r.publishIfSure(subject, gateway, r.view.evaluateGateway(gateway, controller, r.counts[subject]))
-}
-
-func (r *Reporter) updateSet(subject ref) {
-	set := r.view.listenerSet(subject.NamespacedName)
-	gateway, controller := r.view.gatewayAbove(subject)
-	if set == nil || gateway == nil || !r.writes(subject, set) {
-		r.forget(subject)
-		return
-	}
-	r.publishIfSure(subject, set, r.view.evaluateSet(set, gateway, controller, r.counts[subject]))
-}
-
-func (r *Reporter) updatePolicy(subject ref) {
-	policy, exists := r.policies.Get(subject.NamespacedName)
-	if !exists || !r.writes(subject, policy) {
-		r.forget(subject)
-		return
-	}
-	r.publishIfSure(subject, policy, r.view.evaluatePolicy(policy))
-}
-
-func (r *Reporter) publishIfSure(subject ref, object metav1.Object, wanted status.Merger) {
 	doubt := r.view.takeDoubt()
-	if doubt == "" {
+	if writes && wanted != nil && doubt == "" {
 		r.publish(subject, object, wanted)
 		return
 	}
-	r.forget(subject)
-	if doubt != stillLoading {
+	kind.producer.Forget(subject.NamespacedName) // What is stored stays.
+	if wanted != nil && doubt != "" && doubt != stillLoading {
 		r.doubts.Do(func() {
 			r.options.Log.Warn("leaving an object's Gateway API status as it is", "object", subject.String(), "cause", doubt)
 		})
 	}
 }
 
-func (r *Reporter) updateClass(subject ref) {
-	class, exists := r.options.Cluster.GatewayClasses().Get(subject.NamespacedName)
-	if exists && slices.Contains(r.options.Controllers, string(class.Spec.ControllerName)) && r.writes(subject, class) {
-		r.publish(subject, class, evaluateClass(class, r.options.Features))
-	} else {
-		r.forget(subject)
+// evaluate returns the status of what is no route, or nil if it is another controller's.
+func (r *Reporter) evaluate(subject ref, object metav1.Object) status.Merger {
+	gateway, controller := r.view.gatewayAbove(subject)
+	switch object := object.(type) {
+	case *gatewayv1.GatewayClass:
+		if slices.Contains(r.options.Controllers, string(object.Spec.ControllerName)) {
+			return evaluateClass(object, r.options.Features)
+		}
+	case *gatewayv1.Gateway:
+		if gateway != nil {
+			return r.view.evaluateGateway(object, controller, r.counts)
+		}
+	case *gatewayv1.ListenerSet:
+		if gateway != nil {
+			return r.view.evaluateSet(object, gateway, controller, r.counts)
+		}
+	case *gatewayv1.BackendTLSPolicy:
+		return r.view.evaluatePolicy(object)
+	}
+	return nil
+}
+
+// recount records a route's attachments, and has the Gateways and ListenerSets evaluated whose counts may have changed.
+func (r *Reporter) recount(subject ref, current []attachment) {
+	old := r.attachments[subject]
+	if slices.Equal(old, current) {
+		return
+	}
+	add := func(attachments []attachment, step int) {
+		for _, a := range attachments {
+			r.counts[a] += step
+			if r.counts[a] == 0 {
+				delete(r.counts, a)
+			}
+			r.storms.changed(a.owner, func() { r.work.Mark(a.owner) })
+		}
+	}
+	add(old, -1)
+	add(current, 1)
+	r.attachments[subject] = current
+	if len(current) == 0 {
+		delete(r.attachments, subject)
 	}
 }
 
@@ -249,13 +196,9 @@ func placementOf(subject ref) api.Placement {
 	return api.Placement{Key: api.Key{Kind: api.Kind(shortKind(subject.kind)), Namespace: subject.Namespace, Name: subject.Name}}
 }
 
-func (r *Reporter) writes(subject ref, object metav1.Object) bool {
-	return r.options.Owns(object) && r.options.Share.Has(placementOf(subject))
-}
-
 func (r *Reporter) publish(subject ref, object metav1.Object, wanted status.Merger) {
 	placement := placementOf(subject)
-	r.producers[subject.kind].Set(subject.NamespacedName, status.Value{
+	r.kinds[subject.kind].producer.Set(subject.NamespacedName, status.Value{
 		UID:        object.GetUID(),
 		Generation: object.GetGeneration(),
 		Merger:     wanted,
@@ -266,9 +209,6 @@ func (r *Reporter) publish(subject ref, object metav1.Object, wanted status.Merg
 		},
 	})
 }
-
-// forget stops writing an object. What is stored stays.
-func (r *Reporter) forget(subject ref) { r.producers[subject.kind].Forget(subject.NamespacedName) }
 
 func (r *Reporter) warnOfYield(subject ref) {
 	r.yields.Do(func() {

@@ -47,7 +47,7 @@ func TestExternalAddressesComeFirstAndAreBounded(t *testing.T) {
 	balancer := &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, ClusterIPs: []string{"10.0.0.1"}, Ports: []corev1.ServicePort{{Port: 80}}}}
 	evaluate := func() (reach, []address) {
 		var r reach
-		f := frontOfService(trimService(balancer), nil)
+		f := frontOfService(balancer, nil)
 		f.backed[80], f.hasEndpoints = true, true
 		r.add(f, "web.ns.svc.cluster.local", 80)
 		return r, r.addresses(&gatewayv1.Gateway{}, api.IngressController)
@@ -56,7 +56,7 @@ func TestExternalAddressesComeFirstAndAreBounded(t *testing.T) {
 		t.Errorf("a pending load balancer gives %v and %v", r.unassigned, addresses)
 	}
 	for i := range maxAddresses + 1 {
-		balancer.Status.LoadBalancer.Ingress = append(balancer.Status.LoadBalancer.Ingress, corev1.LoadBalancerIngress{IP: fmt.Sprint("192.0.2.", i)})
+		balancer.Spec.ExternalIPs = append(balancer.Spec.ExternalIPs, fmt.Sprint("192.0.2.", i))
 	}
 	if r, addresses := evaluate(); r.unassigned.found() || len(addresses) != maxAddresses || addresses[0] != (address{gatewayv1.IPAddressType, "192.0.2.0"}) {
 		t.Errorf("a load balancer with addresses gives %v and %v", r.unassigned, addresses)

@@ -52,13 +52,6 @@ func watchGrants(c *kube.Cluster) *kube.Cache[*gatewayv1beta1.ReferenceGrant] {
 	})
 }
 
-func watchServices(c *kube.Cluster) *kube.Cache[*service] {
-	return kube.Watch(c, kube.Source[*corev1.Service, *service]{
-		Resource: corev1.SchemeGroupVersion.WithResource("services"),
-		Trim:     trimService,
-	})
-}
-
 func watchSecrets(c *kube.Cluster) *kube.Cache[*credential] {
 	// These types are never certificates, and are the largest and the most sensitive.
 	const wanted = "type!=helm.sh/release.v1,type!=" + string(corev1.SecretTypeServiceAccountToken)

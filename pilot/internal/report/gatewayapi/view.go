@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -75,9 +76,9 @@ type view struct {
 	listenerSet    func(types.NamespacedName) *gatewayv1.ListenerSet
 	listenerSets   func(gateway types.NamespacedName) []*gatewayv1.ListenerSet
 	policies       func(target types.NamespacedName) []*gatewayv1.BackendTLSPolicy
-	routesTo       func(backend types.NamespacedName) []*route
+	routesTo       []func(backend types.NamespacedName) []*route
 	namespace      func(types.NamespacedName) *metav1.PartialObjectMetadata
-	service        func(types.NamespacedName) *service
+	service        func(types.NamespacedName) *corev1.Service
 	serviceEntry   func(types.NamespacedName) *istiov1.ServiceEntry
 	secret         func(types.NamespacedName) *credential
 	configMap      func(types.NamespacedName) *credential

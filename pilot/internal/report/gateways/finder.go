@@ -2,7 +2,6 @@ package gateways
 
 import (
 	"slices"
-	"sync"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,38 +12,17 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
-// input is something that an evaluation read. With only a source, it is the state of that cache.
-type input struct {
-	source source
-	name   types.NamespacedName
-	label  kube.Label
-}
-
-type source uint8
-
-const (
-	fromPods source = iota
-	fromSlices
-	fromClasses
-	fromServiceEntries
-	fromEntries
-	fromServices
-	fromCore
-	fromSecrets
-)
-
-// finder reads caches for one Gateway at a time, and notes each read in the worklist.
-// It asks for a cache when a Gateway first needs it.
+// finder reads caches for one Gateway at a time.
 type finder struct {
 	options *Options
-	work    *kube.Worklist[api.Key, input]
 
-	pods           func() *kube.Cache[*kube.Pod]
-	slices         func() indexedSlices
-	classes        func() *kube.Cache[*gatewayv1.GatewayClass]
-	serviceEntries func() *kube.Cache[*istiov1.ServiceEntry]
-	entries        func() *kube.Cache[*istiov1.WorkloadEntry]
-	services       func() *kube.Cache[*corev1.Service]
+	pod            func(types.NamespacedName) *kube.Pod
+	podsWith       func(namespace string, label podLabel) *kube.Cache[*kube.Pod]
+	slices         func(service types.NamespacedName) []*kube.EndpointSlice
+	class          func(types.NamespacedName) *gatewayv1.GatewayClass
+	serviceEntries func(namespace string) []*istiov1.ServiceEntry
+	entries        func(namespace string) []*istiov1.WorkloadEntry
+	services       func(namespace string) []*corev1.Service
 
 	indexes podIndexes
 
@@ -53,55 +31,22 @@ type finder struct {
 	unsure bool
 }
 
-type indexedSlices struct {
-	*kube.Cache[*kube.EndpointSlice]
-	index *kube.Index[types.NamespacedName, *kube.EndpointSlice]
-}
-
-func newFinder(options *Options, work *kube.Worklist[api.Key, input]) *finder {
-	f, c := &finder{options: options, work: work, indexes: newPodIndexes()}, options.Cluster
-	f.pods = sync.OnceValue(func() *kube.Cache[*kube.Pod] { return follow(f, fromPods, c.Pods(), sameInstance, f.touchPod) })
-	f.slices = sync.OnceValue(func() indexedSlices {
-		endpoints := c.EndpointSlices()
-		follow(f, fromSlices, endpoints, nil, func(slice *kube.EndpointSlice) { work.Touch(input{source: fromSlices, name: slice.Service}) })
-		return indexedSlices{endpoints, kube.NewIndex(endpoints, kube.ByService)}
-	})
-	f.classes = sync.OnceValue(func() *kube.Cache[*gatewayv1.GatewayClass] {
-		return follow(f, fromClasses, c.GatewayClasses(), nil, func(class *gatewayv1.GatewayClass) {
-			work.Touch(input{source: fromClasses, name: api.NameOf(class)})
-		})
-	})
-	f.serviceEntries = sync.OnceValue(func() *kube.Cache[*istiov1.ServiceEntry] {
-		return followNamespaces(f, fromServiceEntries, c.ServiceEntries())
-	})
-	f.entries = sync.OnceValue(func() *kube.Cache[*istiov1.WorkloadEntry] { return followNamespaces(f, fromEntries, c.Entries()) })
-	f.services = sync.OnceValue(func() *kube.Cache[*corev1.Service] { return followNamespaces(f, fromServices, c.Services()) })
+func newFinder(options *Options, work *kube.Worklist[api.Key]) *finder {
+	c := options.Cluster
+	f := &finder{options: options, indexes: newPodIndexes()}
+	needed := func(_ string, state kube.State) { f.unsure = f.unsure || state != kube.Live }
+	// We do not start without the right to list entries, so where they are off there are none.
+	// Without Services, only some listeners go unchecked.
+	optional := func(_ string, state kube.State) { f.unsure = f.unsure || state == kube.Loading }
+	pods := kube.Input[*kube.Pod]{Work: work, Open: c.Pods, Same: sameInstance, Check: needed}
+	f.pod = pods.ByName()
+	f.podsWith = kube.ByKey(pods, podLabels)
+	f.slices = kube.Input[*kube.EndpointSlice]{Work: work, Open: c.EndpointSlices, Check: needed}.ByIndex(kube.ByService)
+	f.class = kube.Input[*gatewayv1.GatewayClass]{Work: work, Open: c.GatewayClasses, Check: optional}.ByName()
+	f.serviceEntries = kube.Input[*istiov1.ServiceEntry]{Work: work, Open: c.ServiceEntries, Check: optional}.ByNamespace()
+	f.entries = kube.Input[*istiov1.WorkloadEntry]{Work: work, Open: c.Entries, Check: optional}.ByNamespace()
+	f.services = kube.Input[*corev1.Service]{Work: work, Open: c.Services, Check: optional}.ByNamespace()
 	return f
-}
-
-// follow calls touch with both versions of an object that has changed, unless they are the same.
-func follow[T kube.Object](f *finder, from source, objects *kube.Cache[T], same func(a, b T) bool, touch func(T)) *kube.Cache[T] {
-	objects.OnState(func() { f.work.Touch(input{source: from}) })
-	objects.OnChange(func(old, current T) {
-		var none T
-		if same != nil && old != none && current != none && same(old, current) {
-			return
-		}
-		for _, object := range []T{old, current} {
-			if object != none {
-				touch(object)
-			}
-		}
-	})
-	return objects
-}
-
-func followNamespaces[T kube.Object](f *finder, from source, objects *kube.Cache[T]) *kube.Cache[T] {
-	return follow(f, from, objects, nil, func(object T) { f.work.Touch(inNamespace(from, object.GetNamespace())) })
-}
-
-func inNamespace(from source, namespace string) input {
-	return input{source: from, name: types.NamespacedName{Namespace: namespace}}
 }
 
 // sameInstance reports whether two versions of a Pod count the same towards health.
@@ -109,37 +54,30 @@ func sameInstance(a, b *kube.Pod) bool {
 	return a.Trouble == b.Trouble && slices.Equal(a.ProxyIPs, b.ProxyIPs) && len(a.LabelSet) == len(b.LabelSet) && a.Carries(b.LabelSet...)
 }
 
-func (f *finder) touchPod(p *kube.Pod) {
-	f.work.Touch(input{source: fromPods, name: api.NameOf(p)})
+// podLabel stands for the Pods that have a label, in one namespace or, for "", in all.
+type podLabel struct {
+	namespace string
+	label     kube.Label
+}
+
+func podLabels(p *kube.Pod) (all []podLabel) {
 	for _, l := range p.LabelSet {
-		f.work.Touch(input{source: fromPods, label: l})
-		f.work.Touch(input{source: fromPods, label: l, name: types.NamespacedName{Namespace: p.Namespace}})
+		all = append(all, podLabel{"", l}, podLabel{p.Namespace, l})
 	}
+	return all
 }
 
 // during runs the evaluation of one Gateway.
 func (f *finder) during(subject api.Key, evaluate func()) {
-	f.subject, f.unsure = subject, false
-	f.work.Begin(subject)
+	f.subject = subject
+	f.unsure = false
 	f.indexes.during(subject, evaluate)
-}
-
-func (f *finder) read(in input, state func() kube.State) {
-	f.work.Read(f.subject, in)
-	f.work.Read(f.subject, input{source: in.source})
-	// We do not start without the right to list entries, so where they are off there are none.
-	// Without Services, only some listeners go unchecked.
-	mayBeOff := in.source == fromEntries || in.source == fromServiceEntries || in.source == fromServices
-	if s := state(); s == kube.Loading || s == kube.Off && !mayBeOff {
-		f.unsure = true
-	}
 }
 
 // selectPods returns the Pods of a namespace, or of all for "", that carry all the labels.
 func (f *finder) selectPods(namespace string, labels []kube.Label) []instance {
-	pods := f.pods()
 	// A Pod that matches has the first label, so every change that matters touches it.
-	f.read(input{source: fromPods, label: labels[0], name: types.NamespacedName{Namespace: namespace}}, pods.State)
+	pods := f.podsWith(namespace, podLabel{namespace, labels[0]})
 	var found []instance
 	for _, p := range f.indexes.use(f.subject, pods, kube.KeyOf(labels[0])).Get(labels[0]) {
 		if (namespace == "" || p.Namespace == namespace) && p.Carries(labels...) {
@@ -149,14 +87,8 @@ func (f *finder) selectPods(namespace string, labels []kube.Label) []instance {
 	return found
 }
 
-func (f *finder) pod(name types.NamespacedName) (*kube.Pod, bool) {
-	f.read(input{source: fromPods, name: name}, f.pods().State)
-	return f.pods().Get(name)
-}
-
 func (f *finder) endpoints(service types.NamespacedName) (found []kube.Endpoint) {
-	f.read(input{source: fromSlices, name: service}, f.slices().State)
-	for _, slice := range f.slices().index.Get(service) {
+	for _, slice := range f.slices(service) {
 		found = append(found, slice.Endpoints...)
 	}
 	return found
@@ -164,32 +96,21 @@ func (f *finder) endpoints(service types.NamespacedName) (found []kube.Endpoint)
 
 // controllerOf goes by Istio's own class names where GatewayClasses cannot be read.
 func (f *finder) controllerOf(gateway *gatewayv1.Gateway) string {
-	classes, name := f.classes(), types.NamespacedName{Name: string(gateway.Spec.GatewayClassName)}
-	f.read(input{source: fromClasses, name: name}, func() kube.State {
-		if state := classes.State(); state != kube.Off || api.ControllerOf(gateway, nil) == "" {
-			return state
-		}
-		return kube.Live
-	})
-	class, _ := classes.Get(name)
+	class := f.class(types.NamespacedName{Name: string(gateway.Spec.GatewayClassName)})
+	if api.ControllerOf(gateway, nil) == "" && f.options.Cluster.GatewayClasses().State() == kube.Off {
+		f.unsure = true
+	}
 	return api.ControllerOf(gateway, class)
 }
 
 func (f *finder) entriesWithHost(namespace, host string) []*istiov1.ServiceEntry {
-	f.read(inNamespace(fromServiceEntries, namespace), f.serviceEntries().State)
-	return slices.DeleteFunc(f.serviceEntries().List(namespace), func(entry *istiov1.ServiceEntry) bool {
+	return slices.DeleteFunc(f.serviceEntries(namespace), func(entry *istiov1.ServiceEntry) bool {
 		return !slices.Contains(entry.Spec.GetHosts(), host)
 	})
 }
 
-func (f *finder) workloadEntries(namespace string) []*istiov1.WorkloadEntry {
-	f.read(inNamespace(fromEntries, namespace), f.entries().State)
-	return f.entries().List(namespace)
-}
-
 func (f *finder) servicesOf(p *kube.Pod) []*corev1.Service {
-	f.read(inNamespace(fromServices, p.Namespace), f.services().State)
-	return slices.DeleteFunc(f.services().List(p.Namespace), func(service *corev1.Service) bool {
+	return slices.DeleteFunc(f.services(p.Namespace), func(service *corev1.Service) bool {
 		return len(service.Spec.Selector) == 0 || !p.Carries(labelsOf(service.Spec.Selector)...)
 	})
 }

@@ -104,7 +104,7 @@ func (r *Reporter) ask(g *gateway, instances []instance, forPeers bool) []answer
 	}
 	var pods []api.GatewayPod
 	use := func(target *api.Target, seed health.Verdict) api.Decision {
-		r.work.Read(g.key, input{source: fromCore, name: target.Key.NamespacedName()})
+		r.work.Read(target.Key)
 		pods = append(pods, api.GatewayPod{Key: target.Key})
 		return r.probes.acquire(target, seed)
 	}

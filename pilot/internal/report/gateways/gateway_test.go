@@ -33,7 +33,7 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	core := fakeCore{}
-	return rig{&Reporter{work: kube.NewWorklist[api.Key, input](), probes: newProbes(core)}, t, core}
+	return rig{&Reporter{work: kube.NewWorklist[api.Key](), probes: newProbes(core)}, t, core}
 }
 
 func (r rig) gateway(name, probeText string) *gateway {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // instancesOfIstio follows istiod: a selector reaches across namespaces, and a Gateway
@@ -109,7 +110,7 @@ func (f *finder) instancesOfHost(namespace, host string) instanceList {
 	found := instanceList{whyEmpty: "Service " + service.String() + " has no endpoints"}
 	for _, endpoint := range f.endpoints(service) {
 		if endpoint.Pod != "" {
-			if p, exists := f.pod(types.NamespacedName{Namespace: namespace, Name: endpoint.Pod}); exists {
+			if p := f.pod(types.NamespacedName{Namespace: namespace, Name: endpoint.Pod}); p != nil {
 				found.instances = append(found.instances, instanceOf(p))
 				continue
 			}
@@ -126,8 +127,9 @@ func (f *finder) instancesOfHost(namespace, host string) instanceList {
 
 func (f *finder) instancesOfEntry(service *istiov1.ServiceEntry, host string) (found []instance) {
 	if selector := service.Spec.GetWorkloadSelector().GetLabels(); len(selector) > 0 {
-		for _, entry := range f.workloadEntries(service.Namespace) {
-			if address := entry.Spec.GetAddress(); address != "" && labels.SelectorFromValidatedSet(selector).Matches(labels.Merge(entry.Spec.GetLabels(), entry.Labels)) {
+		model := mesh.FromServiceEntry(service)
+		for _, entry := range f.entries(service.Namespace) {
+			if address := entry.Spec.GetAddress(); address != "" && model.Selects(entry) && model.HasRole(entry) {
 				found = append(found, instanceAt(service.Namespace, address))
 			}
 		}

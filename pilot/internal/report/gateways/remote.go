@@ -27,7 +27,6 @@ type remote struct {
 	decided bool
 	asking  bool
 	answer  atomic.Pointer[api.Corroboration]
-	alarm   *time.Timer
 }
 
 // steer switches the cluster behind a Gateway. It takes what the probes say, and returns what to store.
@@ -43,8 +42,8 @@ func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
 		r.switches.want(s.key, "")
 		return found
 	}
-	r.work.Read(s.key, input{source: fromSecrets})
-	m := g.remoteFor(s, secret, r.work.Mark)
+	r.work.Read(r.switches)
+	m := g.remoteFor(s, secret)
 	listed := r.switches.lists(s.key, secret)
 	// An earlier reading may show off what the last replica has since switched on.
 	if listed && !r.switches.readSince(secret, m.takenUpAt) {
@@ -66,9 +65,7 @@ func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
 	if drained {
 		next = api.Sooner(next, drain.Until)
 	}
-	if !next.IsZero() {
-		m.alarm.Reset(next.Sub(now))
-	}
+	r.work.MarkAt(s.key, next)
 	off := listed && (drained || m.down)
 	m.decided = m.decided || off || withdrawn
 	if off {
@@ -117,12 +114,11 @@ func (g *gateway) setRemoteAside() {
 
 // remoteFor returns what is remembered of a Gateway's cluster. The proof of a probe comes from
 // what is stored at first, and ends with an edit.
-func (g *gateway) remoteFor(s subject, secret string, evaluate func(...api.Key)) *remote {
+func (g *gateway) remoteFor(s subject, secret string) *remote {
 	generation := s.object.GetGeneration()
 	mark := api.GatewayMark(s.object)
 	if g.remote == nil || g.remote.secret != secret {
 		g.remote = &remote{secret: secret, takenUpAt: time.Now(), generation: generation, mark: mark}
-		g.remote.alarm = time.AfterFunc(readEvery, func() { evaluate(s.key) })
 		g.remote.proven = showsProof(s.stored) && s.stored.Generation == generation && api.HasGatewayMark(s.object, s.stored.Health.Message)
 		if last := g.beforeTypo; last != nil && last.proven && last.generation == generation && last.mark == mark {
 			g.remote.proven = true

@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -16,9 +15,7 @@ func TestOnlyTheProofOfAnUneditedProbeOutlastsATypo(t *testing.T) {
 		faketime.Test(t, func(t *testing.T) {
 			g := &gateway{}
 			takeUp := func(generation int64) *remote {
-				m := g.remoteFor(subject{object: &metav1.ObjectMeta{Generation: generation}}, "east", func(...api.Key) {})
-				m.alarm.Stop()
-				return m
+				return g.remoteFor(subject{object: &metav1.ObjectMeta{Generation: generation}}, "east")
 			}
 			before := takeUp(1)
 			before.observe(health.Healthy, time.Now())

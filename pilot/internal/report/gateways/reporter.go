@@ -3,6 +3,7 @@ package gateways
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,7 +39,7 @@ type Options struct {
 // Reporter keeps the health of Gateways stored.
 type Reporter struct {
 	options   Options
-	work      *kube.Worklist[api.Key, input]
+	work      *kube.Worklist[api.Key]
 	probes    *probes
 	switches  *switches
 	producers map[api.Kind]*status.Producer
@@ -52,14 +53,14 @@ type Reporter struct {
 func New(options Options) *Reporter {
 	r := &Reporter{
 		options:   options,
-		work:      kube.NewWorklist[api.Key, input](),
+		work:      kube.NewWorklist[api.Key](),
 		probes:    newProbes(options.Core),
 		producers: map[api.Kind]*status.Producer{},
 		gateways:  map[api.Key]*gateway{},
 	}
 	r.finder = newFinder(&r.options, r.work)
 	r.switches = newSwitches(&r.options, func(withdrawnBy []api.Key) {
-		r.work.Touch(input{source: fromSecrets})
+		r.work.Touch(r.switches)
 		r.work.Mark(withdrawnBy...) // They may have been deleted while no replica ran.
 	})
 	followGateways(r, api.KindIstioGateway, options.Cluster.IstioGateways())
@@ -75,7 +76,7 @@ func followGateways[T kube.Object](r *Reporter, kind api.Kind, objects *kube.Cac
 // Decided takes the core's decision about an instance. It does not block.
 func (r *Reporter) Decided(target *api.Target, decision *api.Decision) {
 	r.probes.decided(target.Key, *decision)
-	r.work.Touch(input{source: fromCore, name: target.Key.NamespacedName()})
+	r.work.Touch(target.Key)
 }
 
 // Released drops the decision about an instance that another replica probes from now on.
@@ -108,16 +109,14 @@ func (r *Reporter) allKeys() (keys []api.Key) {
 
 // Run evaluates Gateways as they, their instances or the core's decisions change, until ctx ends.
 func (r *Reporter) Run(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-r.work.Wake():
-		}
+	for r.work.Wait(ctx) {
 		for _, key := range r.work.Take() {
+			r.work.Begin(key)
+			r.work.MarkAt(key, time.Time{})
 			r.finder.during(key, func() { r.update(key) })
 		}
 	}
+	return nil
 }
 
 // subject is a Gateway of either kind. Its functions read caches, and so are called only when needed.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -26,7 +27,7 @@ type switches struct {
 	options *Options
 	// changed is called after each reading of a Secret, with the gateways that keep it off.
 	changed func(withdrawnBy []api.Key)
-	wake    chan struct{}
+	wake    wake.Signal
 
 	mu      sync.Mutex
 	secrets map[string]reading
@@ -51,7 +52,7 @@ type wish struct {
 }
 
 func newSwitches(options *Options, changed func([]api.Key)) *switches {
-	return &switches{options: options, changed: changed, wake: make(chan struct{}, 1), secrets: map[string]reading{}, wishes: map[api.Key]*wish{}}
+	return &switches{options: options, changed: changed, wake: wake.NewSignal(), secrets: map[string]reading{}, wishes: map[api.Key]*wish{}}
 }
 
 // want has the named Secret switched off for a gateway, and any other that it keeps off switched on.
@@ -67,7 +68,7 @@ func (s *switches) want(gateway api.Key, secret string) {
 		delete(s.wishes, gateway)
 	case last == nil || last.secret != secret:
 		s.wishes[gateway] = &wish{secret: secret}
-		s.hurry()
+		s.wake.Raise()
 	}
 }
 
@@ -88,17 +89,10 @@ func (s *switches) readSince(secret string, since time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.secrets[secret].askedAt.Before(since) {
-		s.hurry()
+		s.wake.Raise()
 		return false
 	}
 	return true
-}
-
-func (s *switches) hurry() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
 }
 
 // state reports whether a Secret is off for a gateway, and why it cannot be switched, if it cannot.
@@ -123,11 +117,8 @@ func (s *switches) run(ctx context.Context) error {
 		for _, name := range s.options.RemoteSecrets {
 			s.sync(ctx, name)
 		}
-		select {
-		case <-ctx.Done():
+		if !s.wake.Wait(ctx, readEvery) {
 			return nil
-		case <-s.wake:
-		case <-time.After(readEvery):
 		}
 	}
 }
@@ -157,7 +148,7 @@ func (s *switches) sync(ctx context.Context, name string) {
 			known.problem = "was switched off by someone else: it lacks the label " + api.MultiCluster + "=true"
 		}
 	case apierrors.IsConflict(err):
-		s.hurry()
+		s.wake.Raise()
 		return
 	case apierrors.IsNotFound(err):
 		known = reading{problem: "does not exist"}

@@ -21,7 +21,7 @@ func TestATypoHoldsAGatewayAndRestoresNoCluster(t *testing.T) {
 		r.options.RemoteSecrets = []string{"east"}
 		r.switches = newSwitches(&r.options, nil)
 		g := newGateway(s)
-		g.remoteFor(s, "east", func(...api.Key) {}).alarm.Stop()
+		g.remoteFor(s, "east")
 		r.switches.secrets["east"] = reading{RemoteSecret: kube.RemoteSecret{WithdrawnBy: []api.Key{s.key}}, askedAt: g.remote.takenUpAt}
 		if !r.isChecked(s) {
 			t.Fatalf("with %ss the Gateway is no longer checked", key)

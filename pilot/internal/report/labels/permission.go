@@ -120,13 +120,7 @@ func (p *Permission) switchedOff(a access) bool { return !p.manage && a.subresou
 
 // Run keeps the answers fresh until ctx ends.
 func (p *Permission) Run(ctx context.Context) error {
-	for {
-		select {
-		case <-p.wake:
-		case <-time.After(reviewEvery):
-		case <-ctx.Done():
-			return nil
-		}
+	for p.wake.Wait(ctx, reviewEvery) {
 		p.mu.Lock()
 		answers := maps.Clone(p.answers)
 		p.mu.Unlock()
@@ -142,6 +136,7 @@ func (p *Permission) Run(ctx context.Context) error {
 			}
 		}
 	}
+	return nil
 }
 
 // expireNeeds forgets old needs of what is refused, and reports whether there were any. A

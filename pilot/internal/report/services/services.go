@@ -19,6 +19,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -50,7 +51,7 @@ type Options struct {
 // Reporter produces the conditions of services. Its methods never block.
 type Reporter struct {
 	options Options
-	work    *kube.Worklist[api.Key, struct{}]
+	work    *kube.Worklist[api.Key]
 
 	mu       sync.Mutex
 	services map[api.Key]*service
@@ -106,16 +107,15 @@ type service struct {
 	problem api.Hold
 	// heard is set once discovery has said anything.
 	heard bool
-	// publishedAt is when its conditions were last handed on, and reminder is set while newer counts wait.
+	// publishedAt is when its conditions were last handed on.
 	publishedAt time.Time
-	reminder    *time.Timer
 }
 
 // New returns a Reporter that writes nothing until it is Run.
 func New(options Options) *Reporter {
 	return &Reporter{
 		options:   options,
-		work:      kube.NewWorklist[api.Key, struct{}](),
+		work:      kube.NewWorklist[api.Key](),
 		services:  map[api.Key]*service{},
 		members:   map[api.Key]*api.Target{},
 		decisions: map[api.Key]api.Decision{},
@@ -228,25 +228,19 @@ func (s *service) isStillStarting(conditions status.Conditions) bool {
 
 // Run publishes the roll-ups until ctx ends. Call it when all entries have been Put.
 func (r *Reporter) Run(ctx context.Context) error {
-	for {
-		select {
-		case <-r.work.Wake():
-		case <-ctx.Done():
-			return nil
-		}
-		select {
-		case <-time.After(settle):
-		case <-ctx.Done():
-		}
+	for r.work.Wait(ctx) {
+		wake.Sleep(ctx, settle)
 		for _, key := range r.work.Take() {
 			r.publish(key)
 		}
 	}
+	return nil
 }
 
 func (r *Reporter) publish(key api.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.work.MarkAt(key, time.Time{})
 	s, producer, placement := r.services[key], r.options.Producers[key.Kind], api.Placement{Key: key}
 	if s != nil && s.Service == nil && s.tally.Members() == 0 && s.endpoints == nil {
 		delete(r.services, key)
@@ -260,16 +254,11 @@ func (r *Reporter) publish(key api.Key) {
 		producer.Forget(key.NamespacedName())
 		return
 	}
-	if wait := time.Until(s.publishedAt.Add(startingPace)); wait > 0 && s.isStillStarting(conditions) {
-		if s.reminder == nil {
-			s.reminder = time.AfterFunc(wait, func() { r.work.Mark(key) })
-		}
+	if due := s.publishedAt.Add(startingPace); time.Now().Before(due) && s.isStillStarting(conditions) {
+		r.work.MarkAt(key, due)
 		return
 	}
-	if s.publishedAt = time.Now(); s.reminder != nil {
-		s.reminder.Stop()
-		s.reminder = nil
-	}
+	s.publishedAt = time.Now()
 	checked := s.Checked()
 	producer.Set(key.NamespacedName(), status.Value{
 		UID:        s.Object.GetUID(),
