@@ -30,6 +30,9 @@ const (
 	DiscoveryFailed health.Reason = "DiscoveryFailed"
 )
 
+// ServiceKinds returns the kinds of Service.
+func ServiceKinds() []Kind { return []Kind{KindGroup, KindServiceEntry, KindService} }
+
 // Service is a ServiceEntry, a Kubernetes Service or a WorkloadGroup. It is never modified.
 type Service struct {
 	Key Key

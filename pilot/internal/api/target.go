@@ -97,6 +97,8 @@ type Target struct {
 	// DrainOrder is the drain behind that message.
 	DrainOrder *DrainOrder
 	Floors     []Floor
+	// DrainInDoubt is set when a typo may hide a drain. Its labels then stay as they are.
+	DrainInDoubt bool
 	// Unbraked is set when an operator has said to believe probes even in a mass failure.
 	Unbraked bool
 }

@@ -12,75 +12,49 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/discovery"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/names"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh/topology"
-	"github.com/pilot-status/pilot-status/pilot/internal/report/drains"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/entries"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/labels"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/services"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
-// entrySink is a producer that follows every entry of this revision, checked or not.
-type entrySink interface {
-	Put(*api.Target)
-	Delete(api.Key)
-	NotChecked(*istiov1.WorkloadEntry)
-}
-
 func (s *Server) wireWorkloads() {
-	conditions := entries.New(entries.Options{Cluster: s.cluster, Queue: s.queue, Share: s.share})
+	conditions := entries.New(s.share, s.newWriter)
 	s.consumers[api.KindEntry] = conditions
 	permission := labels.NewPermission(!s.options.DisableManageEntries, s.cluster.API.SelfAccessReviews(), s.log)
 	permission.Unreadable = s.unreadable
 	s.runLoaded("permissions", permission.Run)
 	s.metrics.MustRegister(permission)
-	writes := s.cluster.Entries().Writes(s.queue)
-	keeper := &labels.Keeper{
-		Share:       s.share,
-		Annotations: writes.NewProducer(),
-		Labels:      writes.NewProducer(),
-		Hiding:      writes.NewProducer(),
-		Reach:       writes.NewProducer(),
-		CannotPatch: permission.CannotPatch,
-	}
-	sinks := []entrySink{conditions, keeper}
+	keeper := labels.New(s.share, s.newWriter, permission.PatchRefused)
 	s.onSignal(permission.OnChange, func() { s.tracker.Resync() })
 	s.wireRoles(permission)
 	rollUps := s.wireRollUps(permission)
 	followers := s.wireAddresses(rollUps, permission)
-	drainKeeper := s.wireDrains(permission)
 	s.tracker = topology.NewTracker(s.cluster, topology.Options{
 		Ours: s.revision.Owns,
-		Put: func(target *api.Target) {
-			for _, sink := range sinks {
-				sink.Put(target)
-			}
+		Put: func(entry *istiov1.WorkloadEntry, target *api.Target) {
+			conditions.Put(entry, target)
+			keeper.Put(entry, target)
 			s.roles.Put(target)
-			s.core.Put(target)
-			rollUps.Put(target)
+			if target.Checked {
+				s.core.Put(target)
+				rollUps.Put(target)
+			} else {
+				rollUps.Touch(target.Services...)
+			}
 		},
 		Delete: func(key api.Key) {
-			for _, sink := range sinks {
-				sink.Delete(key)
-			}
+			keeper.Delete(key)
 			s.roles.Delete(key)
 			s.core.Delete(key)
 			rollUps.Delete(key)
 		},
-		NotChecked: func(entry *istiov1.WorkloadEntry, services, roleServices []api.Key) {
-			for _, sink := range sinks {
-				sink.NotChecked(entry)
-			}
-			s.roles.NotChecked(entry, roleServices)
-			rollUps.Touch(services...)
-		},
 		PodsChanged: func(service api.Key) { rollUps.Touch(service) },
-		Drain:       drainKeeper.PutEntry,
-		Hide:        keeper.Hide,
 		Ambient:     s.options.Ambient,
 		Networks:    s.options.Networks,
 		Home:        s.options.LeaseNamespace,
 		Service: func(key api.Key, service *api.Service) {
-			drainKeeper.PutService(key, service)
+			keeper.PutService(key, service)
 			rollUps.PutService(key, service)
 			for _, f := range followers {
 				f.Put(key, service)
@@ -107,28 +81,20 @@ func (s *Server) unreadable() map[string]sets.Set[string] {
 	return forbidden
 }
 
-func (s *Server) wireDrains(permission *labels.Permission) *drains.Keeper {
-	entryWrites := s.cluster.Entries().Writes(s.queue)
-	return drains.New(drains.Options{
-		Share: s.share,
-		Annotations: map[api.Kind]status.Writer{
-			api.KindEntry:        entryWrites.NewProducer(),
-			api.KindGroup:        s.cluster.Groups().Writes(s.queue).NewProducer(),
-			api.KindServiceEntry: s.cluster.ServiceEntries().Writes(s.queue).NewProducer(),
-			api.KindService:      s.cluster.Services().Writes(s.queue).NewProducer(),
-		},
-		Labels:  entryWrites.NewProducer(),
-		Refused: permission.PatchRefused,
-	})
+// newWriter adds a producer for entries, or for a kind of service.
+func (s *Server) newWriter(kind api.Kind) status.Writer {
+	writes := map[api.Kind]func(*status.Queue) *status.Kind{
+		api.KindEntry:        s.cluster.Entries().Writes,
+		api.KindGroup:        s.cluster.Groups().Writes,
+		api.KindServiceEntry: s.cluster.ServiceEntries().Writes,
+		api.KindService:      s.cluster.Services().Writes,
+	}
+	return writes[kind](s.queue).NewProducer()
 }
 
 func (s *Server) wireRollUps(permission *labels.Permission) *services.Reporter {
 	rollUps := services.New(services.Options{
-		Producers: map[api.Kind]status.Writer{
-			api.KindGroup:        s.cluster.Groups().Writes(s.queue).NewProducer(),
-			api.KindServiceEntry: s.cluster.ServiceEntries().Writes(s.queue).NewProducer(),
-			api.KindService:      s.cluster.Services().Writes(s.queue).NewProducer(),
-		},
+		NewProducer:   s.newWriter,
 		Share:         s.share,
 		Unchecked:     func(service api.Key) int { return s.tracker.Unchecked(service) },
 		Pods:          func(service api.Key) (mesh.Pods, bool) { return s.tracker.Pods(service) },

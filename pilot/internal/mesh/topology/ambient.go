@@ -26,25 +26,6 @@ func (s *subject) steerAmbient(t *api.Target) {
 	}
 }
 
-// uncheckedTarget has what Options.Hide needs of an entry that is not checked.
-func (s *subject) uncheckedTarget(order *api.DrainOrder) *api.Target {
-	key := api.KeyOf(api.KindEntry, s.entry)
-	t := &api.Target{
-		Key:         key,
-		UID:         s.entry.UID,
-		Generation:  s.entry.Generation,
-		Annotations: s.entry.Annotations,
-		Draining:    mesh.IsDraining(s.entry),
-		Hidden:      mesh.IsHidden(s.entry),
-		Placement:   api.Placement{Key: key},
-	}
-	if order != nil {
-		t.Drain = order.String()
-		s.steerAmbient(t)
-	}
-	return t
-}
-
 func (t *Tracker) namespaceChanged(old, current *metav1.PartialObjectMetadata) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -91,9 +91,10 @@ func (t *Tracker) backlogLocked(namespace string) *backlog {
 // Run hands on the Targets that changes of services have touched, until ctx ends.
 // Namespaces take turns, so that one with much to do delays no other.
 func (t *Tracker) Run(ctx context.Context) error {
-	var counting sync.WaitGroup
-	defer counting.Wait()
-	counting.Go(func() { t.pods.run(ctx) })
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { t.pods.run(ctx) })
+	beside.Go(func() { t.endDrains(ctx) })
 	for {
 		t.mu.Lock()
 		namespaces := slices.Collect(maps.Keys(t.backlogs))

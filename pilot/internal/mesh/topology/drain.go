@@ -1,10 +1,12 @@
 package topology
 
 import (
+	"context"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 // drain returns the first drain in force: the entry's own, its group's, or another service's.
@@ -20,32 +22,22 @@ func (s *subject) drain(now time.Time) *api.DrainOrder {
 	return nil
 }
 
-func (t *Tracker) followDrainLocked(m *member, target *api.Target, order *api.DrainOrder, byHealth bool) {
-	t.scheduleDrainEndLocked(m, order)
-	// The labels of a drain that a typo hides stay as they are.
-	inDoubt := order == nil && m.entry.Labels[mesh.DrainingLabel] != "" && t.mesh.subject(m.entry).misspells(api.Drain)
-	if inDoubt {
-		return
-	}
-	t.options.Hide(target)
-	if t.options.Drain != nil {
-		t.options.Drain(m.entry, order, byHealth)
-	}
+// awaitEnd has an entry or a service handed on again when its drain ends, which no change of an
+// object announces. The order is nil for one that is not drained.
+func (t *Tracker) awaitEnd(key api.Key, order *api.DrainOrder) {
+	t.drainEnds.MarkAt(key, ptr.Deref(order, api.DrainOrder{}).Until)
 }
 
-// scheduleDrainEndLocked makes an entry stale when its drain ends, which no change of an
-// object announces. The order is nil for an entry that is not drained.
-func (t *Tracker) scheduleDrainEndLocked(m *member, order *api.DrainOrder) {
-	if timer := t.drainEnds[m]; timer != nil {
-		timer.Stop()
-		delete(t.drainEnds, m)
-	}
-	if order == nil || order.Until.IsZero() {
-		return
-	}
-	t.drainEnds[m] = time.AfterFunc(time.Until(order.Until), func() {
+func (t *Tracker) endDrains(ctx context.Context) {
+	for t.drainEnds.Wait(ctx) {
 		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.backlogLocked(order.On.Namespace).add(m)
-	})
+		for _, key := range t.drainEnds.Take() {
+			if key.Kind != api.KindEntry {
+				t.backlogLocked(key.Namespace).nextServices[key] = true
+			} else if m := t.members[key.NamespacedName()]; m != nil {
+				t.backlogLocked(key.Namespace).add(m)
+			}
+		}
+		t.mu.Unlock()
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/atomic"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
@@ -37,6 +39,26 @@ func TestEachDrainEndsAtItsOwnTimeWithNoChangeOfAnObject(t *testing.T) {
 		for _, name := range []string{"extended", "unreadable"} {
 			if f.target(name).Drain == "" {
 				t.Errorf("the drain of %s has ended", name)
+			}
+		}
+	})
+}
+
+func TestAServiceIsHandedOnAgainWhenItsDrainEnds(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		f := newFleet(t)
+		var times atomic.Int32
+		f.options.Service = func(api.Key, *api.Service) { times.Inc() }
+		f.run()
+		for _, until := range []string{"01", "02"} {
+			f.group(group("g", "pilot-status/drain: work, pilot-status/drain-until: '2000-01-01T"+until+":00:00Z'", ""))
+		}
+		f.settle()
+		times.Store(0)
+		for _, want := range []int32{0, 1, 1} {
+			time.Sleep(time.Hour)
+			if times.Load() != want {
+				t.Errorf("by %s it is handed on %d times, want %d", time.Now(), times.Load(), want)
 			}
 		}
 	})

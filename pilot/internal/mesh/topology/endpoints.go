@@ -86,13 +86,13 @@ func (e *endpoints) lookUp(ctx context.Context, own []*networking.WorkloadEntry,
 
 func (e *endpoints) expand(of *mesh.Service, own []*networking.WorkloadEntry) []api.Endpoint {
 	var listed []api.Endpoint
-	specs := newSpecs()
+	empty := NewMesh(nil, nil, nil)
 	for _, endpoint := range own {
 		host := endpoint.GetAddress()
 		n := e.names[host]
 		switch {
 		case n == nil:
-			listed = append(listed, api.Endpoint{Name: host, Target: inlineTarget(of, endpoint, host, specs)})
+			listed = append(listed, api.Endpoint{Name: host, Target: inlineTarget(of, endpoint, host, empty)})
 		// Proxies cannot reach a name that is gone, even if its last addresses answer.
 		case errors.Is(n.err, names.ErrNoAddress):
 			listed = append(listed, api.Endpoint{Name: host, Failure: api.Hold{Reason: health.DNSError, Message: n.err.Error()}})
@@ -103,7 +103,7 @@ func (e *endpoints) expand(of *mesh.Service, own []*networking.WorkloadEntry) []
 		default:
 			for _, address := range n.Addresses() {
 				ip := address.IP.String()
-				listed = append(listed, api.Endpoint{Name: ip + " of " + host, Target: inlineTarget(of, endpoint, ip, specs)})
+				listed = append(listed, api.Endpoint{Name: ip + " of " + host, Target: inlineTarget(of, endpoint, ip, empty)})
 			}
 		}
 	}

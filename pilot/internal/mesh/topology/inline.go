@@ -56,8 +56,8 @@ func IsName(address string) bool {
 	return err != nil && address != "" && !strings.HasPrefix(address, "unix://")
 }
 
-// inlineTarget returns the Target of one of OwnEndpoints, at one of its addresses.
-func inlineTarget(of *mesh.Service, endpoint *networking.WorkloadEntry, address string, specs *specs) *api.Target {
+// inlineTarget returns the Target of one of OwnEndpoints, at one of its addresses. The Mesh is an empty one.
+func inlineTarget(of *mesh.Service, endpoint *networking.WorkloadEntry, address string, m *Mesh) *api.Target {
 	entry := &istiov1.WorkloadEntry{
 		ObjectMeta: metav1.ObjectMeta{Namespace: of.Key.Namespace},
 		Spec:       networking.WorkloadEntry{Address: address, Ports: endpoint.GetPorts(), ServiceAccount: endpoint.GetServiceAccount(), Labels: endpoint.GetLabels()},
@@ -65,7 +65,7 @@ func inlineTarget(of *mesh.Service, endpoint *networking.WorkloadEntry, address 
 	if address != endpoint.GetAddress() {
 		entry.Annotations = map[string]string{api.ServerName: endpoint.GetAddress()}
 	}
-	resolved := (&subject{entry: entry, specs: specs, services: []*mesh.Service{of}}).target()
+	resolved := (&subject{entry: entry, mesh: m, services: []*mesh.Service{of}}).target()
 	t := &api.Target{
 		Key:       api.Key{Kind: api.KindEndpoint, Namespace: of.Key.Namespace, Name: of.Key.Name + "/" + address},
 		UID:       of.Object.GetUID(),

@@ -77,21 +77,3 @@ func addCount[K comparable](counts map[K]int, key K, n int) {
 		delete(counts, key)
 	}
 }
-
-func (m *Mesh) subject(entry *istiov1.WorkloadEntry) *subject {
-	of := m.Of(entry)
-	routes := of.Routes()
-	return &subject{
-		entry:         entry,
-		of:            of,
-		mesh:          m,
-		specs:         m.specs,
-		serviceFloors: m.floors[entry.Namespace] > 0,
-		onePrimary:    m.anyPrimary[entry.Namespace] > 0,
-		group:         of.Group,
-		groupErr:      of.GroupErr,
-		services:      of.Configuring(),
-		routes:        routes,
-		dropped:       len(routes) == 0 && len(of.Selecting) > 0,
-	}
-}

@@ -32,7 +32,7 @@ func (n networks) status(network string) (status health.Status, declared bool) {
 // address leads nowhere, or to another machine.
 func (s *subject) followGateway(t *api.Target) {
 	network := mesh.NetworkOf(s.entry)
-	if network == "" || s.mesh == nil { // An inline endpoint is resolved without a mesh.
+	if network == "" {
 		return
 	}
 	known := s.mesh.networks

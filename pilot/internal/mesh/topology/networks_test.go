@@ -52,7 +52,7 @@ func TestWhichEntriesAreDialled(t *testing.T) {
 func TestAnInlineEndpointWithANetworksLabelIsProbed(t *testing.T) {
 	object := &istiov1.ServiceEntry{Spec: networking.ServiceEntry{Ports: []*networking.ServicePort{{Number: 80}}}}
 	endpoint := &networking.WorkloadEntry{Address: "192.0.2.1", Labels: map[string]string{mesh.NetworkLabel: "east"}}
-	if target := inlineTarget(mesh.FromServiceEntry(object), endpoint, endpoint.GetAddress(), newSpecs()); target.Probe == nil {
+	if target := inlineTarget(mesh.FromServiceEntry(object), endpoint, endpoint.GetAddress(), NewMesh(nil, nil, nil)); target.Probe == nil {
 		t.Errorf("it has no probe, and the hold %v", target.Problem)
 	}
 }

@@ -31,8 +31,8 @@ func (s *subject) writtenProbe() (written, error) {
 		return own, nil
 	}
 	// Any other probe could pass a target that the group's probe fails.
-	if s.groupErr != nil || s.workloadGroup() != nil && s.workloadGroup().Spec.GetProbe() != nil {
-		return written{}, s.groupErr
+	if s.of.GroupErr != nil || s.workloadGroup() != nil && s.workloadGroup().Spec.GetProbe() != nil {
+		return written{}, s.of.GroupErr
 	}
 	// A deleted service gives way to the one that has replaced it.
 	replaced := slices.ContainsFunc(s.services, func(service *mesh.Service) bool {
@@ -58,8 +58,8 @@ func (s *subject) sameProbe(a, b string) bool {
 	if a == b || api.IsWord(a, api.ProbeAgent) && api.IsWord(b, api.ProbeAgent) || api.IsWord(a, api.ProbeNone) && api.IsWord(b, api.ProbeNone) {
 		return true
 	}
-	first, err := s.bind(s.specs.parse(a))
-	second, _ := s.bind(s.specs.parse(b))
+	first, err := s.bind(s.mesh.specs.parse(a))
+	second, _ := s.bind(s.mesh.specs.parse(b))
 	return err == nil && first.Equal(second)
 }
 
@@ -69,23 +69,23 @@ func (s *subject) bindProbes(t *api.Target, given written) error {
 	switch group := s.workloadGroup(); {
 	case given.source != "":
 		t.Source = given.source
-		t.Probe, err = s.bind(s.specs.parse(given.text))
+		t.Probe, err = s.bind(s.mesh.specs.parse(given.text))
 	case group != nil && group.Spec.GetProbe() != nil:
-		t.Source = "spec.probe of " + s.group.String()
-		t.Probe, err = s.bind(s.specs.convert(group.Spec.GetProbe()))
+		t.Source = "spec.probe of " + s.of.Group.String()
+		t.Probe, err = s.bind(s.mesh.specs.convert(group.Spec.GetProbe()))
 	default:
 		ports, source := s.impliedPorts()
 		if len(ports) == 0 {
 			return errNoProbe
 		}
 		t.Source, t.Implied = source, true
-		t.Probe, err = s.bind(s.specs.connect(ports))
+		t.Probe, err = s.bind(s.mesh.specs.connect(ports))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.Source, err)
 	}
 	if startup := s.annotation(api.StartupProbe); startup.source != "" {
-		if t.Startup, err = s.bind(s.specs.parse(startup.text)); err != nil {
+		if t.Startup, err = s.bind(s.mesh.specs.parse(startup.text)); err != nil {
 			return fmt.Errorf("%s: %w", startup.source, err)
 		}
 	}

@@ -17,48 +17,60 @@ type subject struct {
 	entry *istiov1.WorkloadEntry
 	of    mesh.Membership
 	mesh  *Mesh
-	specs *specs
-	// serviceFloors is set when any ServiceEntry or Service of the namespace has a floor.
-	serviceFloors bool
-	// onePrimary is set when a service takes every primary of the namespace, whatever its other labels.
-	onePrimary bool
-
-	group    *mesh.Service
-	groupErr error
-	services []*mesh.Service // the ServiceEntries and Services whose annotations apply, in order
+	// services are the ServiceEntries and Services whose annotations apply, in order.
+	services []*mesh.Service
 	// routes are the services for which istiod takes the entry.
 	routes []*mesh.Service
-	// dropped is set when services select the entry, and istiod takes it for none.
-	dropped bool
+}
+
+func (m *Mesh) subject(entry *istiov1.WorkloadEntry) *subject {
+	of := m.Of(entry)
+	return &subject{entry: entry, of: of, mesh: m, services: of.Configuring(), routes: of.Routes()}
+}
+
+// outline returns what the Target of any entry has, checked or not.
+func (s *subject) outline() *api.Target {
+	entry := s.entry
+	t := &api.Target{
+		Key:          api.KeyOf(api.KindEntry, entry),
+		UID:          entry.UID,
+		Generation:   entry.Generation,
+		Annotations:  entry.Annotations,
+		Overridden:   entry.Labels[api.Routable] == "false",
+		Draining:     mesh.IsDraining(entry),
+		Hidden:       mesh.IsHidden(entry),
+		Stored:       api.ReadIstio(entry.Status.GetConditions()),
+		Services:     keysOf(s.all()),
+		RoleServices: s.roleServices(),
+		DrainOrder:   s.drain(time.Now()),
+	}
+	if t.DrainOrder != nil {
+		t.Drain = t.DrainOrder.String()
+	}
+	t.DrainInDoubt = t.DrainOrder == nil && entry.Labels[mesh.DrainingLabel] != "" && s.misspells(api.Drain)
+	return t
+}
+
+func (s *subject) uncheckedTarget() *api.Target {
+	t := s.outline()
+	t.Placement = api.Placement{Key: t.Key}
+	s.steerAmbient(t)
+	return t
 }
 
 func (s *subject) target() *api.Target {
 	entry := s.entry
 	given, err := s.writtenProbe()
-	t := &api.Target{
-		Key:         api.KeyOf(api.KindEntry, entry),
-		UID:         entry.UID,
-		Generation:  entry.Generation,
-		Annotations: entry.Annotations,
-		Address:     entry.Spec.GetAddress(),
-		Enforced:    api.Enforced(entry),
-		Routable:    api.WantsRoutable(entry),
-		Overridden:  entry.Labels[api.Routable] == "false",
-		Draining:    mesh.IsDraining(entry),
-		Hidden:      mesh.IsHidden(entry),
-		Stored:      api.ReadIstio(entry.Status.GetConditions()),
-		Owner:       s.owner(given.text),
-		Services:    keysOf(s.all()),
-		Zone:        api.Zone{Network: entry.Spec.GetNetwork(), Locality: mesh.Locality(entry)},
-		DrainOrder:  s.drain(time.Now()),
-		Floors:      s.floors(),
-		Unbraked:    s.unbraked(),
-	}
-	if s.group != nil {
-		t.Group = s.group.Key.Name
-	}
-	if t.DrainOrder != nil {
-		t.Drain = t.DrainOrder.String()
+	t := s.outline()
+	t.Address = entry.Spec.GetAddress()
+	t.Enforced = api.Enforced(entry)
+	t.Routable = api.WantsRoutable(entry)
+	t.Owner = s.owner(given.text)
+	t.Zone = api.Zone{Network: entry.Spec.GetNetwork(), Locality: mesh.Locality(entry)}
+	t.Floors = s.floors()
+	t.Unbraked = s.unbraked()
+	if s.of.Group != nil {
+		t.Group = s.of.Group.Key.Name
 	}
 	t.Checked, t.OptedInBy, t.Enforce = s.optIn()
 	// Where another writes the health, we cannot vouch that it will go on.
@@ -82,7 +94,6 @@ func (s *subject) target() *api.Target {
 	}
 	t.Routes, t.Protected = s.routeKeys()
 	t.Serves = s.servedKeys()
-	t.RoleServices = s.roleServices()
 	if t.Probe.HasRole() {
 		t.RoleRecord = s.roleRecord()
 	}
@@ -93,10 +104,10 @@ func (s *subject) target() *api.Target {
 
 // all returns the entry's group, then its other services.
 func (s *subject) all() []*mesh.Service {
-	if s.group == nil {
+	if s.of.Group == nil {
 		return s.services
 	}
-	return append([]*mesh.Service{s.group}, s.services...)
+	return append([]*mesh.Service{s.of.Group}, s.services...)
 }
 
 func keysOf(services []*mesh.Service) []api.Key {
@@ -110,7 +121,8 @@ func keysOf(services []*mesh.Service) []api.Key {
 // countsIn reports whether the entry's pass says anything of a service's traffic. Under Istio's own
 // drain it gets none, whatever its health.
 func (s *subject) countsIn(service *mesh.Service) bool {
-	return !s.dropped && !mesh.IsDraining(s.entry) && service.Drops(s.entry) == ""
+	dropped := len(s.routes) == 0 && len(s.of.Selecting) > 0
+	return !dropped && !mesh.IsDraining(s.entry) && service.Drops(s.entry) == ""
 }
 
 // routeKeys returns the entry's routed services, and those of them that its failure must not empty.
@@ -142,10 +154,10 @@ func (s *subject) servedKeys() []api.Key {
 }
 
 func (s *subject) workloadGroup() *istiov1.WorkloadGroup {
-	if s.group == nil {
+	if s.of.Group == nil {
 		return nil
 	}
-	return s.group.Object.(*istiov1.WorkloadGroup)
+	return s.of.Group.Object.(*istiov1.WorkloadGroup)
 }
 
 // annotation returns the entry's value of an annotation, or else its group's.
@@ -153,9 +165,9 @@ func (s *subject) annotation(name string) written {
 	if value, ok := s.entry.Annotations[name]; ok {
 		return written{value, "annotation " + name}
 	}
-	if s.group != nil {
-		if value, ok := s.group.Annotation(name); ok {
-			return written{value, "annotation " + name + " of " + s.group.String()}
+	if s.of.Group != nil {
+		if value, ok := s.of.Group.Annotation(name); ok {
+			return written{value, "annotation " + name + " of " + s.of.Group.String()}
 		}
 	}
 	return written{}
@@ -216,9 +228,9 @@ func (s *subject) placement(t *api.Target) api.Placement {
 		return api.Placement{Key: api.Key{Namespace: t.Key.Namespace}}
 	case t.Owner != api.OwnerProber || len(t.Floors) == 0:
 		return api.Placement{Key: t.Key, Replica: t.Annotations[api.AgentReplica]}
-	case s.serviceFloors:
+	case s.mesh.floors[t.Key.Namespace] > 0:
 		return api.Placement{Key: api.Key{Namespace: t.Key.Namespace}}
 	default:
-		return api.Placement{Key: s.group.Key}
+		return api.Placement{Key: s.of.Group.Key}
 	}
 }

@@ -42,8 +42,11 @@ func (s *subject) roleRecord() string {
 	return recordOf(keysOf(s.services), anyRole)
 }
 
+// onePrimary reports whether a service takes every primary of the namespace, whatever its other labels.
+func (s *subject) onePrimary() bool { return s.mesh.anyPrimary[s.entry.Namespace] > 0 }
+
 func (s *subject) selectingByRole() (keys []api.Key) {
-	ofNamespace := s.onePrimary
+	ofNamespace := s.onePrimary()
 	for _, service := range s.services {
 		if service.Role != "" && service.Selector[api.RoleLabel] == "" {
 			keys = append(keys, service.Key)
@@ -67,7 +70,7 @@ func (s *subject) goneRoleServices() (keys []api.Key, words []string) {
 		switch {
 		case word == wholeNamespace:
 			key.Kind = ""
-			gone = !s.onePrimary
+			gone = !s.onePrimary()
 		case key.Kind != api.KindServiceEntry && key.Kind != api.KindService, ofAnyRole && len(s.services) > 0:
 		default:
 			gone = s.mesh.Service(key) == nil

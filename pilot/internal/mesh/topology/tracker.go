@@ -23,25 +23,19 @@ const afterlife = time.Minute
 // Options connect a Tracker. The functions are called one at a time, and must not block.
 type Options struct {
 	// Ours reports whether an object belongs to this revision.
-	Ours   func(metav1.Object) bool
-	Put    func(*api.Target)
+	Ours func(metav1.Object) bool
+	// Put is given each version of an entry of this revision, and the same again when its drain ends. The
+	// Target of one that is not Checked tells only of its services, its drain, its labels and what is stored.
+	Put func(*istiov1.WorkloadEntry, *api.Target)
+	// Delete is told of an entry that was checked, and is gone or no longer checked here.
 	Delete func(api.Key)
-	// NotChecked is given each version of an entry of this revision that has no Target,
-	// with what would be the Target's Services and RoleServices.
-	NotChecked func(entry *istiov1.WorkloadEntry, services, roleServices []api.Key)
-	// Drain, if it is set, is given each version of an entry of this revision, checked or not, with
-	// the drain in force on it and Target.DrainsByHealth. It is called again when that drain ends.
-	Drain func(entry *istiov1.WorkloadEntry, order *api.DrainOrder, byHealth bool)
-	// Hide is given each version of an entry of this revision too. For one that is
-	// not checked, the Target tells only of its drain and its labels.
-	Hide func(*api.Target)
 	// Ambient says that the mesh has ambient callers, even if no namespace is seen to.
 	Ambient bool
 	// Networks are those that can be dialled. The default is that of the namespace Home, or all if it names none.
 	Networks []string
 	Home     string
-	// Service is given each version of a service, after the Targets that it shapes. It is
-	// given nil for one that is gone or of another revision.
+	// Service is given each version of a service, after the Targets that it shapes, and the same again
+	// when its drain ends or a network's gateway changes. It is given nil for one that is gone or of another revision.
 	Service func(api.Key, *api.Service)
 	// PodsChanged is told of a service whose ready pods have been counted anew. It may be called
 	// at the same time as the others.
@@ -55,6 +49,8 @@ type Tracker struct {
 	counts  *counts
 	pods    *pods
 	wake    wake.Signal
+	// drainEnds has the entries and services whose drains have ended.
+	drainEnds *kube.Worklist[api.Key]
 
 	// mu is held until a Target is handed on, so that an older one never overtakes a newer.
 	mu      sync.RWMutex
@@ -65,16 +61,15 @@ type Tracker struct {
 	members  map[types.NamespacedName]*member
 	backlogs map[string]*backlog
 	// budgets, in nanoseconds, are those of the namespaces that have had a slow probe.
-	budgets map[string]*rate.Limiter
-	// drainEnds holds a timer for each entry whose drain has an end.
-	drainEnds         map[*member]*time.Timer
+	budgets           map[string]*rate.Limiter
 	ambientNamespaces int
 }
 
 // member is an entry, checked or not.
 type member struct {
 	// entry is nil once it is deleted.
-	entry      *istiov1.WorkloadEntry
+	entry *istiov1.WorkloadEntry
+	// target is nil unless it is checked here.
 	target     *api.Target
 	counted    counted
 	wasServing bool
@@ -113,7 +108,7 @@ func newTracker(options Options, c *kube.Cluster) *Tracker {
 		members:   map[types.NamespacedName]*member{},
 		backlogs:  map[string]*backlog{},
 		budgets:   map[string]*rate.Limiter{},
-		drainEnds: map[*member]*time.Timer{},
+		drainEnds: kube.NewWorklist[api.Key](),
 	}
 }
 
@@ -171,14 +166,19 @@ func (t *Tracker) resyncLocked() {
 }
 
 func (t *Tracker) handOnLocked(key api.Key) {
-	if s := t.mesh.Service(key); s != nil && !s.Deleted && t.options.Ours(s.Object) {
-		if s.Checked() {
-			t.pods.follow(s)
-		}
-		t.options.Service(key, &s.Service)
-	} else {
+	t.awaitEnd(key, nil)
+	s := t.mesh.Service(key)
+	if s == nil || s.Deleted || !t.options.Ours(s.Object) {
 		t.options.Service(key, nil)
+		return
 	}
+	if s.Checked() {
+		t.pods.follow(s)
+	}
+	if order := api.ReadDrain(key, s.Object.GetAnnotations()); order.InForce(time.Now()) {
+		t.awaitEnd(key, order)
+	}
+	t.options.Service(key, &s.Service)
 }
 
 func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
@@ -194,7 +194,7 @@ func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 		delete(t.members, name)
 		t.mesh.RemoveEntry(name)
 		t.counts.move(m, counted{})
-		t.deleteLocked(m)
+		t.deleteLocked(m, old)
 		return
 	}
 	t.mesh.PutEntry(current)
@@ -291,11 +291,9 @@ func (t *Tracker) updateLocked(m *member) {
 			now.uncheckedIn = s.servedKeys()
 		}
 		t.counts.move(m, now)
-		t.deleteLocked(m)
+		t.deleteLocked(m, m.entry)
 		if ours {
-			t.options.NotChecked(m.entry, keysOf(s.all()), s.roleServices())
-			order := s.drain(time.Now())
-			t.followDrainLocked(m, s.uncheckedTarget(order), order, false)
+			t.putLocked(m, s.uncheckedTarget())
 		}
 		return
 	}
@@ -316,15 +314,18 @@ func (t *Tracker) updateLocked(m *member) {
 }
 
 func (t *Tracker) putLocked(m *member, target *api.Target) {
-	m.target = target
-	t.options.Put(target)
-	t.followDrainLocked(m, target, target.DrainOrder, target.DrainsByHealth())
+	if target.Checked {
+		m.target = target
+	}
+	t.awaitEnd(target.Key, target.DrainOrder)
+	t.options.Put(m.entry, target)
 }
 
-func (t *Tracker) deleteLocked(m *member) {
-	t.scheduleDrainEndLocked(m, nil)
-	if target := m.target; target != nil {
+func (t *Tracker) deleteLocked(m *member, entry *istiov1.WorkloadEntry) {
+	key := api.KeyOf(api.KindEntry, entry)
+	t.awaitEnd(key, nil)
+	if m.target != nil {
 		m.target = nil
-		t.options.Delete(target.Key)
+		t.options.Delete(key)
 	}
 }

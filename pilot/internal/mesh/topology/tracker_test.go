@@ -38,7 +38,10 @@ func newFleet(t *testing.T) *fleet {
 	f := &fleet{t: t, entries: map[types.NamespacedName]*istiov1.WorkloadEntry{}, targets: map[string]*api.Target{}}
 	f.Tracker = newTracker(Options{
 		Ours: func(object metav1.Object) bool { return object.GetLabels()[mesh.RevisionLabel] != "canary" },
-		Put: func(target *api.Target) {
+		Put: func(_ *istiov1.WorkloadEntry, target *api.Target) {
+			if !target.Checked {
+				return
+			}
 			f.record.Lock()
 			defer f.record.Unlock()
 			f.targets[target.Key.Name], f.puts = target, append(f.puts, target.Key)
@@ -48,8 +51,6 @@ func newFleet(t *testing.T) *fleet {
 			defer f.record.Unlock()
 			delete(f.targets, key.Name)
 		},
-		NotChecked:  func(*istiov1.WorkloadEntry, []api.Key, []api.Key) {},
-		Hide:        func(*api.Target) {},
 		Ambient:     true,
 		Service:     func(api.Key, *api.Service) {},
 		PodsChanged: func(api.Key) {},
@@ -164,7 +165,10 @@ func TestTrackingAgreesWithResolvingAfresh(t *testing.T) {
 				f.group("{" + meta + ", spec: {metadata: {" + labels() + "}}}")
 			case 3:
 				key := api.Key{Kind: api.Kind(pick(string(api.KindGroup), string(api.KindServiceEntry))), Name: pick("p", "q", "r")}
-				if f.View(key) != nil {
+				f.mu.Lock()
+				known := f.mesh.Service(key)
+				f.mu.Unlock()
+				if known != nil && !known.Deleted {
 					f.serviceDeleted(key)
 				}
 			}

@@ -16,30 +16,16 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// Options connect Entries.
-type Options struct {
-	Cluster *kube.Cluster
-	Queue   *status.Queue
-	Share   api.Share
-}
-
 // Entries produces the conditions of WorkloadEntries.
 type Entries struct {
-	options             Options
-	health, withdrawals *status.Producer
+	share               api.Share
+	health, withdrawals status.Writer
 }
 
 // New returns a producer that waits for decisions.
-func New(options Options) *Entries {
-	writes := options.Cluster.Entries().Writes(options.Queue)
-	return &Entries{options: options, health: writes.NewProducer(), withdrawals: writes.NewProducer()}
+func New(share api.Share, newProducer func(api.Kind) status.Writer) *Entries {
+	return &Entries{share: share, health: newProducer(api.KindEntry), withdrawals: newProducer(api.KindEntry)}
 }
-
-// Put calls off the removal of conditions from an entry that is checked again.
-func (e *Entries) Put(target *api.Target) { e.withdrawals.Forget(target.Key.NamespacedName()) }
-
-// Delete does nothing: the core releases the entry.
-func (e *Entries) Delete(api.Key) {}
 
 // Decided stores a decision on its entry.
 func (e *Entries) Decided(target *api.Target, decision *api.Decision) {
@@ -52,7 +38,7 @@ func (e *Entries) Decided(target *api.Target, decision *api.Decision) {
 		Merger:     conditions{decision, target.Generation},
 		Urgent:     decision.Health.Status != stored && (!decision.Inherited || stored == health.Undecided),
 		Allowed: func(entry metav1.Object) bool {
-			return kube.SameAnnotations(target.Annotations, entry.GetAnnotations()) && api.MayWrite(e.options.Share, target.Placement)
+			return kube.SameAnnotations(target.Annotations, entry.GetAnnotations()) && api.MayWrite(e.share, target.Placement)
 		},
 	})
 }
@@ -70,20 +56,19 @@ func (c conditions) Merge(stored status.Fields, now time.Time) (status.Fields, e
 // Released stops looking after an entry.
 func (e *Entries) Released(key api.Key) { e.health.Forget(key.NamespacedName()) }
 
-// NotChecked removes what pilot-status stored on an entry.
-func (e *Entries) NotChecked(entry *istiov1.WorkloadEntry) {
-	removal, left := api.ReadIstio(entry.Status.GetConditions()).Withdrawal(api.KindEntry)
-	if !left {
+// Put takes each version of an entry, and removes what pilot-status stored on one that is not checked.
+func (e *Entries) Put(entry *istiov1.WorkloadEntry, target *api.Target) {
+	removal, left := target.Stored.Withdrawal(api.KindEntry)
+	if target.Checked || !left {
 		e.withdrawals.Forget(api.NameOf(entry))
 		return
 	}
-	placement, version := api.Placement{Key: api.KeyOf(api.KindEntry, entry)}, entry.ResourceVersion
 	e.withdrawals.Set(api.NameOf(entry), status.Value{
 		UID:    entry.UID,
 		Merger: removal,
 		// On any other version, the condition may be another controller's.
 		Allowed: func(now metav1.Object) bool {
-			return now.GetResourceVersion() == version && api.MayWrite(e.options.Share, placement)
+			return now.GetResourceVersion() == entry.ResourceVersion && api.MayWrite(e.share, target.Placement)
 		},
 	})
 }

@@ -1,78 +1,15 @@
-// Package labels keeps what pilot-status sets in the metadata of WorkloadEntries: the
-// annotation that enforces a member for its service, and the labels that take an entry out
-// of what ztunnel is sent. All follow what is stored on the entry, so they are the same on
-// any replica, and all go through the write queue.
 package labels
 
 import (
 	"time"
 
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
-
-// Keeper produces the metadata of entries. It wants a value only while an entry differs
-// from it, so a settled fleet costs nothing, and each change of an entry repairs it.
-type Keeper struct {
-	Share api.Share
-	// These are four producers for WorkloadEntries.
-	Annotations, Labels, Hiding, Reach status.Writer
-	// CannotPatch is Permission's. Put every entry again when its answers change.
-	CannotPatch func(namespace string) string
-}
-
-// Put brings a checked entry's metadata into line.
-func (k *Keeper) Put(t *api.Target) {
-	name := t.Key.NamespacedName()
-	k.want(k.Annotations, name, k.bound(t, enforcement(t)))
-	k.want(k.Labels, name, k.bound(t, routability(t)))
-	k.want(k.Reach, name, k.bound(t, reach(t)))
-}
-
-// Delete stops looking after an entry.
-func (k *Keeper) Delete(key api.Key) {
-	k.Annotations.Forget(key.NamespacedName())
-	k.Labels.Forget(key.NamespacedName())
-	k.Hiding.Forget(key.NamespacedName())
-	k.Reach.Forget(key.NamespacedName())
-}
-
-// NotChecked removes what is left of ours on an entry.
-func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry) {
-	key := api.KeyOf(api.KindEntry, entry)
-	k.Put(&api.Target{
-		Key: key, UID: entry.UID, Annotations: entry.Annotations, Overridden: entry.Labels[api.Routable] == "false",
-		Placement: api.Placement{Key: key},
-	})
-}
-
-func (k *Keeper) want(producer status.Writer, name types.NamespacedName, value *status.Value) {
-	if value == nil || k.CannotPatch(name.Namespace) != "" {
-		producer.Forget(name)
-	} else {
-		producer.Set(name, *value)
-	}
-}
-
-// bound ties a value to the entry that it was worked out for. An opt-in that its owner has
-// set or removed in the meantime is never overwritten.
-func (k *Keeper) bound(t *api.Target, value *status.Value) *status.Value {
-	if value == nil {
-		return nil
-	}
-	optIn, annotated := t.Annotations[api.OptIn]
-	placement := t.Placement
-	value.UID, value.Generation = t.UID, t.Generation
-	value.Allowed = func(entry metav1.Object) bool {
-		return api.Checked(entry) == annotated && entry.GetAnnotations()[api.OptIn] == optIn && api.MayWrite(k.Share, placement)
-	}
-	return value
-}
 
 // enforcement returns the change of annotations that the entry needs, if any.
 func enforcement(t *api.Target) *status.Value {
@@ -116,6 +53,27 @@ func routability(t *api.Target) *status.Value {
 	default:
 		return nil
 	}
+}
+
+// hiding returns the change of the revision label that the entry needs, if any. What keeps
+// sidecars away comes first, and with no health stored the label stays as it is.
+func hiding(t *api.Target) *status.Value {
+	stored := t.Stored.Health.Status
+	staysOut := t.Drain != "" || t.Enforced && stored != health.Healthy
+	value := &status.Value{Labels: map[string]*string{mesh.RevisionLabel: new(mesh.HiddenRevision)}, Urgent: true, Pace: time.Nanosecond}
+	switch {
+	case t.DrainInDoubt:
+		return nil
+	case t.Hidden && (!t.Hides || !staysOut):
+		value.Labels[mesh.RevisionLabel] = nil
+	case t.Hidden, !t.Hides:
+		return nil
+	case t.Enforced && stored == health.Unhealthy:
+		value.After = &status.Condition{Type: api.Healthy, Status: health.Unhealthy.String()}
+	case t.Drain == "" || !t.Draining:
+		return nil
+	}
+	return value
 }
 
 // reach records that an entry of another network has passed its own probe. Its health would

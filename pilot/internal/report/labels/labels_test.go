@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -12,11 +13,6 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
-
-type writer struct{}
-
-func (writer) Has(api.Placement) bool { return true }
-func (writer) Fenced() bool           { return false }
 
 func describe(value *status.Value) string {
 	if value == nil {
@@ -95,8 +91,9 @@ func TestADrainEnforcesAnyMemberAndAFailureOnlyANewOne(t *testing.T) {
 }
 
 func TestAnOptInThatArrivesMeanwhileIsNotOverwritten(t *testing.T) {
-	target := passing(t)
-	allowed := (&Keeper{Share: writer{}}).bound(target, enforcement(target)).Allowed
+	k, producer := newKeeper()
+	k.Put(&istiov1.WorkloadEntry{}, passing(t))
+	allowed := producer.value().Allowed
 	if !allowed(&metav1.ObjectMeta{}) || allowed(&metav1.ObjectMeta{Annotations: map[string]string{api.OptIn: ""}}) {
 		t.Error("want the write allowed only while the entry has no value of its own")
 	}
@@ -143,6 +140,7 @@ func TestAnEntryIsHiddenOnlyWhileItIsOut(t *testing.T) {
 		"it may no longer be":    {api.Target{Enforced: true, Stored: down, Hidden: true}, show},
 		"a drain is on its way":  {api.Target{Hides: true, Drain: "drained"}, ""},
 		"it is drained by label": {api.Target{Hides: true, Drain: "drained", Draining: true}, hide},
+		"a typo hides its drain": {api.Target{Hides: true, Hidden: true, DrainInDoubt: true}, ""},
 		"the drain is not ours":  {api.Target{Hides: true, Draining: true}, ""},
 	} {
 		if got := describe(hiding(&c.target)); got != c.want {

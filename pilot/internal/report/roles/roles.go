@@ -59,7 +59,7 @@ func New(options Options) *Keeper {
 // Collector returns the Keeper's metric.
 func (k *Keeper) Collector() prometheus.Collector { return k.withheld }
 
-// Put takes the Target of any checked entry.
+// Put takes the Target of any entry. The label of one that is not checked stays, so it is routed as it was.
 func (k *Keeper) Put(target *api.Target) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -138,11 +138,6 @@ func (k *Keeper) Delete(key api.Key) {
 		k.leaveLocked(key, nil)
 	}
 	k.planLocked()
-}
-
-// NotChecked takes an entry that is not checked. Its label stays, so it is routed as it was.
-func (k *Keeper) NotChecked(entry *istiov1.WorkloadEntry, services []api.Key) {
-	k.Put(unchecked(entry, services))
 }
 
 func unchecked(entry *istiov1.WorkloadEntry, services []api.Key) *api.Target {

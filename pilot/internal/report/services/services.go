@@ -34,9 +34,8 @@ const (
 
 // Options connect a Reporter.
 type Options struct {
-	// Producers has one for each kind of service.
-	Producers map[api.Kind]status.Writer
-	Share     api.Share
+	NewProducer func(api.Kind) status.Writer
+	Share       api.Share
 	// Unchecked counts the entries in rotation that a service has and we do not check.
 	Unchecked func(api.Key) int
 	// Pods returns a service's ready pods, and false until they are known.
@@ -50,8 +49,9 @@ type Options struct {
 
 // Reporter produces the conditions of services. Its methods never block.
 type Reporter struct {
-	options Options
-	work    *kube.Worklist[api.Key]
+	options   Options
+	producers map[api.Kind]status.Writer
+	work      *kube.Worklist[api.Key]
 
 	mu       sync.Mutex
 	services map[api.Key]*service
@@ -113,7 +113,12 @@ type service struct {
 
 // New returns a Reporter that writes nothing until it is Run.
 func New(options Options) *Reporter {
+	producers := map[api.Kind]status.Writer{}
+	for _, kind := range api.ServiceKinds() {
+		producers[kind] = options.NewProducer(kind)
+	}
 	return &Reporter{
+		producers: producers,
 		options:   options,
 		work:      kube.NewWorklist[api.Key](),
 		services:  map[api.Key]*service{},
@@ -241,7 +246,7 @@ func (r *Reporter) publish(key api.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.work.MarkAt(key, time.Time{})
-	s, producer, placement := r.services[key], r.options.Producers[key.Kind], api.Placement{Key: key}
+	s, producer, placement := r.services[key], r.producers[key.Kind], api.Placement{Key: key}
 	if s != nil && s.Service == nil && s.tally.Members() == 0 && s.endpoints == nil {
 		delete(r.services, key)
 	}

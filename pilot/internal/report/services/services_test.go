@@ -48,7 +48,7 @@ func (r *rig) Set(name types.NamespacedName, value status.Value) {
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, wanted: map[string]string{}}
 	r.Reporter = New(Options{
-		Producers:     map[api.Kind]status.Writer{api.KindGroup: r, api.KindServiceEntry: r},
+		NewProducer:   func(api.Kind) status.Writer { return r },
 		Share:         r,
 		Unchecked:     func(api.Key) int { return r.unchecked },
 		Pods:          func(api.Key) (mesh.Pods, bool) { return r.pods, !r.podsUnknown },

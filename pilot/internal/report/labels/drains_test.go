@@ -1,4 +1,4 @@
-package drains
+package labels
 
 import (
 	"maps"
@@ -21,38 +21,49 @@ type producer struct{ value *status.Value }
 func (p *producer) Set(_ types.NamespacedName, value status.Value) { p.value = &value }
 func (p *producer) Forget(types.NamespacedName)                    { p.value = nil }
 
+// producers are all those of a Keeper.
+type producers []*producer
+
+// value returns the first that any of them has.
+func (all producers) value() *status.Value {
+	for _, p := range all {
+		if p.value != nil {
+			return p.value
+		}
+	}
+	return nil
+}
+
 type everything struct{}
 
 func (everything) Has(api.Placement) bool { return true }
 func (everything) Fenced() bool           { return false }
 
-func newKeeper() (k *Keeper, annotations, label *producer) {
-	annotations, label = &producer{}, &producer{}
-	return New(Options{
-		Share:       everything{},
-		Annotations: map[api.Kind]status.Writer{api.KindEntry: annotations, api.KindGroup: annotations},
-		Labels:      label,
-		Refused:     func(api.Key) bool { return false },
-	}), annotations, label
+func newKeeper() (*Keeper, producers) {
+	var all producers
+	k := New(everything{}, func(api.Kind) status.Writer {
+		all = append(all, &producer{})
+		return all[len(all)-1]
+	}, func(api.Key) bool { return false })
+	return k, all
 }
 
 func TestAServicesDrainIsClearedWhenItEndsAndALaterOneIsNot(t *testing.T) {
 	faketime.Test(t, func(t *testing.T) {
-		k, producer, _ := newKeeper()
+		k, producer := newKeeper()
 		key := api.Key{Kind: api.KindGroup, Name: "pay"}
 		drain := func(length time.Duration) *metav1.ObjectMeta {
 			object := &metav1.ObjectMeta{Annotations: map[string]string{api.Drain: "work", api.DrainUntil: time.Now().Add(length).Format(time.RFC3339)}}
 			k.PutService(key, &api.Service{Key: key, Object: object})
 			return object
 		}
-		after := func(length time.Duration) *status.Value {
-			time.Sleep(length)
-			k.mu.Lock()
-			defer k.mu.Unlock()
-			return producer.value
-		}
 		drain(time.Hour)
 		lengthened := drain(2 * time.Hour)
+		after := func(length time.Duration) *status.Value {
+			time.Sleep(length)
+			k.PutService(key, &api.Service{Key: key, Object: lengthened})
+			return producer.value()
+		}
 		if value := after(90 * time.Minute); value != nil {
 			t.Fatalf("a drain in force is cleared: %+v", value)
 		}
@@ -78,33 +89,34 @@ func TestWhatIsLeftOfAnEntrysDrainIsCleared(t *testing.T) {
 		"ended":           {map[string]string{api.Drain: "", api.DrainUntil: "2001-01-01T00:00:00Z"}, true},
 		"removed by hand": {map[string]string{api.DrainUntil: "2999-01-01T00:00:00Z"}, true},
 	} {
-		k, producer, _ := newKeeper()
-		k.PutEntry(&istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{Annotations: c.annotations}}, nil, true)
-		if (producer.value != nil) != c.cleared {
-			t.Errorf("%s: got %+v", name, producer.value)
+		k, producer := newKeeper()
+		k.Put(&istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{Annotations: c.annotations}}, &api.Target{})
+		if (producer.value() != nil) != c.cleared {
+			t.Errorf("%s: got %+v", name, producer.value())
 		}
 	}
 }
 
 func TestOnlyOurOwnDrainingLabelIsSetAndRemoved(t *testing.T) {
-	order := &api.DrainOrder{}
+	const order = "drained"
 	for name, c := range map[string]struct {
 		label    string
-		order    *api.DrainOrder
+		drain    string
 		byHealth bool
 		want     string
 	}{
 		"drained":                   {"", order, false, "set"},
 		"drained by its health":     {"", order, true, ""},
 		"enforced during the drain": {api.OurDrainingValue, order, true, ""},
-		"undrained":                 {api.OurDrainingValue, nil, false, "removed"},
+		"undrained":                 {api.OurDrainingValue, "", false, "removed"},
 		"another's, drained":        {"true", order, false, ""},
-		"another's, undrained":      {"true", nil, false, ""},
+		"another's, undrained":      {"true", "", false, ""},
 	} {
-		k, _, producer := newKeeper()
-		k.PutEntry(&istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{mesh.DrainingLabel: c.label}}}, c.order, c.byHealth)
+		k, producer := newKeeper()
+		k.Put(&istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{mesh.DrainingLabel: c.label}}},
+			&api.Target{Drain: c.drain, Enforced: c.byHealth, Owner: api.OwnerProber})
 		got := ""
-		switch value := producer.value; {
+		switch value := producer.value(); {
 		case value == nil:
 		case value.Allowed(&metav1.ObjectMeta{Labels: map[string]string{mesh.DrainingLabel: "set meanwhile"}}):
 			got = "overwritten"
