@@ -94,8 +94,8 @@ func CompareServices(a, b Key) int {
 type Endpoint struct {
 	// Name is the address, and for a DNS name the name too.
 	Name string
-	// Target is nil for a name that has no address.
+	// Target is nil for what is not dialled: a name that has no address, or an endpoint of another network.
 	Target *Target
-	// Failure says why it has none. Its reason is a failure's or a hold's.
-	Failure Hold
+	// Known is what stands in for the decision on a Target.
+	Known Decision
 }

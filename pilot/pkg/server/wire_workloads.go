@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 
+	networking "istio.io/api/networking/v1alpha3"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/report/labels"
 	"github.com/pilot-status/pilot-status/pilot/internal/report/services"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
+	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 func (s *Server) wireWorkloads() {
@@ -115,6 +117,7 @@ func (s *Server) wireAddresses(rollUps *services.Reporter, permission *labels.Pe
 	resolver := names.DNS{Resolver: cmp.Or(o.Resolver, net.DefaultResolver)}
 	endpoints := topology.NewEndpoints(topology.EndpointOptions{
 		Share: s.share, Resolver: resolver, Put: s.core.Put, Delete: s.core.Delete, Listed: rollUps.Listed,
+		Gateway: func(endpoint *networking.WorkloadEntry) health.Verdict { return s.tracker.GatewayVerdict(endpoint) },
 	})
 	discovered := discovery.New(discovery.Options{
 		Cluster:     s.cluster,

@@ -25,6 +25,8 @@ func TestAnEntryOfAnotherNetworkFollowsItsGateway(t *testing.T) {
 	env.Apply(networkGateway, "west", door.Host, door.Port)
 	env.Apply(networkGateway, "east", door.Host, door.Port)
 	env.Apply(anyServiceEntry, "pay", checkedWith(near.Port), near.Port, paySpec)
+	env.Apply(anyServiceEntry, "inline", checkedWith(near.Port), near.Port, "resolution: STATIC, endpoints: [{address: "+stranger.Host+", network: east}]")
+	inline := env.ServiceEntry("inline")
 	followers := []harness.Object{env.Entry("far"), env.Entry("whole")}
 	env.Serve("--namespaces=")
 	server := env.Serve("--namespaces=")
@@ -34,6 +36,8 @@ func TestAnEntryOfAnotherNetworkFollowsItsGateway(t *testing.T) {
 		follower.WaitFor(harness.Healthy, "True", "OtherNetwork")
 		waitMetadata(follower, optIn, "True")
 	}
+	inline.WaitFor(harness.Held, "True", "OtherNetwork")
+	inline.WaitFor(harness.Healthy, "True", "OtherNetwork")
 	waitSays(env.Entry("near"), harness.Healthy, "ProbeSucceeded", near.Addr)
 	waitSays(env.Entry("flat"), harness.Healthy, "ProbeSucceeded", flat.Addr)
 
@@ -49,6 +53,7 @@ func TestAnEntryOfAnotherNetworkFollowsItsGateway(t *testing.T) {
 		waitSays(follower, harness.Healthy, "ProbeSucceeded", "network east, which is up")
 		follower.WaitAbsent(harness.Held)
 	}
+	waitSays(inline, harness.Healthy, "ProbeSucceeded", "1 of 1 answer")
 	mesh{Env: env, t: t}.mustCLI("wait", "far", "whole")
 	near.Down()
 	env.Entry("near").WaitUnhealthy("ConnectionRefused")
@@ -59,6 +64,7 @@ func TestAnEntryOfAnotherNetworkFollowsItsGateway(t *testing.T) {
 		waitSays(follower, harness.Held, "MassFailure", "network east, which is down")
 		follower.WaitHealthy()
 	}
+	waitSays(inline, harness.Healthy, "NoReadyReplicas", "network east, which is down")
 	near.Up()
 	for _, follower := range followers {
 		follower.WaitUnhealthy("Unreachable")

@@ -1,10 +1,9 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 
 	networking "istio.io/api/networking/v1alpha3"
@@ -21,8 +20,10 @@ import (
 type EndpointOptions struct {
 	Share    api.Share
 	Resolver names.Resolver
-	Put      func(*api.Target)
-	Delete   func(api.Key)
+	// Gateway is Tracker.GatewayVerdict.
+	Gateway func(*networking.WorkloadEntry) health.Verdict
+	Put     func(*api.Target)
+	Delete  func(api.Key)
 	// Listed is given all endpoints of a ServiceEntry, or why it has none, before their
 	// Targets are Put. It is given neither when this replica stops looking after them.
 	Listed func(api.Key, []api.Endpoint, api.Hold)
@@ -53,14 +54,31 @@ func (e *endpoints) Stop() { e.list(nil, api.Hold{}) }
 func (e *endpoints) Pass(ctx context.Context, service *api.Service, refresh bool) {
 	object := service.Object.(*istiov1.ServiceEntry)
 	own, err := OwnEndpoints(object)
-	e.lookUp(ctx, own, refresh)
-	listed := e.expand(mesh.FromServiceEntry(object), own)
+	dialled, others := e.byNetwork(own)
+	e.lookUp(ctx, dialled, refresh)
+	listed := append(e.expand(mesh.FromServiceEntry(object), dialled), others...)
 	if len(listed) > maxInline {
 		listed, err = nil, ErrTooManyInline
 	}
 	if ctx.Err() == nil {
 		e.list(listed, api.Invalid(err))
 	}
+}
+
+// byNetwork sets apart the endpoints that follow the gateway of their network.
+func (e *endpoints) byNetwork(own []*networking.WorkloadEntry) (dialled []*networking.WorkloadEntry, others []api.Endpoint) {
+	for _, endpoint := range own {
+		known := api.Decision{Health: e.Gateway(endpoint)}
+		if known.Health.Status == health.Undecided {
+			dialled = append(dialled, endpoint)
+			continue
+		}
+		if known.Health.Reason == health.OtherNetwork {
+			known.Hold = api.Hold{Reason: health.OtherNetwork, Message: known.Health.Message}
+		}
+		others = append(others, api.Endpoint{Name: cmp.Or(endpoint.GetAddress(), "the endpoint with no address"), Known: known})
+	}
+	return dialled, others
 }
 
 // lookUp asks for the names that are new, and with refresh for the others too.
@@ -78,7 +96,8 @@ func (e *endpoints) lookUp(ctx context.Context, own []*networking.WorkloadEntry,
 		if !isKnown {
 			n = &name{Set: names.NewSet()}
 		}
-		if e.names[host] = n; refresh || !isKnown {
+		e.names[host] = n
+		if refresh || !isKnown {
 			lookUps.Go(func() { n.err = n.Refresh(ctx, e.Resolver, names.Query{Name: host}, nil) })
 		}
 	}
@@ -95,11 +114,12 @@ func (e *endpoints) expand(of *mesh.Service, own []*networking.WorkloadEntry) []
 			listed = append(listed, api.Endpoint{Name: host, Target: inlineTarget(of, endpoint, host, empty)})
 		// Proxies cannot reach a name that is gone, even if its last addresses answer.
 		case errors.Is(n.err, names.ErrNoAddress):
-			listed = append(listed, api.Endpoint{Name: host, Failure: api.Hold{Reason: health.DNSError, Message: n.err.Error()}})
+			gone := health.Verdict{Status: health.Unhealthy, Reason: health.DNSError, Message: n.err.Error()}
+			listed = append(listed, api.Endpoint{Name: host, Known: api.Decision{Health: gone}})
 		case errors.Is(n.err, names.ErrTooMany):
-			listed = append(listed, api.Endpoint{Name: host, Failure: api.Invalid(n.err)})
+			listed = append(listed, api.Endpoint{Name: host, Known: api.Decision{Hold: api.Invalid(n.err)}})
 		case n.err != nil && len(n.Addresses()) == 0:
-			listed = append(listed, api.Endpoint{Name: host, Failure: api.Hold{Reason: health.ProberOverloaded, Message: n.err.Error()}})
+			listed = append(listed, api.Endpoint{Name: host, Known: api.Decision{Hold: api.Hold{Reason: health.ProberOverloaded, Message: n.err.Error()}}})
 		default:
 			for _, address := range n.Addresses() {
 				ip := address.IP.String()
@@ -123,7 +143,7 @@ func (e *endpoints) list(listed []api.Endpoint, problem api.Hold) {
 			e.targets[t.Key] = t
 		}
 	}
-	for _, key := range slices.Collect(maps.Keys(last)) {
+	for key := range last {
 		if e.targets[key] == nil {
 			e.Delete(key)
 		}

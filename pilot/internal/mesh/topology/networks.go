@@ -1,7 +1,10 @@
 package topology
 
 import (
+	"cmp"
 	"slices"
+
+	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
@@ -28,18 +31,30 @@ func (n networks) status(network string) (status health.Status, declared bool) {
 	return health.Undecided, false
 }
 
-// followGateway takes the probe from an entry that callers reach through a gateway. From here its
-// address leads nowhere, or to another machine.
+// verdictOn returns the health of an endpoint that callers reach through the gateway of its network, and
+// none for any other. From here its address leads nowhere, or to another machine.
+func (n networks) verdictOn(network string, hasAddress bool) health.Verdict {
+	status, declared := n.status(network)
+	behindGateway := declared && len(n.ours) > 0 && !slices.Contains(n.ours, network)
+	if network == "" || hasAddress && !behindGateway {
+		return health.Verdict{}
+	}
+	return api.GatewayVerdict(network, status)
+}
+
+// GatewayVerdict returns the health of an inline endpoint that follows its network's gateway, and none
+// for one that is to be dialled. It waits for the Tracker's work.
+func (t *Tracker) GatewayVerdict(endpoint *networking.WorkloadEntry) health.Verdict {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.mesh.networks.verdictOn(cmp.Or(endpoint.GetLabels()[mesh.NetworkLabel], endpoint.GetNetwork()), endpoint.GetAddress() != "")
+}
+
+// followGateway takes the probe from an entry that callers reach through a gateway.
 func (s *subject) followGateway(t *api.Target) {
 	network := mesh.NetworkOf(s.entry)
-	if network == "" {
-		return
-	}
-	known := s.mesh.networks
-	status, declared := known.status(network)
-	behindGateway := declared && len(known.ours) > 0 && !slices.Contains(known.ours, network)
-	standsForGateway := t.Address == "" && t.Probe == nil
-	if !behindGateway && !standsForGateway {
+	verdict := s.mesh.networks.verdictOn(network, t.Address != "" || t.Probe != nil)
+	if verdict.Status == health.Undecided {
 		return
 	}
 	t.Reached = t.Address != "" && (t.Annotations[api.Reached] == t.Address || t.Probe != nil && t.HasPassed())
@@ -49,7 +64,7 @@ func (s *subject) followGateway(t *api.Target) {
 	t.Probe = nil
 	t.Startup = nil
 	t.Problem = api.NotDialled(network)
-	t.Gateway = api.GatewayVerdict(network, status)
+	t.Gateway = verdict
 }
 
 func followGateways[T kube.Object](t *Tracker, cache *kube.Cache[T], read func(T) mesh.NetworkGateway) {
@@ -70,6 +85,11 @@ func (t *Tracker) gatewayChanged(before, after mesh.NetworkGateway) {
 	}
 	if !t.readyLocked() {
 		return
+	}
+	for s := range t.mesh.Services() {
+		if s.Inline() && s.Checked() {
+			t.backlogLocked(s.Key.Namespace).nextServices[s.Key] = true
+		}
 	}
 	for _, m := range t.members {
 		network := mesh.NetworkOf(m.entry)

@@ -36,14 +36,10 @@ func (r *Reporter) Released(key api.Key) {
 
 // decisionLocked returns what is known of one endpoint.
 func (r *Reporter) decisionLocked(endpoint api.Endpoint) api.Decision {
-	switch failure := endpoint.Failure; {
-	case endpoint.Target != nil:
-		return r.decisions[endpoint.Target.Key]
-	case failure.Reason.IsHold():
-		return api.Decision{Hold: failure}
-	default:
-		return api.Decision{Health: health.Verdict{Status: health.Unhealthy, Reason: failure.Reason, Message: failure.Message}}
+	if endpoint.Target == nil {
+		return endpoint.Known
 	}
+	return r.decisions[endpoint.Target.Key]
 }
 
 // inlineLocked returns the zero Decision until every endpoint has been tried, so that a
@@ -92,6 +88,9 @@ func cannotProbe(hold api.Hold) api.Decision {
 	d := api.Decision{Hold: hold}
 	if hold.Reason == health.InvalidProbe || hold.Reason == health.AddressNotAllowed {
 		d.Health = health.Verdict{Status: health.Unhealthy, Reason: hold.Reason, Message: hold.Message}
+	}
+	if hold.Reason == health.OtherNetwork {
+		d.Health = health.Verdict{Status: health.Healthy, Reason: hold.Reason, Message: hold.Message}
 	}
 	return d
 }
