@@ -139,8 +139,7 @@ func (c *cleanup) readRevision(ctx context.Context) (func(metav1.Object) bool, e
 	if err != nil {
 		return nil, err
 	}
-	filter := revision.New(cluster, c.revision, false, log)
-	filter.FollowTagServices(c.leaseNamespace)
+	filter := revision.New(cluster, c.revision, c.leaseNamespace, false, log)
 	ctx, stop := context.WithTimeout(ctx, fleet.RequestTimeout)
 	defer stop()
 	go func() { _ = cluster.Run(ctx) }() // If it fails, the filter never loads.

@@ -7,8 +7,7 @@ import (
 
 func (s *Server) wireShard() error {
 	o := s.options
-	s.revision = revision.New(s.cluster, o.Revision, o.Gateways.Status, s.log)
-	s.revision.FollowTagServices(o.LeaseNamespace)
+	s.revision = revision.New(s.cluster, o.Revision, o.LeaseNamespace, o.Gateways.Status, s.log)
 	var err error
 	s.share, err = shard.New(o.Config, shard.Options{
 		ID:        o.ReplicaID,

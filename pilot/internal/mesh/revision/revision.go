@@ -23,46 +23,50 @@ import (
 
 // Filter picks out one revision's objects. It is safe for concurrent use.
 type Filter struct {
-	cluster  *kube.Cluster
-	revision string
-	log      *slog.Logger
-	// namespaces is nil when nothing is watched.
-	namespaces *kube.Cache[*marker]
-	injectors  source
+	revision, istiodNamespace string
+	log                       *slog.Logger
+	// The caches are nil when nothing is watched, and tagServices also if istiod's namespace is not.
+	namespaces, validators, injectors, tagServices *kube.Cache[*marker]
+	handlers                                       []func()
 
-	// aliases is nil until all that is watched has been read.
+	// aliases is nil until all that is watched has been read. It is written under mu.
 	aliases atomic.Pointer[aliases]
+	mu      sync.Mutex
 	// waiting is set when an object was turned down because it came before its namespace.
 	waiting atomic.Bool
-
-	mu       sync.Mutex
-	sources  []source
-	handlers []func()
 }
 
 // New returns the filter for a revision, which may be empty. Set strict if OwnsStrictly
-// will be used. With neither a revision nor strict, it watches nothing.
-func New(c *kube.Cluster, revision string, strict bool, log *slog.Logger) *Filter {
-	f := &Filter{cluster: c, revision: revision, log: log}
+// will be used. With neither a revision nor strict, it watches nothing. Call it before the cluster runs.
+func New(c *kube.Cluster, revision, istiodNamespace string, strict bool, log *slog.Logger) *Filter {
+	f := &Filter{revision: revision, istiodNamespace: istiodNamespace, log: log}
 	if revision == "" && !strict {
 		f.aliases.Store(&aliases{})
 		return f
 	}
-	f.namespaces = watchNamespaces(c)
+	f.namespaces = watchMarkers(c, core("namespaces"), true, metav1.ListOptions{})
 	f.namespaces.OnChange(f.namespaceChanged)
 	f.namespaces.OnState(f.changed)
-	f.injectors = injectors(c)
-	f.follow(validators(c), f.injectors)
+	f.validators = watchMarkers(c, admission("validatingwebhookconfigurations"), true, metav1.ListOptions{FieldSelector: "metadata.name=" + defaultValidator})
+	// Istio has a mutating webhook for each revision, and one for each tag.
+	f.injectors = watchMarkers(c, admission("mutatingwebhookconfigurations"), true, metav1.ListOptions{LabelSelector: revisionLabel})
+	// A Service is all that stands for a tag in a mesh without sidecar injection.
+	if c.Watches(istiodNamespace) {
+		f.tagServices = watchMarkers(c, core("services"), false, metav1.ListOptions{LabelSelector: tagLabel})
+	}
+	for _, source := range f.sources() {
+		source.OnState(f.refresh)
+		source.OnChange(func(_, _ *marker) { f.refresh() })
+	}
 	return f
 }
 
-// FollowTagServices also takes tags from the Services in istiod's namespace, which is
-// all that stands for a tag in a mesh without sidecar injection. Call it before the
-// cluster runs.
-func (f *Filter) FollowTagServices(namespace string) {
-	if f.namespaces != nil && f.cluster.Watches(namespace) {
-		f.follow(tagServices(f.cluster, namespace))
+// sources returns the caches that give revisions further names. A later one wins over an earlier one.
+func (f *Filter) sources() []*kube.Cache[*marker] {
+	if f.tagServices == nil {
+		return []*kube.Cache[*marker]{f.validators, f.injectors}
 	}
+	return []*kube.Cache[*marker]{f.validators, f.injectors, f.tagServices}
 }
 
 // Loaded reports whether all that is watched has been read. Until then a revision owns nothing.
@@ -98,12 +102,8 @@ func (f *Filter) owns(object metav1.Object, fallback string) bool {
 }
 
 // OnChange calls handler whenever an answer may have changed for an unchanged object.
-// It is called from a cache's handler, and so must not block.
-func (f *Filter) OnChange(handler func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.handlers = append(f.handlers, handler)
-}
+// It is called from a cache's handler, and so must not block. Add it before the cluster runs.
+func (f *Filter) OnChange(handler func()) { f.handlers = append(f.handlers, handler) }
 
 // namespaceLabel returns false for a namespace that exists but has not been seen yet.
 func (f *Filter) namespaceLabel(name string) (string, bool) {
@@ -133,17 +133,6 @@ func (f *Filter) namespaceChanged(old, current *marker) {
 	}
 }
 
-// follow adds sources of aliases. A later source wins over an earlier one.
-func (f *Filter) follow(sources ...source) {
-	f.mu.Lock()
-	f.sources = append(f.sources, sources...)
-	f.mu.Unlock()
-	for _, s := range sources {
-		s.cache.OnState(f.refresh)
-		s.cache.OnChange(func(_, _ *marker) { f.refresh() })
-	}
-}
-
 // refresh tells the handlers only if the aliases have changed.
 func (f *Filter) refresh() {
 	if f.resolveAliases() {
@@ -162,10 +151,10 @@ func (f *Filter) resolveAliases() bool {
 	defer f.mu.Unlock()
 	last := f.aliases.Load()
 	loading := f.namespaces.State() == kube.Loading
-	next := aliases{standInName: standIn(f.injectors.cache.List(""))}
-	for _, s := range f.sources {
-		loading = loading || s.cache.State() == kube.Loading
-		s.addTo(next)
+	next := aliases{standInName: standIn(f.injectors.List(""))}
+	for _, source := range f.sources() {
+		loading = loading || source.State() == kube.Loading
+		next.add(source.List(""), f.istiodNamespace)
 	}
 	if last == nil && loading || last != nil && maps.Equal(*last, next) {
 		return false
@@ -178,10 +167,7 @@ func (f *Filter) resolveAliases() bool {
 }
 
 func (f *Filter) notify() {
-	f.mu.Lock()
-	handlers := f.handlers
-	f.mu.Unlock()
-	for _, handler := range handlers {
+	for _, handler := range f.handlers {
 		handler()
 	}
 }

@@ -61,8 +61,7 @@ func (m *mesh) filter(revision string, strict bool) *Filter {
 		m.Fatal(err)
 	}
 	c.Dynamic = m.api
-	f := New(c, revision, strict, slog.New(slog.DiscardHandler))
-	f.FollowTagServices("istio-system")
+	f := New(c, revision, "istio-system", strict, slog.New(slog.DiscardHandler))
 	f.OnChange(func() { m.changes.Inc() })
 	ctx, stop := context.WithCancel(m.Context())
 	done := make(chan error)

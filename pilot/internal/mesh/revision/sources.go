@@ -9,10 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
+	istiomesh "github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
 const (
-	revisionLabel = "istio.io/rev"
+	revisionLabel = istiomesh.RevisionLabel
 	tagLabel      = "istio.io/tag"
 	// defaultName is both the name of the unnamed revision and the tag that picks the default one.
 	defaultName = "default"
@@ -32,39 +33,22 @@ func orDefault(revision string) string { return cmp.Or(revision, defaultName) }
 // marker is an object of which only the two labels above matter.
 type marker struct{ metav1.ObjectMeta }
 
-// source is a kind of object that gives a revision further names.
-type source struct {
-	cache *kube.Cache[*marker]
-	// namespace is where such objects count, or empty for cluster-scoped ones.
-	namespace string
-	names     func(*marker) []string
-}
-
-func (s source) addTo(known aliases) {
-	markers := s.cache.List(s.namespace)
+// add takes the names that some objects give to revisions.
+func (a aliases) add(markers []*marker, istiodNamespace string) {
 	// Should two objects claim one tag, every replica must pick the same.
 	slices.SortFunc(markers, func(a, b *marker) int { return cmp.Compare(a.Name, b.Name) })
 	for _, m := range markers {
-		if revision := m.Labels[revisionLabel]; revision != "" {
-			for _, name := range s.names(m) {
-				known[name] = revision
-			}
+		revision, tag := m.Labels[revisionLabel], m.Labels[tagLabel]
+		if revision == "" || m.Namespace != "" && m.Namespace != istiodNamespace {
+			continue
+		}
+		if tag != "" {
+			a[tag] = revision
+		}
+		if tag == defaultName || m.Name == defaultValidator {
+			a[""] = revision
 		}
 	}
-}
-
-func validators(c *kube.Cluster) source {
-	only := metav1.ListOptions{FieldSelector: "metadata.name=" + defaultValidator}
-	return source{
-		cache: watchMarkers(c, admission("validatingwebhookconfigurations"), true, only),
-		names: func(*marker) []string { return []string{""} },
-	}
-}
-
-// injectors are Istio's mutating webhooks: one for each revision, and one for each tag.
-func injectors(c *kube.Cluster) source {
-	ofRevisions := metav1.ListOptions{LabelSelector: revisionLabel}
-	return source{cache: watchMarkers(c, admission("mutatingwebhookconfigurations"), true, ofRevisions), names: tagNames}
 }
 
 // standIn returns the revision that was installed first, unless one is named "default". Every
@@ -77,26 +61,6 @@ func standIn(injectors []*marker) string {
 	return slices.MinFunc(injectors, func(a, b *marker) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	}).Labels[revisionLabel]
-}
-
-func tagServices(c *kube.Cluster, namespace string) source {
-	tagged := metav1.ListOptions{LabelSelector: tagLabel}
-	return source{cache: watchMarkers(c, core("services"), false, tagged), namespace: namespace, names: tagNames}
-}
-
-func tagNames(m *marker) []string {
-	switch tag := m.Labels[tagLabel]; tag {
-	case "":
-		return nil
-	case defaultName:
-		return []string{tag, ""}
-	default:
-		return []string{tag}
-	}
-}
-
-func watchNamespaces(c *kube.Cluster) *kube.Cache[*marker] {
-	return watchMarkers(c, core("namespaces"), true, metav1.ListOptions{})
 }
 
 func core(resource string) schema.GroupVersionResource {
@@ -114,15 +78,10 @@ func watchMarkers(c *kube.Cluster, resource schema.GroupVersionResource, cluster
 		FieldSelector: only.FieldSelector,
 		LabelSelector: only.LabelSelector,
 		Trim: func(object *unstructured.Unstructured) *marker {
-			labels := object.GetLabels()
-			return &marker{metav1.ObjectMeta{
-				Namespace:         object.GetNamespace(),
-				Name:              object.GetName(),
-				CreationTimestamp: object.GetCreationTimestamp(),
-				UID:               object.GetUID(),
-				ResourceVersion:   object.GetResourceVersion(),
-				Labels:            map[string]string{revisionLabel: labels[revisionLabel], tagLabel: labels[tagLabel]},
-			}}
+			m := &marker{kube.Identity(object)}
+			m.CreationTimestamp = object.GetCreationTimestamp()
+			m.Labels = map[string]string{revisionLabel: object.GetLabels()[revisionLabel], tagLabel: object.GetLabels()[tagLabel]}
+			return m
 		},
 	})
 }
