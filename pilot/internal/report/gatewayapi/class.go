@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/gateway-api/pkg/features"
 
@@ -25,11 +26,10 @@ func DefaultFeatures() []string {
 		features.SupportGatewayBackendClientCertificate,
 		features.SupportGatewayHTTPSListenerDetectMisdirectedRequests,
 	)
-	names := make([]string, 0, len(supported))
-	for name := range supported {
+	var names []string
+	for _, name := range sets.List(supported) {
 		names = append(names, string(name))
 	}
-	slices.Sort(names)
 	return names
 }
 
@@ -47,7 +47,8 @@ func tidyFeatures(names []string) ([]string, error) {
 		}
 	}
 	slices.Sort(tidy)
-	if tidy = slices.Compact(tidy); len(tidy) > maxFeatures {
+	tidy = slices.Compact(tidy)
+	if len(tidy) > maxFeatures {
 		return nil, fmt.Errorf("a GatewayClass holds at most %d features, not %d", maxFeatures, len(tidy))
 	}
 	return tidy, nil
@@ -62,7 +63,7 @@ func evaluateClass(class *gatewayv1.GatewayClass, supported []string) classStatu
 	controller := string(class.Spec.ControllerName)
 	for _, name := range supported {
 		if isIngress(controller) || controller == api.WaypointController && strings.HasPrefix(name, string(features.SupportMesh)) {
-			result.features = append(result.features, feature{name})
+			result.features = append(result.features, gatewayv1.SupportedFeature{Name: gatewayv1.FeatureName(name)})
 		}
 	}
 	return result

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
@@ -19,25 +20,6 @@ type editor struct {
 
 func edit(stored status.Fields, now time.Time) *editor {
 	return &editor{stored: stored, changes: status.Fields{}, now: now}
-}
-
-// editItem opens one item of a list. A nil item is a new one.
-func (e *editor) editItem(item json.RawMessage) *editor {
-	return edit(decode[status.Fields](e, item), e.now)
-}
-
-// closeItem returns the item that inner was opened on, with its changes.
-func (e *editor) closeItem(inner *editor, item json.RawMessage) json.RawMessage {
-	e.fail(inner.err)
-	if len(inner.changes) == 0 {
-		return item
-	}
-	for field, value := range inner.stored {
-		if _, changed := inner.changes[field]; !changed {
-			inner.changes[field] = value
-		}
-	}
-	return encode(e, inner.changes)
 }
 
 func (e *editor) fail(err error) {
@@ -96,10 +78,38 @@ func setList[T comparable](e *editor, field string, wanted []T) {
 	}
 }
 
-// setItems stores a list of objects if it differs from the stored one. Callers keep the
-// order and the bytes of the items that they do not change.
-func (e *editor) setItems(field string, stored, merged []json.RawMessage) {
-	if !slices.EqualFunc(stored, merged, slices.Equal) {
-		e.changes[field] = encode(e, append([]json.RawMessage{}, merged...))
+// mergeList merges the wanted items into a stored list of objects, and appends new ones up to a limit.
+// Find returns the place of a stored item among the wanted ones or else, if that is negative, whether it is to stay.
+func mergeList[T any](e *editor, field string, limit int, wanted []T, find func(*editor, []T) (int, bool), merge func(T, *editor)) {
+	stored := decode[[]json.RawMessage](e, e.stored[field])
+	merged := []json.RawMessage{}
+	missing := slices.Clone(wanted)
+	for _, raw := range stored {
+		item := edit(decode[status.Fields](e, raw), e.now)
+		switch at, stays := find(item, missing); {
+		case at >= 0:
+			merge(missing[at], item)
+			merged = append(merged, e.closeItem(item, raw))
+			missing = slices.Delete(missing, at, at+1)
+		case stays:
+			merged = append(merged, e.closeItem(item, raw))
+		}
 	}
+	for _, one := range missing[:min(len(missing), max(0, limit-len(merged)))] {
+		item := edit(status.Fields{}, e.now)
+		merge(one, item)
+		merged = append(merged, e.closeItem(item, nil))
+	}
+	if !slices.EqualFunc(stored, merged, slices.Equal) {
+		e.changes[field] = encode(e, merged)
+	}
+}
+
+// closeItem returns an item with its changes. One that has none keeps its bytes.
+func (e *editor) closeItem(item *editor, raw json.RawMessage) json.RawMessage {
+	e.fail(item.err)
+	if len(item.changes) == 0 {
+		return raw
+	}
+	return encode(e, mesh.Overlay(item.stored, item.changes))
 }

@@ -42,84 +42,47 @@ func (r *route) backendNames() (names []types.NamespacedName) {
 	return names
 }
 
-func newRoute(kind string, object metav1.Object, spec gatewayv1.CommonRouteSpec, hostnames []gatewayv1.Hostname, stored gatewayv1.RouteStatus) *route {
-	r := &route{ObjectMeta: kube.Identity(object), kind: kind, parents: spec.ParentRefs, hostnames: hostnames, status: stored}
+// anyRoute is what is read of a route. The other kinds spell these fields as an HTTPRoute does, where they have them.
+type anyRoute struct {
+	Spec struct {
+		ParentRefs []gatewayv1.ParentReference
+		Hostnames  []gatewayv1.Hostname
+		Rules      []struct {
+			Filters     []gatewayv1.HTTPRouteFilter
+			BackendRefs []gatewayv1.HTTPBackendRef
+		}
+	}
+	Status gatewayv1.RouteStatus
+}
+
+func trimRoute(kind string, object metav1.Object) *route {
+	var from anyRoute
+	data, _ := json.Marshal(object) // It has just been decoded from JSON.
+	_ = json.Unmarshal(data, &from)
+	r := &route{ObjectMeta: kube.Identity(object), kind: kind, parents: from.Spec.ParentRefs, hostnames: from.Spec.Hostnames, status: from.Status}
 	r.Labels = object.GetLabels() // They name the revision.
-	return r
-}
-
-func trimHTTPRoute(from *gatewayv1.HTTPRoute) *route {
-	r := newRoute(kindHTTPRoute, from, from.Spec.CommonRouteSpec, from.Spec.Hostnames, from.Status.RouteStatus)
 	for _, rule := range from.Spec.Rules {
-		for _, f := range rule.Filters {
-			r.addFilter(f.Type, cmp.Or(f.RequestHeaderModifier, f.ResponseHeaderModifier), f.RequestMirror)
+		for _, filter := range rule.Filters {
+			r.addFilter(filter)
 		}
 		for _, backend := range rule.BackendRefs {
-			if r.addBackend(backend.BackendRef) {
-				for _, f := range backend.Filters {
-					r.addBackendFilter(string(f.Type), cmp.Or(f.RequestHeaderModifier, f.ResponseHeaderModifier))
-				}
+			if ptr.Deref(backend.Weight, 1) != 0 {
+				r.addBackend(backend.BackendObjectReference, backend.Filters)
 			}
 		}
 	}
 	return r
 }
 
-func trimGRPCRoute(from *gatewayv1.GRPCRoute) *route {
-	r := newRoute(kindGRPCRoute, from, from.Spec.CommonRouteSpec, from.Spec.Hostnames, from.Status.RouteStatus)
-	for _, rule := range from.Spec.Rules {
-		for _, f := range rule.Filters {
-			// The types of gRPC filters are some of those of HTTP filters.
-			r.addFilter(gatewayv1.HTTPRouteFilterType(f.Type), cmp.Or(f.RequestHeaderModifier, f.ResponseHeaderModifier), f.RequestMirror)
-		}
-		for _, backend := range rule.BackendRefs {
-			if r.addBackend(backend.BackendRef) {
-				for _, f := range backend.Filters {
-					r.addBackendFilter(string(f.Type), cmp.Or(f.RequestHeaderModifier, f.ResponseHeaderModifier))
-				}
-			}
-		}
-	}
-	return r
-}
-
-func trimTLSRoute(from *gatewayv1.TLSRoute) *route {
-	r := newRoute(kindTLSRoute, from, from.Spec.CommonRouteSpec, from.Spec.Hostnames, from.Status.RouteStatus)
-	for _, rule := range from.Spec.Rules {
-		for _, backend := range rule.BackendRefs {
-			r.addBackend(backend)
-		}
-	}
-	return r
-}
-
-func trimTCPRoute(from *gatewayv1.TCPRoute) *route {
-	r := newRoute(kindTCPRoute, from, from.Spec.CommonRouteSpec, nil, from.Status.RouteStatus)
-	for _, rule := range from.Spec.Rules {
-		for _, backend := range rule.BackendRefs {
-			r.addBackend(backend)
-		}
-	}
-	return r
-}
-
-func (r *route) addFilter(kind gatewayv1.HTTPRouteFilterType, headers *gatewayv1.HTTPHeaderFilter, mirror *gatewayv1.HTTPRequestMirrorFilter) {
-	switch {
+func (r *route) addFilter(f gatewayv1.HTTPRouteFilter) {
+	switch headers := cmp.Or(f.RequestHeaderModifier, f.ResponseHeaderModifier); {
 	case headers != nil:
 		r.checkHeaders(headers)
-	case mirror != nil:
-		r.addBackend(gatewayv1.BackendRef{BackendObjectReference: mirror.BackendRef})
-	case kind != gatewayv1.HTTPRouteFilterRequestRedirect && kind != gatewayv1.HTTPRouteFilterURLRewrite && kind != gatewayv1.HTTPRouteFilterCORS:
-		r.flaw = cmp.Or(r.flaw, find(invalidFilter, "Istio has no %s filter", kind))
+	case f.RequestMirror != nil:
+		r.addBackend(f.RequestMirror.BackendRef, nil)
+	case f.Type != gatewayv1.HTTPRouteFilterRequestRedirect && f.Type != gatewayv1.HTTPRouteFilterURLRewrite && f.Type != gatewayv1.HTTPRouteFilterCORS:
+		r.flaw = cmp.Or(r.flaw, find(invalidFilter, "Istio has no %s filter", f.Type))
 	}
-}
-
-func (r *route) addBackendFilter(kind string, headers *gatewayv1.HTTPHeaderFilter) {
-	if headers == nil {
-		r.flaw = cmp.Or(r.flaw, find(invalidFilter, "Istio has no %s filter for a single backend", kind))
-		return
-	}
-	r.checkHeaders(headers)
 }
 
 func (r *route) checkHeaders(headers *gatewayv1.HTTPHeaderFilter) {
@@ -131,11 +94,7 @@ func (r *route) checkHeaders(headers *gatewayv1.HTTPHeaderFilter) {
 	}
 }
 
-// addBackend reports whether the backend gets traffic.
-func (r *route) addBackend(backend gatewayv1.BackendRef) bool {
-	if ptr.Deref(backend.Weight, 1) == 0 {
-		return false
-	}
+func (r *route) addBackend(backend gatewayv1.BackendObjectReference, filters []gatewayv1.HTTPRouteFilter) {
 	to := resolve(backend.Group, backend.Kind, backend.Namespace, backend.Name, kindService, r.Namespace)
 	switch {
 	case to.kind == kindService && strings.Contains(to.Name, "."):
@@ -146,5 +105,11 @@ func (r *route) addBackend(backend gatewayv1.BackendRef) bool {
 		r.flaw = cmp.Or(r.flaw, find(invalidDestination, "backend %s needs a port", to.Name))
 	}
 	r.backends = append(r.backends, to)
-	return true
+	for _, f := range filters {
+		if headers := cmp.Or(f.RequestHeaderModifier, f.ResponseHeaderModifier); headers != nil {
+			r.checkHeaders(headers)
+		} else {
+			r.flaw = cmp.Or(r.flaw, find(invalidFilter, "Istio has no %s filter for a single backend", f.Type))
+		}
+	}
 }

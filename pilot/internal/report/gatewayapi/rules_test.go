@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/gateway-api/pkg/features"
+	"sigs.k8s.io/yaml"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -87,6 +88,22 @@ func TestTheDocumentedFeaturesAreTheDefaultOnes(t *testing.T) {
 	for name := range features.SetsToNamesSet(features.AllFeatures) {
 		if !slices.Contains(DefaultFeatures(), string(name)) && !strings.Contains(string(page), "`"+string(name)+"`") {
 			t.Errorf("docs/gateways.md should say that %s is left out", name)
+		}
+	}
+}
+
+func TestEveryKindOfRouteGivesItsParentsAndBackends(t *testing.T) {
+	const manifest = `{metadata: {namespace: shop}, status: {parents: [{controllerName: other}]}, spec: {parentRefs: [{name: web}], rules: [{%s
+  backendRefs: [{name: pay}, {name: idle, weight: 0}]}]}}`
+	for object, more := range map[metav1.Object]string{
+		&gatewayv1.HTTPRoute{}: "matches: [{method: GET}],", &gatewayv1.GRPCRoute{}: "matches: [{method: {service: pay}}],",
+		&gatewayv1.TLSRoute{}: "", &gatewayv1.TCPRoute{}: "",
+	} {
+		if err := yaml.Unmarshal(fmt.Appendf(nil, manifest, more), object); err != nil {
+			t.Fatal(err)
+		}
+		if r := trimRoute("", object); len(r.parents) != 1 || len(r.status.Parents) != 1 || fmt.Sprint(r.backends) != "[Service shop/pay]" {
+			t.Errorf("%T gives %+v", object, r)
 		}
 	}
 }

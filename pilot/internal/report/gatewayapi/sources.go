@@ -2,6 +2,7 @@ package gatewayapi
 
 import (
 	"encoding/json"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,17 +14,17 @@ import (
 
 func watchRoutes(c *kube.Cluster) map[string]*kube.Cache[*route] {
 	return map[string]*kube.Cache[*route]{
-		kindHTTPRoute: watchRoute(c, "httproutes", trimHTTPRoute),
-		kindGRPCRoute: watchRoute(c, "grpcroutes", trimGRPCRoute),
-		kindTLSRoute:  watchRoute(c, "tlsroutes", trimTLSRoute),
-		kindTCPRoute:  watchRoute(c, "tcproutes", trimTCPRoute),
+		kindHTTPRoute: watchRoute[*gatewayv1.HTTPRoute](c, kindHTTPRoute),
+		kindGRPCRoute: watchRoute[*gatewayv1.GRPCRoute](c, kindGRPCRoute),
+		kindTLSRoute:  watchRoute[*gatewayv1.TLSRoute](c, kindTLSRoute),
+		kindTCPRoute:  watchRoute[*gatewayv1.TCPRoute](c, kindTCPRoute),
 	}
 }
 
-func watchRoute[Raw kube.Object](c *kube.Cluster, resource string, trim func(Raw) *route) *kube.Cache[*route] {
+func watchRoute[Raw kube.Object](c *kube.Cluster, kind string) *kube.Cache[*route] {
 	return kube.Watch(c, kube.Source[Raw, *route]{
-		Resource: schema.GroupVersion(gatewayv1.GroupVersion).WithResource(resource),
-		Trim:     trim,
+		Resource: schema.GroupVersion(gatewayv1.GroupVersion).WithResource(strings.ToLower(shortKind(kind)) + "s"),
+		Trim:     func(from Raw) *route { return trimRoute(kind, from) },
 		Status:   (*route).encodeStatus,
 	})
 }

@@ -1,7 +1,6 @@
 package gatewayapi
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -13,18 +12,14 @@ import (
 // classStatus is the status.Merger of a GatewayClass.
 type classStatus struct {
 	conditions status.Conditions
-	features   []feature
-}
-
-type feature struct {
-	Name string `json:"name"`
+	features   []gatewayv1.SupportedFeature
 }
 
 func (c classStatus) Merge(stored status.Fields, now time.Time) (status.Fields, error) {
 	e := edit(stored, now)
 	e.conditions(c.conditions)
 	// This list's order counts: the Gateway API wants it sorted.
-	if !slices.Equal(decode[[]feature](e, stored["supportedFeatures"]), c.features) {
+	if !slices.Equal(decode[[]gatewayv1.SupportedFeature](e, stored["supportedFeatures"]), c.features) {
 		e.changes["supportedFeatures"] = encode(e, c.features)
 	}
 	return e.result()
@@ -69,30 +64,20 @@ func (g gatewayStatus) Merge(stored status.Fields, now time.Time) (status.Fields
 	if g.sets != nil && *g.sets != decode[int](e, stored["attachedListenerSets"]) {
 		setValue(e, "attachedListenerSets", *g.sets)
 	}
-	items := decode[[]json.RawMessage](e, stored["listeners"])
-	var merged []json.RawMessage
-	missing := slices.Clone(g.listeners)
-	for _, item := range items {
-		name := decode[struct{ Name string }](e, item).Name
-		if i := slices.IndexFunc(missing, func(l listenerStatus) bool { return l.name == name }); i >= 0 {
-			merged = append(merged, missing[i].mergeInto(e, item))
-			missing = slices.Delete(missing, i, i+1)
-		}
+	find := func(item *editor, among []listenerStatus) (int, bool) {
+		name := decode[string](e, item.stored["name"])
+		return slices.IndexFunc(among, func(l listenerStatus) bool { return l.name == name }), false
 	}
-	for _, listener := range missing {
-		merged = append(merged, listener.mergeInto(e, nil))
-	}
-	e.setItems("listeners", items, merged)
+	mergeList(e, "listeners", len(g.listeners), g.listeners, find, listenerStatus.mergeInto)
 	return e.result()
 }
 
-func (l listenerStatus) mergeInto(outer *editor, item json.RawMessage) json.RawMessage {
-	e := outer.editItem(item)
+func (l listenerStatus) mergeInto(e *editor) {
 	kinds := []routeKind{}
 	for _, kind := range l.kinds {
 		kinds = append(kinds, routeKind{gatewayv1.GroupName, shortKind(kind)})
 	}
-	if item == nil {
+	if len(e.stored) == 0 {
 		// Older schemas require the list, even an empty one.
 		e.changes["supportedKinds"] = encode(e, kinds)
 	}
@@ -100,7 +85,6 @@ func (l listenerStatus) mergeInto(outer *editor, item json.RawMessage) json.RawM
 	setValue(e, "attachedRoutes", l.attached)
 	setList(e, "supportedKinds", kinds)
 	e.conditions(status.Conditions{Set: l.conditions})
-	return outer.closeItem(e, item)
 }
 
 // listShape is how a kind's schema spells its list of parents.
@@ -133,41 +117,24 @@ type parentStatus struct {
 
 func (r parentList) Merge(stored status.Fields, now time.Time) (status.Fields, error) {
 	e := edit(stored, now)
-	items := decode[[]json.RawMessage](e, stored[r.shape.list])
-	var merged []json.RawMessage
-	missing := slices.Clone(r.parents)
-	for _, item := range items {
-		fields := decode[status.Fields](e, item)
-		reference := decode[gatewayv1.ParentReference](e, fields[r.shape.reference])
-		controller := decode[string](e, fields["controllerName"])
-		key := keyOf(reference, r.namespace)
-		i := slices.IndexFunc(missing, func(p parentStatus) bool { return p.key == key && p.controller == controller })
-		switch {
-		case i >= 0:
-			respelled := (reference.Namespace == nil) != (missing[i].reference.Namespace == nil)
-			merged = append(merged, missing[i].mergeInto(e, r.shape, item, respelled))
-			missing = slices.Delete(missing, i, i+1)
-		case !slices.Contains(r.controllers, controller), slices.Contains(r.untouched, key):
-			merged = append(merged, item)
-		}
-	}
-	for _, parent := range missing {
-		if len(merged) < r.shape.limit {
-			merged = append(merged, parent.mergeInto(e, r.shape, nil, true))
-		}
-	}
-	e.setItems(r.shape.list, items, merged)
+	mergeList(e, r.shape.list, r.shape.limit, r.parents, r.find, r.mergeParent)
 	return e.result()
 }
 
-// mergeInto stores the reference as the spec spells it, because tools compare the two.
-func (p parentStatus) mergeInto(outer *editor, shape listShape, item json.RawMessage, respelled bool) json.RawMessage {
-	e := outer.editItem(item)
-	if respelled {
-		e.changes[shape.reference] = encode(e, p.reference)
+func (r parentList) find(e *editor, among []parentStatus) (at int, stays bool) {
+	key := keyOf(decode[gatewayv1.ParentReference](e, e.stored[r.shape.reference]), r.namespace)
+	controller := decode[string](e, e.stored["controllerName"])
+	at = slices.IndexFunc(among, func(p parentStatus) bool { return p.key == key && p.controller == controller })
+	return at, !slices.Contains(r.controllers, controller) || slices.Contains(r.untouched, key)
+}
+
+// mergeParent stores the reference as the spec spells it, because tools compare the two.
+func (r parentList) mergeParent(p parentStatus, e *editor) {
+	stored := decode[*gatewayv1.ParentReference](e, e.stored[r.shape.reference])
+	if stored == nil || (stored.Namespace == nil) != (p.reference.Namespace == nil) {
+		e.changes[r.shape.reference] = encode(e, p.reference)
 	}
 	setValue(e, "controllerName", p.controller)
 	// An ambient istiod leaves ResolvedWaypoints, which would stay at its generation for ever.
 	e.conditions(status.Conditions{Set: p.conditions, Remove: []string{"ResolvedWaypoints"}})
-	return outer.closeItem(e, item)
 }

@@ -6,11 +6,17 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
+
+// maxIndexes is far more than the label keys that a mesh's Gateways select by.
+const maxIndexes = 64
+
+type podIndex = kube.Index[kube.Label, *kube.Pod]
 
 // finder reads caches for one Gateway at a time.
 type finder struct {
@@ -24,16 +30,18 @@ type finder struct {
 	entries        func(namespace string) []*istiov1.WorkloadEntry
 	services       func(namespace string) []*corev1.Service
 
-	indexes podIndexes
+	// indexes holds a podIndex for each label key that selectors have lately used. Most Pods
+	// are in none of them, but every change of a Pod is offered to all.
+	indexes *lru.Cache
 
-	subject api.Key
 	// unsure is set once the evaluation has read a cache that proves nothing.
 	unsure bool
 }
 
 func newFinder(options *Options, work *kube.Worklist[api.Key]) *finder {
 	c := options.Cluster
-	f := &finder{options: options, indexes: newPodIndexes()}
+	f := &finder{options: options}
+	f.indexes = lru.NewWithEvictionFunc(maxIndexes, func(_ lru.Key, index any) { index.(*podIndex).Close() })
 	needed := func(_ string, state kube.State) { f.unsure = f.unsure || state != kube.Live }
 	// We do not start without the right to list entries, so where they are off there are none.
 	// Without Services, only some listeners go unchecked.
@@ -67,19 +75,18 @@ func podLabels(p *kube.Pod) (all []podLabel) {
 	return all
 }
 
-// during runs the evaluation of one Gateway.
-func (f *finder) during(subject api.Key, evaluate func()) {
-	f.subject = subject
-	f.unsure = false
-	f.indexes.during(subject, evaluate)
-}
-
 // selectPods returns the Pods of a namespace, or of all for "", that carry all the labels.
 func (f *finder) selectPods(namespace string, labels []kube.Label) []instance {
 	// A Pod that matches has the first label, so every change that matters touches it.
 	pods := f.podsWith(namespace, podLabel{namespace, labels[0]})
+	key := kube.KeyOf(labels[0])
+	index, indexed := f.indexes.Get(key)
+	if !indexed {
+		index = kube.NewIndex(pods, func(p *kube.Pod) []kube.Label { return p.Labelled(key) })
+		f.indexes.Add(key, index)
+	}
 	var found []instance
-	for _, p := range f.indexes.use(f.subject, pods, kube.KeyOf(labels[0])).Get(labels[0]) {
+	for _, p := range index.(*podIndex).Get(labels[0]) {
 		if (namespace == "" || p.Namespace == namespace) && p.Carries(labels...) {
 			found = append(found, instanceOf(p))
 		}

@@ -1,6 +1,7 @@
 package gateways
 
 import (
+	"fmt"
 	"log/slog"
 	"testing"
 
@@ -10,33 +11,22 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
 
-func TestAPodIndexLastsAsLongAsAGatewayUsesIt(t *testing.T) {
+func TestPodIndexesAreBoundedAndOneInUseIsKept(t *testing.T) {
 	c, err := kube.New(&rest.Config{Host: "127.0.0.1:1"}, nil, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
-	indexes := newPodIndexes()
-	evaluate := func(name string, keys ...string) {
-		gateway := api.Key{Name: name}
-		indexes.during(gateway, func() {
-			for _, key := range keys {
-				indexes.use(gateway, c.Pods(), key)
-			}
-		})
+	f := newFinder(&Options{Cluster: c}, kube.NewWorklist[api.Key]())
+	use := func(key string) any {
+		f.selectPods("", []kube.Label{kube.NewLabel(key, "")})
+		index, _ := f.indexes.Get(key)
+		return index
 	}
-	evaluate("a", "app")
-	first := indexes.byKey["app"]
-	evaluate("a", "app")
-	evaluate("b", "app")
-	for _, key := range []string{"x", "y", "z"} {
-		evaluate("a", key)
-	}
-	if len(indexes.byKey) != 2 || indexes.byKey["app"] != first {
-		t.Errorf("the indexes are %v, want z and the first of app", indexes.byKey)
-	}
-	evaluate("a")
-	evaluate("b")
-	if len(indexes.byKey)+len(indexes.used) != 0 {
-		t.Errorf("%+v is left without any Gateway", indexes)
+	first := use("app")
+	for i := range 2 * maxIndexes {
+		use(fmt.Sprint("key", i))
+		if use("app") != first || f.indexes.Len() > maxIndexes {
+			t.Fatalf("after %d other keys there are %d indexes, or that of app is a new one", i+1, f.indexes.Len())
+		}
 	}
 }

@@ -113,7 +113,8 @@ func (r *Reporter) Run(ctx context.Context) error {
 		for _, key := range r.work.Take() {
 			r.work.Begin(key)
 			r.work.MarkAt(key, time.Time{})
-			r.finder.during(key, func() { r.update(key) })
+			r.finder.unsure = false
+			r.update(key)
 		}
 	}
 	return nil
