@@ -9,9 +9,8 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
-// An entry with one of these is reached over mutual TLS, even if it names no account.
+// An entry with one of these, or with api.TLSMode, is reached over mutual TLS, even if it names no account.
 const (
-	tlsModeLabel          = "security.istio.io/tlsMode"
 	tunnelLabel           = "networking.istio.io/tunnel"
 	redirectionAnnotation = "ambient.istio.io/redirection"
 )
@@ -42,7 +41,7 @@ func (s *Service) FollowsRoutable(entry *istiov1.WorkloadEntry) bool {
 // from istiod, and with it any identity and the policies on that. istiod must also go on seeing
 // an entry that it manages.
 func CanHide(entry *istiov1.WorkloadEntry) bool {
-	tlsMode, _ := ownLabel(entry, tlsModeLabel)
+	tlsMode, _ := ownLabel(entry, api.TLSMode)
 	tunnel, _ := ownLabel(entry, tunnelLabel)
 	hasIdentity := entry.Spec.GetServiceAccount() != "" || tlsMode == "istio" || tunnel != "" || entry.Annotations[redirectionAnnotation] == "enabled"
 	_, hasRevision := ownLabel(entry, RevisionLabel)

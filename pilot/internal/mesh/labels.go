@@ -81,10 +81,7 @@ func localityPart(locality string, n int) string {
 	return part
 }
 
-// labelReader looks up one label of an entry, without building a map.
-type labelReader func(entry *istiov1.WorkloadEntry, key string) (value string, found bool)
-
-// ownLabel reads Labels. These are all that ambient selects by.
+// ownLabel reads one of Labels, without building a map. These are all that ambient selects by.
 func ownLabel(entry *istiov1.WorkloadEntry, key string) (string, bool) {
 	value, found := entry.Labels[key]
 	if !found || key == api.Routable && api.Unroutable(entry) {
@@ -115,14 +112,9 @@ func sidecarLabel(entry *istiov1.WorkloadEntry, key string) (string, bool) {
 	return cmp.Or(derived, own), found || derived != ""
 }
 
-func (read labelReader) has(entry *istiov1.WorkloadEntry, key, want string) bool {
-	value, found := read(entry, key)
-	return found && value == want
-}
-
 func carriesOwn(entry *istiov1.WorkloadEntry, selector map[string]string) bool {
 	for key, want := range selector {
-		if !labelReader(ownLabel).has(entry, key, want) {
+		if value, found := ownLabel(entry, key); !found || value != want {
 			return false
 		}
 	}
@@ -131,7 +123,7 @@ func carriesOwn(entry *istiov1.WorkloadEntry, selector map[string]string) bool {
 
 func carriesForSidecars(entry *istiov1.WorkloadEntry, selector map[string]string) bool {
 	for key, want := range selector {
-		if key != clusterLabel && !labelReader(sidecarLabel).has(entry, key, want) {
+		if value, found := sidecarLabel(entry, key); key != clusterLabel && (!found || value != want) {
 			return false
 		}
 	}

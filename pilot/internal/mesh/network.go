@@ -19,7 +19,6 @@ const (
 	mutualTLSPort    = "15443"
 	hbonePort        = "15008"
 	gatewayPortLabel = "networking.istio.io/gatewayPort"
-	gatewayNameLabel = "gateway.networking.k8s.io/gateway-name"
 )
 
 // NetworkOf returns the network that an entry names, or "".
@@ -52,7 +51,7 @@ func NetworkGatewayOf(gateway *gatewayv1.Gateway) NetworkGateway {
 // NetworkGatewayOfService reads a cached Service, which may be nil. One that istiod has made for a
 // Gateway is left to that Gateway.
 func NetworkGatewayOfService(service *corev1.Service) NetworkGateway {
-	if service == nil || service.Labels[NetworkLabel] == "" || service.Labels[gatewayNameLabel] != "" {
+	if service == nil || service.Labels[NetworkLabel] == "" || service.Labels[gatewayv1.GatewayNameLabelKey] != "" {
 		return NetworkGateway{}
 	}
 	exposed := len(service.Spec.ExternalIPs) > 0 || service.Spec.Type == corev1.ServiceTypeNodePort

@@ -171,7 +171,8 @@ func (s *Service) Drops(entry *istiov1.WorkloadEntry) Why {
 
 // HasRole reports whether an entry has the role that the service asks for, if it asks for one. A group does not.
 func (s *Service) HasRole(entry *istiov1.WorkloadEntry) bool {
-	return s.Role == "" || !s.Routed() || labelReader(ownLabel).has(entry, api.RoleLabel, s.Role)
+	role, _ := ownLabel(entry, api.RoleLabel)
+	return s.Role == "" || !s.Routed() || role == s.Role
 }
 
 func (s *Service) missesPorts(entry *istiov1.WorkloadEntry) bool {

@@ -69,10 +69,10 @@ func newEntry(group *api.Service, from source, address names.Address) *istiov1.W
 		template.DeepCopyInto(&entry.Spec)
 	}
 	entry.Spec.Address = address.IP.String()
-	entry.Spec.Labels = with(entry.Spec.GetLabels(), object.Spec.GetMetadata().GetLabels())
+	entry.Spec.Labels = mesh.Overlay(entry.Spec.GetLabels(), object.Spec.GetMetadata().GetLabels())
 	if from.SRV {
 		entry.Name += fmt.Sprint("-", address.Port)
-		entry.Spec.Ports = with(entry.Spec.GetPorts(), map[string]uint32{from.port: uint32(address.Port)})
+		entry.Spec.Ports = mesh.Overlay(entry.Spec.GetPorts(), map[string]uint32{from.port: uint32(address.Port)})
 		if address.Weight > 0 {
 			entry.Spec.Weight = uint32(address.Weight)
 		}
@@ -87,13 +87,6 @@ func newEntry(group *api.Service, from source, address names.Address) *istiov1.W
 	maps.Copy(entry.Annotations, object.Spec.GetMetadata().GetAnnotations())
 	entry.Annotations[api.ServerName] = address.Host
 	return entry
-}
-
-func with[V string | uint32](under, over map[string]V) map[string]V {
-	merged := map[string]V{}
-	maps.Copy(merged, under)
-	maps.Copy(merged, over)
-	return merged
 }
 
 // addressOf is the reverse of newEntry.

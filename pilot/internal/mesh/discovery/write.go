@@ -12,6 +12,7 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 
@@ -92,7 +93,7 @@ func patchOf(have, want *istiov1.WorkloadEntry) ([]byte, error) {
 	metav1.SetMetaDataAnnotation(&repaired.ObjectMeta, api.ServerName, want.Annotations[api.ServerName])
 	if !mesh.IsHidden(have) {
 		delete(repaired.Labels, mesh.RevisionLabel)
-		repaired.Labels = with(repaired.Labels, want.Labels)
+		repaired.Labels = labels.Merge(repaired.Labels, want.Labels)
 	}
 	// Only the repaired one has the version, which so gets into the patch as its precondition.
 	unversioned := have.DeepCopy()

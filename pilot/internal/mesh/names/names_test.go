@@ -26,7 +26,7 @@ func (z *zone) IPs(_ context.Context, network, host string) (ips []netip.Addr, e
 		ips = append(ips, netip.MustParseAddr(text))
 	}
 	if z.broken {
-		return nil, ErrResolver
+		return nil, errResolver
 	}
 	if len(ips) == 0 {
 		return nil, ErrNoAddress
@@ -72,16 +72,16 @@ func TestTroubleKeepsTheLastSetAndAnAddressLingers(t *testing.T) {
 			err    error
 		}{
 			{answer: "10.0.0.2 10.0.0.1", want: "10.0.0.1 10.0.0.2 10.0.0.9"},
-			{after: Linger + time.Second, answer: "10.0.0.1 10.0.0.2", want: "10.0.0.1 10.0.0.2"},
-			{after: Linger / 2, answer: "10.0.0.1", want: "10.0.0.1 10.0.0.2"},
+			{after: linger + time.Second, answer: "10.0.0.1 10.0.0.2", want: "10.0.0.1 10.0.0.2"},
+			{after: linger / 2, answer: "10.0.0.1", want: "10.0.0.1 10.0.0.2"},
 			{after: time.Hour, broken: true, want: "10.0.0.1 10.0.0.2"},
 			{after: time.Hour, broken: true, want: "10.0.0.1 10.0.0.2"},
-			{after: time.Hour, broken: true, want: "10.0.0.1 10.0.0.2", err: ErrResolver},
+			{after: time.Hour, broken: true, want: "10.0.0.1 10.0.0.2", err: errResolver},
 			{want: "10.0.0.1 10.0.0.2", err: ErrNoAddress},
-			{answer: block(0, MaxAddresses+1), want: "10.0.0.1 10.0.0.2", err: ErrTooMany},
+			{answer: block(0, maxAddresses+1), want: "10.0.0.1 10.0.0.2", err: ErrTooMany},
 			{answer: "127.0.0.1", want: "10.0.0.1 10.0.0.2", err: refused},
 			{answer: "127.0.0.1 10.0.0.3", want: "10.0.0.1 10.0.0.3", err: refused},
-			{after: time.Second, answer: block(0, MaxAddresses), want: block(0, MaxAddresses)},
+			{after: time.Second, answer: block(0, maxAddresses), want: block(0, maxAddresses)},
 		} {
 			time.Sleep(step.after)
 			err := set.Refresh(t.Context(), &zone{hosts: map[string]string{"ip4 a.test": step.answer}, broken: step.broken}, Query{Name: "a.test"}, permit)
@@ -145,7 +145,7 @@ func answering(rcode func() byte) *net.Resolver {
 
 func TestNoSuchNameIsBelievedOnlyFromAStrictLookUp(t *testing.T) {
 	const serverFailure, noSuchName = 2, 3
-	for later, want := range map[byte]error{serverFailure: ErrResolver, noSuchName: ErrNoAddress} {
+	for later, want := range map[byte]error{serverFailure: errResolver, noSuchName: ErrNoAddress} {
 		codes := make(chan byte, 1)
 		codes <- noSuchName
 		dns := DNS{answering(func() byte {

@@ -19,14 +19,14 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 )
 
-// MaxAddresses is the most addresses that one name may have.
-const MaxAddresses = 64
+// maxAddresses is the most addresses that one name may have.
+const maxAddresses = 64
 
 // Errors of a look-up. Their texts are stable, as they are stored in conditions.
 var (
 	ErrNoAddress = dial.ErrNoAddress
-	ErrResolver  = errors.New("the DNS resolver did not answer, or answered with an error")
-	ErrTooMany   = fmt.Errorf("the name has more than the limit of %d addresses", MaxAddresses)
+	errResolver  = errors.New("the DNS resolver did not answer, or answered with an error")
+	ErrTooMany   = fmt.Errorf("the name has more than the limit of %d addresses", maxAddresses)
 )
 
 // Query is a name to look up.
@@ -89,13 +89,13 @@ func (q Query) lookUp(ctx context.Context, resolver Resolver) ([]Address, error)
 		first := slices.MinFunc(records, func(a, b *net.SRV) int { return cmp.Compare(a.Priority, b.Priority) }).Priority
 		records = slices.DeleteFunc(slices.Clone(records), func(r *net.SRV) bool { return r.Priority != first || r.Target == "." })
 	}
-	if len(records) > MaxAddresses {
+	if len(records) > maxAddresses {
 		return nil, ErrTooMany
 	}
 	var addresses []Address
 	for _, record := range records {
 		ips, err := lookUpHost(ctx, resolver, record.Target)
-		if errors.Is(err, ErrResolver) {
+		if errors.Is(err, errResolver) {
 			return nil, err
 		}
 		for _, ip := range ips {
@@ -107,7 +107,7 @@ func (q Query) lookUp(ctx context.Context, resolver Resolver) ([]Address, error)
 	switch {
 	case len(addresses) == 0:
 		return nil, ErrNoAddress
-	case len(addresses) > MaxAddresses:
+	case len(addresses) > maxAddresses:
 		return nil, ErrTooMany
 	}
 	return addresses, nil

@@ -9,7 +9,7 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 )
 
-// Resolver answers with at least one value, or with ErrNoAddress or ErrResolver.
+// Resolver answers with at least one value, or with ErrNoAddress or errResolver.
 type Resolver interface {
 	// IPs takes the network "ip4" or "ip6".
 	IPs(ctx context.Context, network, host string) ([]netip.Addr, error)
@@ -49,6 +49,6 @@ func ask[T any](resolver *net.Resolver, lookUp func(*net.Resolver) ([]T, error))
 	case err == nil, errors.Is(err, ErrNoAddress):
 		return nil, ErrNoAddress
 	default:
-		return nil, ErrResolver
+		return nil, errResolver
 	}
 }

@@ -14,8 +14,8 @@ import (
 const (
 	// refresh is the least time between two look-ups of a name.
 	refresh = 10 * time.Second
-	// Linger is how long an address stays after the first answer that lacks it.
-	Linger  = 2 * time.Minute
+	// linger is how long an address stays after the first answer that lacks it.
+	linger  = 2 * time.Minute
 	timeout = 10 * time.Second
 	// patience is how many look-ups in a row must fail before a name that has addresses
 	// says so. A lost packet is no news.
@@ -58,7 +58,8 @@ func (s *Set) Refresh(ctx context.Context, resolver Resolver, q Query, permit fu
 	defer cancel()
 	answer, err := q.lookUp(ctx, resolver)
 	if err != nil {
-		if s.failures++; s.failures < patience && len(s.addresses) > 0 {
+		s.failures++
+		if s.failures < patience && len(s.addresses) > 0 {
 			return nil
 		}
 		return err
@@ -90,7 +91,7 @@ func (s *Set) Refresh(ctx context.Context, resolver Resolver, q Query, permit fu
 	}
 	newestFirst := slices.SortedFunc(maps.Values(s.addresses), func(a, b sighting) int { return cmp.Compare(absence(a), absence(b)) })
 	for i, seen := range newestFirst {
-		if i >= MaxAddresses || absence(seen) > Linger {
+		if i >= maxAddresses || absence(seen) > linger {
 			delete(s.addresses, seen.addrPort())
 		}
 	}

@@ -85,7 +85,8 @@ func (s *subject) bindProbes(t *api.Target, given written) error {
 		return fmt.Errorf("%s: %w", t.Source, err)
 	}
 	if startup := s.annotation(api.StartupProbe); startup.source != "" {
-		if t.Startup, err = s.bind(s.mesh.specs.parse(startup.text)); err != nil {
+		t.Startup, err = s.bind(s.mesh.specs.parse(startup.text))
+		if err != nil {
 			return fmt.Errorf("%s: %w", startup.source, err)
 		}
 	}

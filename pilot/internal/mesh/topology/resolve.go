@@ -207,7 +207,8 @@ func (s *subject) floors() []api.Floor {
 		}
 		floor := api.Floor{Of: string(service.Key.Kind) + " " + service.Key.NamespacedName().String()}
 		var err error
-		if floor.Floor, err = health.ParseFloor(text); err != nil {
+		floor.Floor, err = health.ParseFloor(text)
+		if err != nil {
 			// Whoever wrote it wanted some members kept, so keep them all.
 			floor.Floor, floor.Problem = health.Floor{Amount: 100, Percent: true}, fmt.Sprintf("%s: %v", api.MinHealthy, err)
 		}

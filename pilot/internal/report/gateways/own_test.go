@@ -19,9 +19,9 @@ func TestOnlyWhatAGatewayCannotMisuseCountsAsItsOwn(t *testing.T) {
 		{instance{namespace: "shop", uid: "mine"}, chosen, true},
 		{instance{namespace: "pay", uid: "sidecar"}, chosen, false},
 		{address, chosen, false},
-		{address, DefaultProbe, true},
+		{address, defaultProbe, true},
 		{address, "{httpGet: {port: 15021, path: /healthz/ready}, periodSeconds: 2}", true},
-		{address, DefaultProbe + "?a", false},
+		{address, defaultProbe + "?a", false},
 	} {
 		spec, err := probe.Parse(c.probe)
 		if err != nil {

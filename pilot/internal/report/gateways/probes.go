@@ -12,8 +12,8 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
-// DefaultProbe is the readiness endpoint of Istio's proxies.
-const DefaultProbe = "http://:15021/healthz/ready"
+// defaultProbe is the readiness endpoint of Istio's proxies.
+const defaultProbe = "http://:15021/healthz/ready"
 
 // Core probes instances, and tells Reporter.Decided what comes of it. No method blocks.
 type Core interface {
@@ -60,9 +60,9 @@ func targetOf(namespace string, r *instance, address string, spec *probe.Spec) (
 	}, nil
 }
 
-// asksOnlyReadiness reports whether a probe sends what DefaultProbe does, and expects no more.
+// asksOnlyReadiness reports whether a probe sends what defaultProbe does, and expects no more.
 func asksOnlyReadiness(spec *probe.Spec, at probe.Endpoint) bool {
-	usual, _ := parseProbe(DefaultProbe)
+	usual, _ := parseProbe(defaultProbe)
 	want, errUsual := usual.Bind(at)
 	got, err := spec.Bind(at)
 	return errUsual == nil && err == nil && got.String() == want.String() && got.Fingerprint() == want.Fingerprint()
@@ -81,7 +81,8 @@ func (p *probes) acquire(target *api.Target, seed health.Verdict) api.Decision {
 	defer p.mu.Unlock()
 	shared := p.shared[target.Key]
 	if shared == nil {
-		shared, target.Stored.Health = &sharedProbe{}, seed
+		shared = &sharedProbe{}
+		target.Stored.Health = seed
 		p.shared[target.Key] = shared
 		p.core.Put(target)
 	}
@@ -98,12 +99,14 @@ func (p *probes) assign(gateway api.Key, pods []api.GatewayPod) {
 			continue
 		}
 		shared := p.shared[pod.Key]
-		if shared.users--; shared.users == 0 {
+		shared.users--
+		if shared.users == 0 {
 			delete(p.shared, pod.Key)
 			p.core.Delete(pod.Key)
 		}
 	}
-	if p.byGateway[gateway] = pods; len(pods) == 0 {
+	p.byGateway[gateway] = pods
+	if len(pods) == 0 {
 		delete(p.byGateway, gateway)
 	}
 }
@@ -138,7 +141,7 @@ func (p *probes) users() map[api.Key][]api.Key {
 func parseProbe(text string) (*probe.Spec, api.Hold) {
 	switch word := strings.TrimSpace(text); {
 	case word == "":
-		text = DefaultProbe
+		text = defaultProbe
 	case strings.EqualFold(word, api.ProbeAgent):
 		return nil, invalidProbe(fmt.Errorf("%q is only for WorkloadEntries", api.ProbeAgent))
 	}
