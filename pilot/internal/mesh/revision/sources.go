@@ -39,14 +39,15 @@ func (a aliases) add(markers []*marker, istiodNamespace string) {
 	slices.SortFunc(markers, func(a, b *marker) int { return cmp.Compare(a.Name, b.Name) })
 	for _, m := range markers {
 		revision, tag := m.Labels[revisionLabel], m.Labels[tagLabel]
-		if revision == "" || m.Namespace != "" && m.Namespace != istiodNamespace {
-			continue
-		}
-		if tag != "" {
-			a[tag] = revision
-		}
-		if tag == defaultName || m.Name == defaultValidator {
+		switch {
+		case revision == "", m.Namespace != "" && m.Namespace != istiodNamespace:
+		case m.Name == defaultValidator:
 			a[""] = revision
+		case tag == defaultName:
+			a[""] = revision
+			a[tag] = revision
+		case tag != "":
+			a[tag] = revision
 		}
 	}
 }

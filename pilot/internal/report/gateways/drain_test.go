@@ -14,8 +14,8 @@ import (
 // steerDrained returns what is to be stored of a passing Gateway with a drain, and whether its cluster is to be off.
 func steerDrained(t *testing.T, name, until string, withdrawn bool) (judgement, bool) {
 	annotations := map[string]string{api.OptIn: "true", api.RemoteSecret: "east", api.Drain: "upgrade", name: until}
-	s := subject{key: api.Key{Kind: api.KindGateway, Name: "east"}, object: &metav1.ObjectMeta{Annotations: annotations}}
-	s.stored.Health.Reason = health.Drained
+	s := subject{key: api.Key{Kind: api.KindGateway, Name: "east"}, object: &metav1.ObjectMeta{Generation: 1, Annotations: annotations}}
+	s.stored = api.Stored{Generation: 1, Health: health.Verdict{Reason: health.Drained}}
 	r := newRig(t)
 	r.options.RemoteSecrets = []string{"east"}
 	r.switches = newSwitches(&r.options, nil)
