@@ -29,7 +29,7 @@ func trimService(service *corev1.Service) *corev1.Service {
 	trimmed.Labels = service.Labels
 	trimmed.Annotations = service.Annotations
 	trimmed.Spec.ClusterIPs = service.Spec.ClusterIPs
-	// A load balancer's addresses are kept here too, since the status is only what we write.
+	// A load balancer's addresses and host names are kept here too, since the status is only what we write.
 	trimmed.Spec.ExternalIPs = service.Spec.ExternalIPs
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
 		trimmed.Spec.ExternalIPs = append(trimmed.Spec.ExternalIPs, cmp.Or(ingress.IP, ingress.Hostname))
