@@ -1,13 +1,16 @@
 package gateways
 
 import (
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -16,7 +19,13 @@ func steerDrained(t *testing.T, name, until string, withdrawn bool) (judgement, 
 	annotations := map[string]string{api.OptIn: "true", api.RemoteSecret: "east", api.Drain: "upgrade", name: until}
 	s := subject{key: api.Key{Kind: api.KindGateway, Name: "east"}, object: &metav1.ObjectMeta{Generation: 1, Annotations: annotations}}
 	s.stored = api.Stored{Generation: 1, Health: health.Verdict{Reason: health.Drained}}
+	c, err := kube.New(&rest.Config{Host: "127.0.0.1:1"}, nil, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
 	r := newRig(t)
+	r.options.Cluster = c
+	r.finder = newFinder(&r.options, r.work)
 	r.options.RemoteSecrets = []string{"east"}
 	r.switches = newSwitches(&r.options, nil)
 	known := reading{askedAt: time.Now().Add(time.Hour)}
