@@ -40,7 +40,7 @@ spec: {hosts: [pay.test], resolution: STATIC, ports: [{name: http, number: 80, p
 	running.Go(func() { _ = s.Run(t.Context()) })
 
 	env.Entry("pay-1").WaitUntil(func(entry *unstructured.Unstructured) error {
-		if entry.GetAnnotations()["proxy.istio.io/health-checks-enabled"] != "true" {
+		if entry.GetAnnotations()["pilot-status/enforced-by"] != "ServiceEntry/pay" {
 			return fmt.Errorf("it is not enforced: %v", entry.GetAnnotations())
 		}
 		return nil
