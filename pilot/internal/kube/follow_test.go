@@ -314,7 +314,7 @@ func TestARestoreIsFollowed(t *testing.T) {
 		"and is past our version when we ask":      {2 * time.Second, []string{"new", "kept", "kept", "kept", "kept"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachServer(t, func(t *testing.T, th *things) {
+			eachServer(t, func(_ *testing.T, th *things) {
 				th.store("kept", "lost", "lost", "lost")
 				th.after(5*time.Second, Live, "kept", "lost")
 				th.fail(syscall.ECONNREFUSED, syscall.ECONNREFUSED)
