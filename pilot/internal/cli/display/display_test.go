@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"pgregory.net/rapid"
@@ -65,5 +66,13 @@ func TestColourNeedsATerminalAndConsent(t *testing.T) {
 	t.Setenv("NO_COLOR", "1")
 	if wantsColour(true) {
 		t.Error("colour is on in spite of NO_COLOR")
+	}
+}
+
+func TestATimeThatWasNeverSetHasNoAge(t *testing.T) {
+	for _, at := range []time.Time{{}, time.Unix(0, 0)} {
+		if got := Age(at, time.Now()); got != "" {
+			t.Errorf("%v is %s old", at, got)
+		}
 	}
 }

@@ -79,9 +79,10 @@ func (p *Printer) paint(text string, tone Tone) string {
 	return "\x1b[" + [...]string{Good: "32", Bad: "31", Caution: "33"}[tone] + "m" + text + "\x1b[0m"
 }
 
-// Age says how long ago something happened, as kubectl does. It is empty for the zero time.
+// Age says how long ago something happened, as kubectl does. It is empty for the zero time,
+// and for 1970, which Gateway API gives a condition that no controller has written yet.
 func Age(at, now time.Time) string {
-	if at.IsZero() {
+	if at.Unix() <= 0 {
 		return ""
 	}
 	// The writer's clock may be ahead of ours.

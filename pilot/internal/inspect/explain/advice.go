@@ -121,7 +121,7 @@ func (s Situation) nextForRouting() []string {
 	route, named := s.findRoute(func(r Route) bool { return r.Dropped == mesh.NotAnIP && r.Service.Key.Kind == api.KindServiceEntry })
 	switch {
 	case s.unselected():
-		return []string{"To send it traffic, give it the labels that a ServiceEntry's workloadSelector asks for."}
+		return []string{"No service selects it. To send it traffic, give it the labels that a ServiceEntry's workloadSelector asks for."}
 	case named && (s.unused() || s.IsService()):
 		return []string{"To send " + route.Entry.Name + " traffic, give it an IP address, or set the resolution of " + route.Service.String() + " to DNS."}
 	case s.inline():

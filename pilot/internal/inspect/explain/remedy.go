@@ -99,7 +99,7 @@ func Remedy(verdict health.Verdict) string {
 	case health.Degraded:
 		return "Some of its pods or listeners are down. The message names the first cause."
 	case health.Withdrawn:
-		return "It does not answer, so its remote cluster is withdrawn. Repair the gateway, and the cluster returns by itself."
+		return "It stopped answering, so its remote cluster was withdrawn. Repair the gateway: after a run of passes, the cluster returns by itself."
 	case health.OtherNetwork:
 		return "Callers reach it through the gateway of its network, so it is not dialled. It follows that Gateway's health if the " +
 			"Gateway is checked, and else stays in. To check the entry itself, run pilot-status-agent on its host."
