@@ -57,7 +57,11 @@ func (s *eventStore) list(out http.ResponseWriter, request *http.Request) {
 	var list corev1.EventList
 	s.mu.Lock()
 	for _, event := range s.events {
-		values := fields.Set{"source": event.Source.Component, "involvedObject.uid": string(event.InvolvedObject.UID)}
+		values := fields.Set{
+			"source":              event.Source.Component,
+			"involvedObject.kind": event.InvolvedObject.Kind,
+			"involvedObject.uid":  string(event.InvolvedObject.UID),
+		}
 		if (namespace == "" || namespace == event.Namespace) && selector.Matches(values) {
 			list.Items = append(list.Items, event)
 		}

@@ -90,7 +90,11 @@ func (d *demo) startCluster(ctx context.Context) error {
 	if err := os.WriteFile(d.kubeconfig(), nil, 0o600); err != nil {
 		return err
 	}
-	d.onClose(func() { _ = os.Remove(d.kubeconfig()) })
+	d.onClose(func() {
+		if os.Remove(d.kubeconfig()) != nil {
+			d.stop() // make has asked for it, and what failed was a program that found no kubeconfig.
+		}
+	})
 	go d.stopWithMake(ctx)
 	restore, err := divertStderr(d.log)
 	if err != nil {
