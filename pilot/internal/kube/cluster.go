@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/lru"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
@@ -50,6 +51,8 @@ type Cluster struct {
 	watchFailures rate.Sometimes
 	// added wakes Run for a cache that was asked for late.
 	added wake.Signal
+	// labelSets has the labels that entries share.
+	labelSets *lru.Cache
 
 	mu sync.Mutex
 	// caches has a *Cache for each key, and progress one item for each of their followers.
@@ -76,6 +79,7 @@ func New(config *rest.Config, namespaces []string, log *slog.Logger) (*Cluster, 
 		metrics:       newMetrics(),
 		watchFailures: rate.Sometimes{Interval: time.Minute},
 		added:         wake.NewSignal(),
+		labelSets:     lru.New(maxLabelSets),
 		caches:        map[cacheKey]any{},
 		writes:        map[schema.GroupResource]written{},
 	}

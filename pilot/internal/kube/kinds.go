@@ -14,7 +14,7 @@ func (c *Cluster) Entries() *Cache[*istiov1.WorkloadEntry] {
 	return Watch(c, Source[*istiov1.WorkloadEntry, *istiov1.WorkloadEntry]{
 		Resource: api.KindEntry.Info().Resource,
 		Required: true,
-		Trim:     Whole[*istiov1.WorkloadEntry],
+		Trim:     c.shareLabels,
 		Status:   func(entry *istiov1.WorkloadEntry) ([]byte, error) { return entry.Status.MarshalJSON() },
 	})
 }
