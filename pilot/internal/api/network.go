@@ -37,4 +37,4 @@ func IsGatewayVerdict(verdict health.Verdict) bool {
 }
 
 // FollowsGateway reports whether the gateway of an entry's network decides its health.
-func (t *Target) FollowsGateway() bool { return t.Gateway.Status != health.Undecided }
+func (t *Target) FollowsGateway() bool { return t.Gateway != nil }

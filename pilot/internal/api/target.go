@@ -43,12 +43,12 @@ type Target struct {
 	Draining, Hidden bool
 	// Hides is set when the entry is to be hidden from ambient callers while it is out.
 	Hides bool
-	// IgnoredBy are the services whose ambient callers reach the entry even while it is out.
-	IgnoredBy []Key
 	// WasServing is set when this process saw the entry go from unchecked to enforced,
 	// until health is stored on it.
 	WasServing bool
-	Stored     Stored
+	// IgnoredBy are the services whose ambient callers reach the entry even while it is out.
+	IgnoredBy []Key
+	Stored    Stored
 
 	// OptedInBy is the service whose OptIn makes an entry checked. It is zero if the entry's own does,
 	// and if the entry is not checked.
@@ -67,13 +67,13 @@ type Target struct {
 	Source string
 	// Implied is set when nobody wrote Probe: it is a connect to the entry's ports.
 	Implied bool
+	// Reached is set for an entry of another network that is dialled all the same, since its own probe has passed.
+	Reached bool
 	// Problem is why the target cannot be probed.
 	Problem Hold
 	// Gateway is set for an entry that callers reach through the gateway of its network. It stands
 	// in for the results of a probe, and the Target has a Problem instead of one.
-	Gateway health.Verdict
-	// Reached is set for such an entry that is dialled all the same, since its own probe has passed.
-	Reached bool
+	Gateway *health.Verdict
 
 	// Group is the name of the entry's WorkloadGroup, if it has one.
 	Group string

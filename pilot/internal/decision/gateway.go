@@ -15,10 +15,10 @@ const gatewayRecheck = 2 * time.Second
 // that the rule and the floors hold for it too.
 func (c *Core) gatewayEvidence(t *tracked, now time.Time) api.Evidence {
 	if t.Gateway.Status == health.Healthy {
-		return api.Evidence{Verdict: t.Gateway, Pass: t.Gateway}
+		return api.Evidence{Verdict: *t.Gateway, Pass: *t.Gateway}
 	}
-	if last, _ := c.options.Ledger.Decision(t.Key); !last.Health.Same(t.Gateway) {
+	if last, _ := c.options.Ledger.Decision(t.Key); !last.Health.Same(*t.Gateway) {
 		c.wakeAt(t, now.Add(gatewayRecheck))
 	}
-	return api.Evidence{Verdict: t.Gateway, Failure: api.Failure{Since: t.own.startedAt, Began: now, Ended: now, Attempts: 1}}
+	return api.Evidence{Verdict: *t.Gateway, Failure: api.Failure{Since: t.own.startedAt, Began: now, Ended: now, Attempts: 1}}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/decide"
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/survey"
@@ -159,7 +161,7 @@ func (c *Core) join(t *tracked) bool {
 // sameSubject reports whether evidence on one target holds for another with the same probe.
 func sameSubject(a, b *api.Target) bool {
 	sameDrain := (a.Drain == "") == (b.Drain == "") || b.Owner == api.OwnerIstiod
-	return a.Owner == b.Owner && a.Problem == b.Problem && a.Gateway == b.Gateway && a.Startup.Equal(b.Startup) && sameDrain
+	return a.Owner == b.Owner && a.Problem == b.Problem && ptr.Equal(a.Gateway, b.Gateway) && a.Startup.Equal(b.Startup) && sameDrain
 }
 
 func (c *Core) release(t *tracked) {

@@ -76,8 +76,8 @@ func (in Input) follow() (health.Verdict, api.Hold) {
 		return health.Verdict{}, api.Hold{Reason: health.InvalidProbe, Message: foreignMessage}
 	case t.Drain != "" && t.Owner != api.OwnerIstiod:
 		return health.Verdict{Status: health.Unhealthy, Reason: health.Drained, Message: t.Drain}, ptr.Deref(t.DrainOrder, api.DrainOrder{}).Problem
-	case t.Gateway.Reason == health.OtherNetwork:
-		return t.Gateway, api.Hold{Reason: t.Gateway.Reason, Message: t.Gateway.Message}
+	case t.FollowsGateway() && t.Gateway.Reason == health.OtherNetwork:
+		return *t.Gateway, api.Hold{Reason: t.Gateway.Reason, Message: t.Gateway.Message}
 	case t.Problem.Active() && !t.FollowsGateway():
 		return health.Verdict{}, t.Problem
 	case in.Evidence.Trouble.Active():

@@ -64,7 +64,7 @@ func (s *subject) followGateway(t *api.Target) {
 	t.Probe = nil
 	t.Startup = nil
 	t.Problem = api.NotDialled(network)
-	t.Gateway = verdict
+	t.Gateway = new(verdict)
 }
 
 func followGateways[T kube.Object](t *Tracker, cache *kube.Cache[T], read func(T) mesh.NetworkGateway) {

@@ -5,6 +5,7 @@ import (
 
 	networking "istio.io/api/networking/v1alpha3"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
@@ -43,7 +44,7 @@ func TestWhichEntriesAreDialled(t *testing.T) {
 		entry.Annotations = map[string]string{api.Probe: "tcp://:80", api.Reached: c.reached}
 		entry.Spec.Address = c.address
 		entry.Spec.Network = "east"
-		if got := m.Resolve(entry); got.Gateway.Reason != c.want || (got.Probe != nil) != (c.want == "") {
+		if got := m.Resolve(entry); ptr.Deref(got.Gateway, health.Verdict{}).Reason != c.want || (got.Probe != nil) != (c.want == "") {
 			t.Errorf("%s: got the probe %v and %+v, want %q", name, got.Probe, got.Gateway, c.want)
 		}
 	}

@@ -93,7 +93,7 @@ func isDue(t *api.Target) bool {
 	case t.Stored.Health.Status == health.Unhealthy && reason == health.Drained:
 		return t.Drain != ""
 	case t.FollowsGateway():
-		return t.Stored.Health.Same(t.Gateway) && (t.Gateway.Status == health.Healthy || t.FailureEnforces)
+		return t.Stored.Health.Same(*t.Gateway) && (t.Gateway.Status == health.Healthy || t.FailureEnforces)
 	case t.Problem.Active(), t.Stored.Hold.Active(), t.Stored.Generation != t.Generation:
 		return false
 	case t.Stored.Health.Status == health.Unhealthy:
