@@ -79,6 +79,7 @@ func TestABadManifestIsRefusedWithItsCause(t *testing.T) {
 		"line 4":          named + "\tspec: {}",
 		"1 MiB":           named + strings.Repeat("#", maxGroupMiB<<20),
 		`line 4: key "a"`: header + strings.Repeat("a: 1\n", 10000),
+		"without quotes":  named + "spec: {template: {ports: {http: '80'}}}\n",
 		"not tabs":        header + "metadata:\n\tname: pay\n",
 		"no-break spaces": named + "spec:\n\u00a0\u00a0probe: {tcpSocket: {port: 80}}\n",
 		"Markdown fence":  "```yaml\n" + named + "```\n",

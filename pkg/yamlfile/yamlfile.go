@@ -126,7 +126,11 @@ func (d *Document) Locate(err error) error {
 		line, _ := strconv.Atoi(match[1]) // The pattern admits only digits.
 		located.Line, located.Message = d.Line+line-1, match[2]
 	}
-	located.Message += Hint(d.Text)
+	if regexp.MustCompile("!!str `[0-9]+` into u?int").MatchString(located.Message) {
+		located.Message += " (write the number without quotes)"
+	} else {
+		located.Message += Hint(d.Text)
+	}
 	return located
 }
 
@@ -143,6 +147,8 @@ func Hint(text []byte) string {
 		return " (save the file as UTF-8)"
 	case regexp.MustCompile(`(?m)^ *\t`).Match(text) && !json.Valid(text):
 		return " (indent with spaces, not tabs)"
+	case regexp.MustCompile(`(?m)^\s*/[/*]`).Match(text):
+		return " (JSON has no comments, and those of YAML start with #)"
 	default:
 		return ""
 	}

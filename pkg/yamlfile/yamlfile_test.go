@@ -101,6 +101,7 @@ func TestAFileAtTheLimitsIsRead(t *testing.T) {
 
 func TestAnErrorHintsAtItsCause(t *testing.T) {
 	for text, want := range map[string]string{
+		"{\n// why\n\"a\": 1}":   "no comments",
 		"a:\n\tb: 1":             "not tabs",
 		"a:\n  b:\n  \tc: 1":     "not tabs",
 		"a:\n\u00a0\u00a0b: 1":   "no-break spaces",
