@@ -30,6 +30,7 @@ or another controller are left alone. A gateway's remote cluster is restored.`,
 	}
 	flags := newSteeringFlags(a, cmd, fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways)
 	flags.selection.allMayBeNone = true
+	flags.selection.membersLater = true
 	flags.bindEdits(cmd)
 	var optIn steer.OptIn
 	cmd.Flags().BoolVar(&optIn.ObserveOnly, "observe-only", false, "probe, but do not route by the results")

@@ -68,6 +68,7 @@ func (d *drainCommand) bind(a *app, cmd *cobra.Command, reasonHelp, waitHelp str
 	d.steeringFlags = newSteeringFlags(a, cmd, fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways)
 	d.bindEdits(cmd)
 	d.bindTimeout(cmd)
+	d.selection.membersLater = true
 	d.options.Quiet = true
 	cmd.Flags().StringVar(&d.plans.Reason, "reason", "", reasonHelp)
 	cmd.Flags().BoolVar(&d.plans.Wait, "wait", false, waitHelp)

@@ -25,6 +25,8 @@ type selectionFlags struct {
 	allMayBeNone bool
 	// ownStateOnly is set when the services around entries are needed only to tell whether those are checked.
 	ownStateOnly bool
+	// membersLater is set for a command that reads the members of services once it has edited those.
+	membersLater bool
 
 	namespace     string
 	allNamespaces bool

@@ -33,8 +33,11 @@ func (f *selectionFlags) view(cmd *cobra.Command, args []string) (view, error) {
 	if s.Kind == fleet.Entries {
 		return v, nil
 	}
-	if err := v.around.ReadEntries(cmd.Context()); err != nil {
-		display.New(cmd.ErrOrStderr()).Linef("warning: going on without the members: %v", err)
+	// Only the entries tell whether a Service is one to hide.
+	if !f.membersLater || slices.ContainsFunc(v.Objects, v.around.OnlyPods) {
+		if err := v.around.ReadEntries(cmd.Context()); err != nil {
+			display.New(cmd.ErrOrStderr()).Linef("warning: going on without the members: %v", err)
+		}
 	}
 	v.Listing = listing.Only(func(o *fleet.Object) bool { return !v.hides(o) })
 	if len(v.Objects) == 0 && s.Kind == fleet.Services {
