@@ -95,12 +95,10 @@ func serviceName(i int) string { return fmt.Sprint("service-", i) }
 // createServices creates checked services, whose members are enforced and pass.
 func createServices(env *harness.Env, app *responder, services int) {
 	client := env.Istio.NetworkingV1()
-	checked := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Name: name, Annotations: map[string]string{"proxy.istio.io/health-checks-enabled": "true"}}
-	}
+	checked := map[string]string{"proxy.istio.io/health-checks-enabled": "true"}
 	inParallel(env.T, 0, services*perService, func(i int) error {
 		_, err := client.WorkloadEntries(env.Namespace).Create(env.T.Context(), &istiov1.WorkloadEntry{
-			ObjectMeta: checked(entryName(i)),
+			ObjectMeta: metav1.ObjectMeta{Name: entryName(i), Annotations: checked},
 			Spec: networking.WorkloadEntry{
 				Address: app.address(i).Addr().String(),
 				Ports:   map[string]uint32{"http": uint32(app.address(i).Port())},
@@ -109,9 +107,14 @@ func createServices(env *harness.Env, app *responder, services int) {
 		}, metav1.CreateOptions{})
 		return err
 	})
+	createServiceEntries(env, services, checked)
+}
+
+// createServiceEntries creates services that each select the entries whose label app is their name.
+func createServiceEntries(env *harness.Env, services int, annotations map[string]string) {
 	inParallel(env.T, 0, services, func(i int) error {
-		_, err := client.ServiceEntries(env.Namespace).Create(env.T.Context(), &istiov1.ServiceEntry{
-			ObjectMeta: checked(serviceName(i)),
+		_, err := env.Istio.NetworkingV1().ServiceEntries(env.Namespace).Create(env.T.Context(), &istiov1.ServiceEntry{
+			ObjectMeta: metav1.ObjectMeta{Name: serviceName(i), Annotations: annotations},
 			Spec: networking.ServiceEntry{
 				Hosts:            []string{serviceName(i) + ".example.test"},
 				Resolution:       networking.ServiceEntry_STATIC,

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -18,29 +17,17 @@ func BenchmarkReads(b *testing.B) {
 	const entries, members, rounds = 10_000, 10, 3
 	env := ownCluster(b)
 	client := env.Istio.NetworkingV1()
-	app := func(i int) string { return fmt.Sprint("service-", i) }
 	inParallel(b, 0, entries, func(i int) error {
 		_, err := client.WorkloadEntries(env.Namespace).Create(b.Context(), &istiov1.WorkloadEntry{
 			ObjectMeta: metav1.ObjectMeta{Name: entryName(i), Annotations: map[string]string{"proxy.istio.io/health-checks-enabled": "true"}},
-			Spec:       networking.WorkloadEntry{Address: "127.0.0.1", Labels: map[string]string{"app": app(i / members)}},
+			Spec:       networking.WorkloadEntry{Address: "127.0.0.1", Labels: map[string]string{"app": serviceName(i / members)}},
 		}, metav1.CreateOptions{})
 		if err != nil {
 			return err
 		}
 		return patchBare(env, i, health.Healthy)
 	})
-	inParallel(b, 0, entries/members, func(i int) error {
-		_, err := client.ServiceEntries(env.Namespace).Create(b.Context(), &istiov1.ServiceEntry{
-			ObjectMeta: metav1.ObjectMeta{Name: app(i)},
-			Spec: networking.ServiceEntry{
-				Hosts:            []string{app(i) + ".example.test"},
-				Resolution:       networking.ServiceEntry_STATIC,
-				Ports:            []*networking.ServicePort{{Name: "http", Number: 80, Protocol: "HTTP"}},
-				WorkloadSelector: &networking.WorkloadSelector{Labels: map[string]string{"app": app(i)}},
-			},
-		}, metav1.CreateOptions{})
-		return err
-	})
+	createServiceEntries(env, entries/members, nil)
 	rest(env)
 
 	commands := []struct {
