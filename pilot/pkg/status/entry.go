@@ -34,6 +34,8 @@ func (e *entry) isUrgent() bool {
 	return e.urgent[statusSection].Load() || e.urgent[metadataSection].Load()
 }
 
+func (e *entry) isOrdinary() bool { return !e.isUrgent() && !e.awaitsCache() }
+
 // awaitsCache reports whether the entry's next turn should only have to drop a reply. Once that has
 // expired, the turn takes a request.
 func (e *entry) awaitsCache() bool {

@@ -40,15 +40,21 @@ func (l *lanes) Touch(e *entry) {
 	}
 }
 
-func (l *lanes) Pop() *entry {
+func (l *lanes) Pop() *entry { return l.pop(true) }
+
+// pop returns the next entry, or nil if all are ordinary and those must wait.
+func (l *lanes) pop(ordinaryToo bool) *entry {
 	if l.replies.Len() > 0 {
 		e, _ := l.replies.Remove(l.replies.Front()).(*entry)
 		return e
 	}
 	l.turn++
 	lane := &l.urgent
-	if l.ordinary.Len() > 0 && (l.urgent.Len() == 0 || l.turn%ordinaryShare == 0) {
+	if ordinaryToo && l.ordinary.Len() > 0 && (l.urgent.Len() == 0 || l.turn%ordinaryShare == 0) {
 		lane = &l.ordinary
+	}
+	if lane.Len() == 0 {
+		return nil
 	}
 	e, _ := lane.Remove(lane.Front()).(*entry)
 	delete(l.promotable, e)

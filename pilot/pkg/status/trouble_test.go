@@ -84,6 +84,22 @@ func TestSeveralNamespacesWhoseWritesHangDelayNoOther(t *testing.T) {
 	})
 }
 
+func TestOrdinaryWritesThatHangLeaveRoomForTheirNamespacesFlips(t *testing.T) {
+	inWorld(t, Options{}, func(_ *testing.T, w *world, p *Producer) {
+		for i := range 4 * workers {
+			name := fmt.Sprint("hanging", i)
+			p.Set(nameOf(name), want(w.create(name), "Ours", "x"))
+		}
+		after(time.Second)
+		const flipping = "hanging1000"
+		flip := want(w.create(flipping), "Ours", "x")
+		flip.Urgent = true
+		p.Set(nameOf(flipping), flip)
+		after(requestTimeout) // Its own request is as slow as the others.
+		w.expect(flipping, "Ours", "x")
+	})
+}
+
 func TestANamespaceWhoseWritesHangDelaysNoOther(t *testing.T) {
 	inWorld(t, Options{}, func(t *testing.T, w *world, p *Producer) {
 		const count = 10 * perScope
@@ -102,9 +118,9 @@ func TestANamespaceWhoseWritesHangDelaysNoOther(t *testing.T) {
 			after(time.Second)
 		}
 		w.expect(fmt.Sprint("hanging", count-perScope), "Ours", "x")
-		after(8 * requestTimeout)
+		after(9 * requestTimeout) // Ordinary work gets 29 places of the 32.
 		if pending := w.queue.Stats().Pending; pending != 0 {
-			t.Errorf("%d objects still wait after ten rounds", pending)
+			t.Errorf("%d objects still wait after eleven rounds", pending)
 		}
 	})
 }
