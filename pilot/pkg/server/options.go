@@ -94,9 +94,6 @@ type Options struct {
 	Gateways GatewayOptions
 	Agents   AgentOptions
 	Inspect  InspectOptions
-
-	// ManageEntries and KeepConnections have no effect, since both are on unless they are disabled above.
-	ManageEntries, KeepConnections bool
 }
 
 func (o Options) withDefaults() Options {

@@ -36,7 +36,7 @@ var _ = server.Options{
 	Namespaces: []string{}, Revision: "", LeaseNamespace: "", LeaseOwners: []metav1.OwnerReference{},
 	AllowCIDRs: []netip.Prefix{}, DenyCIDRs: []netip.Prefix{}, ProbeTLSDir: "", Resolver: net.DefaultResolver,
 	AllowClusterAddresses: []netip.Prefix{}, ClientCertNamespaces: map[string][]string{},
-	SecretNamespaces: []string{}, ProbeConcurrency: 1, KeepConnections: true, WriteQPS: 0.5, ManageEntries: true,
+	SecretNamespaces: []string{}, ProbeConcurrency: 1, WriteQPS: 0.5,
 	DisableManageEntries: true, DisableKeepConnections: true,
 	BrakeThreshold: 0.5, DisableBrake: true, AgentGrace: time.Second, MonitoringAddr: "",
 	Gateways: server.GatewayOptions{All: true, Status: true, Controllers: []string{}, Features: []string{}, ClusterDomain: "", ScopeToNamespace: true},
