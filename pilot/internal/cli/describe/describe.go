@@ -48,13 +48,13 @@ type Describer struct {
 
 // ClusterFlags returns the flags by which the user chose a cluster, ready for a shell.
 func ClusterFlags(flags *pflag.FlagSet) string {
-	text := ""
+	var text strings.Builder
 	for _, name := range []string{"kubeconfig", "context"} {
 		if value, _ := flags.GetString(name); value != "" {
-			text += " --" + name + " '" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+			fmt.Fprintf(&text, " --%s '%s'", name, strings.ReplaceAll(value, "'", `'\''`))
 		}
 	}
-	return text
+	return text.String()
 }
 
 // Describe prints one object.
