@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"regexp"
@@ -37,8 +38,8 @@ spec:
 	createEntries(env, 0, servers, func(i int) (string, string) { return strings.Split(addresses[i], ":")[0], "http://:18080/healthz" })
 	replicas, stored := servePair(env), observe(env)
 	waitSettled(b, servers, replicas...)
-	peer, down := haproxyWatching(b, harness.FreeAddr(b), 0, addresses, 50*time.Millisecond)
-	harness.StartOther(b, peer)
+	down := newSightings()
+	harness.StartOther(b, haproxyWatching(b, harness.FreeAddr(b), maps.Collect(slices.All(addresses)), 50*time.Millisecond, down))
 	dropped := followIstiod(env, addresses)
 	time.Sleep(20 * time.Second) // Each target has been probed by its last owner by then.
 
@@ -77,6 +78,8 @@ type sightings struct {
 	at map[int]time.Time
 }
 
+func newSightings() *sightings { return &sightings{at: map[int]time.Time{}} }
+
 func (s *sightings) note(server int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,18 +94,17 @@ func (s *sightings) of(server int) time.Time {
 	return s.at[server]
 }
 
-// haproxyWatching returns an HAProxy that checks the servers at our default period and timeout, and what its log will say.
-// It numbers them from first on.
-func haproxyWatching(b *testing.B, bind string, first int, addresses []string, recheck time.Duration) (harness.Command, *sightings) {
+// haproxyWatching returns an HAProxy that checks the servers at our default period and timeout, and notes in down what its log says.
+func haproxyWatching(b *testing.B, bind string, servers map[int]string, recheck time.Duration, down *sightings) harness.Command {
 	syslog, err := net.ListenPacket("udp", "127.0.0.1:0")
 	harness.Must(b, err)
 	b.Cleanup(func() { syslog.Close() })
 	var config strings.Builder
 	fmt.Fprintf(&config, "listen pay\n bind %s\n log %s local0\n option httpchk GET /healthz\n timeout check 1s", bind, syslog.LocalAddr())
-	for i, address := range addresses {
-		fmt.Fprintf(&config, "\n server %s %s check inter 10s fastinter %s fall 3", entryName(first+i), address, recheck)
+	for _, i := range slices.Sorted(maps.Keys(servers)) {
+		fmt.Fprintf(&config, "\n server %s %s check inter 10s fastinter %s fall 3", entryName(i), servers[i], recheck)
 	}
-	down, isDown := &sightings{at: map[int]time.Time{}}, regexp.MustCompile(`Server pay/vm-(\d+) is DOWN`)
+	isDown := regexp.MustCompile(`Server pay/vm-(\d+) is DOWN`)
 	go func() {
 		for line := make([]byte, 2048); ; {
 			size, _, err := syslog.ReadFrom(line)
@@ -115,7 +117,7 @@ func haproxyWatching(b *testing.B, bind string, first int, addresses []string, r
 			}
 		}
 	}()
-	return haproxy(b, config.String()), down
+	return haproxy(b, config.String())
 }
 
 // followIstiod follows what a stock istiod sends to a sidecar. Without one it returns nil.
@@ -123,7 +125,7 @@ func followIstiod(env *harness.Env, addresses []string) *sightings {
 	if !harness.HasIstio() {
 		return nil
 	}
-	dropped := &sightings{at: map[int]time.Time{}}
+	dropped := newSightings()
 	env.FollowEndpoints(env.Istiod(harness.IstiodOptions{}), "pay.example.test", func(endpoints []string, err error) {
 		for i, address := range addresses {
 			if err == nil && !slices.Contains(endpoints, address) {

@@ -19,19 +19,18 @@ type silence struct {
 	hangs bool
 	limit float64
 
-	// stricken lists each service's victims, by their number among all entries.
-	stricken [][]int
-	// down is when its HAProxy saw each server go.
-	down *sightings
+	// all lists each service's members and stricken its victims, by their number among all entries.
+	all, stricken [][]int
 }
 
 // BenchmarkSilence times how long two replicas at their defaults take to store that all of a service's victims are out,
-// beside HAProxy at the same period and timeout with rechecks of 1 s. Each replica has a network namespace of its own, and so has HAProxy.
+// beside HAProxy at the same period and timeout with rechecks of 1 s. Each replica has a network namespace of its own, and the HAProxies share one.
 func BenchmarkSilence(b *testing.B) {
+	const peers = 10
 	silences := []*silence{
-		{name: "site-dark", services: 5, members: 14, victims: 12, limit: 0.6},
-		{name: "host-dark", services: 40, members: 2, victims: 1, limit: 1},
-		{name: "process-hangs", services: 80, members: 2, victims: 1, hangs: true, limit: 1},
+		{name: "site-dark", services: peers, members: 14, victims: 12, limit: 0.6},
+		{name: "host-dark", services: 4 * peers, members: 2, victims: 1, limit: 1},
+		{name: "process-hangs", services: 8 * peers, members: 2, victims: 1, hangs: true, limit: 1},
 	}
 	env := ownCluster(b)
 	host, err := harness.Network(b).NewHost(b.Context())
@@ -39,17 +38,23 @@ func BenchmarkSilence(b *testing.B) {
 	b.Cleanup(func() { harness.Must(b, host.Close()) })
 	var apps []*harness.Target
 	for i, s := range silences {
-		first := len(apps)
 		apps = s.populate(env, i, apps)
-		var addresses []string
-		for _, app := range apps[first:] {
-			addresses = append(addresses, app.Addr)
+	}
+	// An HAProxy makes all its checks within a second, so its time depends on where in its period a silence begins.
+	// These start a second apart, each with a tenth of the services, so that a silence meets the whole period.
+	down := newSightings()
+	starts := time.Tick(time.Second)
+	for peer := range peers {
+		servers := map[int]string{}
+		for _, s := range silences {
+			for service := peer; service < s.services; service += peers {
+				for _, i := range s.all[service] {
+					servers[i] = apps[i].Addr
+				}
+			}
 		}
-		// HAProxy spreads its checks over the period in the order of its servers. With one list for all,
-		// each silence would meet only a part of the period.
-		var peer harness.Command
-		peer, s.down = haproxyWatching(b, fmt.Sprint(host.Addr, ":", 8080+i), first, addresses, time.Second)
-		harness.StartOther(b, host.Command(peer))
+		<-starts
+		harness.StartOther(b, host.Command(haproxyWatching(b, fmt.Sprint(host.Addr, ":", 8080+peer), servers, time.Second, down)))
 	}
 	probers := []harness.HostedServer{env.NewHostedServer(), env.NewHostedServer()}
 	for _, replica := range probers {
@@ -74,14 +79,14 @@ func BenchmarkSilence(b *testing.B) {
 			start := time.Now()
 			time.Sleep(25 * time.Second)
 			ours := s.meanDelay(b, "s-to-stored", start, func(i int) time.Time { return stored.flippedAt(entryName(i)) })
-			atMost(b, ours/s.meanDelay(b, "haproxy-s-to-down", start, s.down.of), s.limit, "x-haproxy")
+			atMost(b, ours/s.meanDelay(b, "haproxy-s-to-down", start, down.of), s.limit, "x-haproxy")
 		})
 	}
 }
 
-// populate adds the services and servers of the nth silence. Its victims are in 127.10+n.1.0/24. The services take
-// turns, so that HAProxy spreads the members of each over the period, as it would if it had only that service.
+// populate adds the services and servers of the nth silence. Its victims are in 127.10+n.1.0/24.
 func (s *silence) populate(env *harness.Env, n int, apps []*harness.Target) []*harness.Target {
+	s.all = make([][]int, s.services)
 	s.stricken = make([][]int, s.services)
 	for service := range s.services {
 		env.Apply(`
@@ -96,6 +101,7 @@ spec:
 	}
 	for i := range s.services * s.members {
 		service, member, site := i%s.services, i/s.services, 0
+		s.all[service] = append(s.all[service], len(apps))
 		if (member+service)%s.members < s.victims {
 			site = 1
 			s.stricken[service] = append(s.stricken[service], len(apps))
