@@ -9,8 +9,12 @@ import (
 // Idle reports whether a connection is open and has nothing to be read. It does not wait,
 // and ignores deadlines.
 func Idle(conn net.Conn) (idle bool) {
-	control(conn, func(fd int) {
-		_, _, err := syscall.Recvfrom(fd, make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
+	raw, err := beneathTLS(conn).SyscallConn()
+	if err != nil {
+		return false
+	}
+	_ = raw.Control(func(fd uintptr) { // fails only if it is closed
+		_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
 		idle = errors.Is(err, syscall.EAGAIN)
 	})
 	return idle
@@ -18,22 +22,19 @@ func Idle(conn net.Conn) (idle bool) {
 
 // KeepAlive has the kernel end a quiet connection whose peer has gone.
 func KeepAlive(conn net.Conn, times net.KeepAliveConfig) {
-	control(conn, func(fd int) {
-		// Without these options the connection only lasts longer.
-		_ = syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, 1)
-		shortenKeepAlive(fd, times)
-	})
+	times.Enable = true
+	_ = beneathTLS(conn).SetKeepAliveConfig(times) // Without it the connection only lasts longer.
 }
 
-func control(conn net.Conn, do func(fd int)) {
-	switch conn := conn.(type) {
-	case *tiedConn:
-		control(conn.Conn, do)
-	case interface{ NetConn() net.Conn }:
-		control(conn.NetConn(), do)
-	case syscall.Conn:
-		if raw, err := conn.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { do(int(fd)) })
-		}
+// tcpConn is what every connection from a DialFunc can do.
+type tcpConn interface {
+	syscall.Conn
+	SetKeepAliveConfig(net.KeepAliveConfig) error
+}
+
+func beneathTLS(conn net.Conn) tcpConn {
+	if secured, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		return beneathTLS(secured.NetConn())
 	}
+	return conn.(tcpConn)
 }

@@ -48,7 +48,7 @@ func DialPortable(ctx context.Context, to netip.AddrPort, deadline time.Time, fi
 	if err != nil {
 		return nil, err
 	}
-	tied := &tiedConn{Conn: conn, untie: context.AfterFunc(ctx, func() { _ = conn.Close() })}
+	tied := &tiedConn{TCPConn: conn.(*net.TCPConn), untie: context.AfterFunc(ctx, func() { _ = conn.Close() })}
 	err = conn.SetDeadline(deadline)
 	if err == nil && len(first) > 0 {
 		_, err = conn.Write(first)
@@ -62,13 +62,13 @@ func DialPortable(ctx context.Context, to netip.AddrPort, deadline time.Time, fi
 
 // tiedConn is closed when its context ends.
 type tiedConn struct {
-	net.Conn
+	*net.TCPConn
 	untie func() bool
 }
 
 func (c *tiedConn) Close() error {
 	c.untie()
-	return c.Conn.Close()
+	return c.TCPConn.Close()
 }
 
 func (c *tiedConn) loosen() bool { return c.untie() }

@@ -40,6 +40,12 @@ func (d *dialer) dial(ctx context.Context, to netip.AddrPort, deadline time.Time
 		_ = c.File.Close()
 		return nil, syscall.ENOMEM
 	}
+	if c.keepAlive.Enable && time.Until(deadline) > c.keepAlive.Idle {
+		// The setting is an earlier connection's, and two lost packets would end this one before its deadline.
+		off := c.keepAlive
+		off.Enable = false
+		_ = c.SetKeepAliveConfig(off) // If it is closed, the write says so.
+	}
 	c.to = to
 	c.connecting = false
 	c.untie = nil
@@ -74,7 +80,7 @@ func (d *dialer) take(ipv6, shared bool) (*conn, error) {
 		return nil, errno
 	}
 	skipTimeWait(fd)
-	setOption(fd, syscall.TCP_NODELAY, 1)
+	setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1)
 	// Letting the request carry the handshake's last ACK would save a packet, but behind a SYN proxy it costs 200 ms.
 	c := &conn{File: os.NewFile(fd, "probe"), idle: idle}
 	c.raw, _ = c.SyscallConn() // fails only for a nil File
@@ -100,6 +106,7 @@ type conn struct {
 	connecting bool // connect has been called
 	clean      bool // the last disconnect worked
 	untie      func() bool
+	keepAlive  net.KeepAliveConfig // as last set: it outlasts a connection
 }
 
 // transfer is a read or a write in progress.
@@ -196,6 +203,27 @@ func (c *conn) release() {
 func (c *conn) tryDisconnect(fd uintptr) {
 	sendFIN(fd)
 	c.clean = connect(fd, netip.AddrPort{}) == 0 && clearError(fd) == 0
+}
+
+// SetKeepAliveConfig sets only what differs from the socket's last setting. Every time must be given.
+func (c *conn) SetKeepAliveConfig(config net.KeepAliveConfig) error {
+	last := c.keepAlive
+	if config == last {
+		return nil
+	}
+	c.keepAlive = config
+	return c.raw.Control(func(fd uintptr) {
+		if config.Idle != last.Idle || config.Interval != last.Interval || config.Count != last.Count {
+			setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_KEEPIDLE, int32(config.Idle.Seconds()))
+			setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_KEEPINTVL, int32(config.Interval.Seconds()))
+			setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_KEEPCNT, int32(config.Count))
+		}
+		var on int32
+		if config.Enable {
+			on = 1
+		}
+		setOption(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, on)
+	})
 }
 
 // LocalAddr does not know the address, which no probe needs.

@@ -4,9 +4,12 @@ package socket
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
+	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -45,5 +48,66 @@ func TestALateErrorEventDoesNotFailTheNextConnection(t *testing.T) {
 	c.raw = unpollable{c.raw}
 	if reply, err := io.ReadAll(client); string(reply) != "pong" || err != nil {
 		t.Errorf("got %q, %v", reply, err)
+	}
+}
+
+// dialing returns what connects, through one new DialFunc, to a server that never answers.
+func dialing(t *testing.T) func(timeout time.Duration) net.Conn {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	dial := New()
+	return func(timeout time.Duration) net.Conn {
+		client, err := dial(t.Context(), netip.MustParseAddrPort(listener.Addr().String()), time.Now().Add(timeout), []byte("ping"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = client.Close() })
+		return client
+	}
+}
+
+// keepAliveRuns reports whether the kernel's table shows a keep-alive timer for the connection.
+func keepAliveRuns(t *testing.T, client net.Conn) bool {
+	t.Helper()
+	// Until the request has been acknowledged, the table shows the timer that would send it again.
+	for range 1000 {
+		table, err := os.ReadFile("/proc/net/tcp")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(string(table)) {
+			fields := strings.Fields(line)
+			established := fields[2] == fmt.Sprintf("0100007F:%04X", client.(*conn).to.Port()) && fields[3] == "01"
+			if established && !strings.HasPrefix(fields[5], "01:") {
+				return strings.HasPrefix(fields[5], "02:")
+			}
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	t.Fatal("the connection is not in the table")
+	return false
+}
+
+func TestAReusedSocketHasKeepAliveOnlyWhereItCannotCutAnAttemptShort(t *testing.T) {
+	dial := dialing(t)
+	times := net.KeepAliveConfig{Idle: time.Minute, Interval: time.Second, Count: 2}
+	first := dial(time.Minute)
+	KeepAlive(first, times)
+	for _, timeout := range []time.Duration{times.Idle / 2, time.Hour} {
+		Release(first)
+		if dial(timeout) != first {
+			t.Fatal("the socket was not reused")
+		}
+		if timeout > times.Idle && keepAliveRuns(t, first) {
+			t.Errorf("an attempt of %s has inherited keep-alive", timeout)
+		}
+		KeepAlive(first, times)
+		if !keepAliveRuns(t, first) {
+			t.Errorf("keep-alive does not run after an attempt of %s", timeout)
+		}
 	}
 }

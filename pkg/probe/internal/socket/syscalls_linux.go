@@ -71,11 +71,11 @@ func clearError(fd uintptr) syscall.Errno {
 }
 
 // setOption ignores errors: a probe works without any of its options.
-func setOption(fd, option uintptr, value int32) {
-	_, _, _ = syscall.RawSyscall6(syscall.SYS_SETSOCKOPT, fd, syscall.IPPROTO_TCP, option, uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
+func setOption(fd, level, option uintptr, value int32) {
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_SETSOCKOPT, fd, level, option, uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
 }
 
 // skipTimeWait makes the kernel forget a closed socket, with a reset, as soon as
 // the peer has acknowledged its FIN. By then the peer has a clean end of file
 // to read. Otherwise each probe would hold a port and a conntrack entry for a minute.
-func skipTimeWait(fd uintptr) { setOption(fd, syscall.TCP_LINGER2, -1) }
+func skipTimeWait(fd uintptr) { setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_LINGER2, -1) }
