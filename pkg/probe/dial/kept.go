@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -112,13 +111,6 @@ func (p *Prober) Keep(c *spec.Check, changed func()) *Kept {
 
 // Kept returns the number of connections that are being kept.
 func (p *Prober) Kept() int { return int(p.kept.Load()) }
-
-// defaultMaxKept leaves most descriptors to attempts on new connections and to the rest of the process.
-func defaultMaxKept() int {
-	var limit syscall.Rlimit
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only for a bad argument
-	return int(min(limit.Cur/4, 1<<20))
-}
 
 // Probe is Prober.Probe. If ctx ends after it has returned, the connection stays.
 func (k *Kept) Probe(ctx context.Context) health.Result { return k.prober.probe(ctx, k.check, k) }

@@ -35,7 +35,8 @@ type Options struct {
 	// KeepConnections is the default of keepConnection for HTTP and gRPC probes. See Prober.Keep.
 	KeepConnections bool
 	// MaxKept is the most connections that are kept at a time. Past it, attempts use new
-	// ones. Zero means a quarter of the process's limit on descriptors.
+	// ones. Zero means a quarter of the process's limit on descriptors, which
+	// leaves most to attempts on new connections and to the rest of the process.
 	MaxKept int
 }
 
@@ -97,7 +98,7 @@ func New(o Options) *Prober {
 
 		everySuite:    everySuite(),
 		keepByDefault: o.KeepConnections,
-		maxKept:       int64(cmp.Or(o.MaxKept, defaultMaxKept())),
+		maxKept:       int64(cmp.Or(o.MaxKept, socket.DescriptorLimit()/4)),
 
 		OwnAddresses: net.InterfaceAddrs,
 		Clock:        time.Now,

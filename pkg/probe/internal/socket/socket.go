@@ -18,6 +18,13 @@ import (
 // one goroutine read from the connection while another writes.
 type DialFunc func(ctx context.Context, to netip.AddrPort, deadline time.Time, first []byte) (net.Conn, error)
 
+// DescriptorLimit returns how many descriptors the process may have open.
+func DescriptorLimit() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only for a bad argument
+	return int(min(limit.Cur, 1<<22))
+}
+
 // Release is a cheaper Close, for a connection that no goroutine will touch again. A peer on
 // this host that closes in answer to our FIN can be quick enough to cause TIME_WAIT.
 func Release(conn net.Conn) {

@@ -24,7 +24,9 @@ const maxIdle = 512
 // socket: making one, adding it to the poller and destroying it is a good part of
 // what a probe costs. Idle sockets are closed when the DialFunc is collected.
 func New() DialFunc {
-	d := &dialer{idle4: make(chan *conn, maxIdle), idle6: make(chan *conn, maxIdle)}
+	// Attempts may take half of the descriptors, and kept connections a quarter.
+	idle := min(maxIdle, DescriptorLimit()/16)
+	d := &dialer{idle4: make(chan *conn, idle), idle6: make(chan *conn, idle)}
 	return d.dial
 }
 

@@ -111,3 +111,27 @@ func TestAReusedSocketHasKeepAliveOnlyWhereItCannotCutAnAttemptShort(t *testing.
 		}
 	}
 }
+
+func TestIdleSocketsLeaveRoomUnderALowDescriptorLimit(t *testing.T) {
+	var limit syscall.Rlimit
+	err := errors.Join(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit), syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 128, Max: limit.Max}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit) }()
+	dial := dialing(t)
+	var burst []net.Conn
+	for range 64 {
+		burst = append(burst, dial(time.Minute))
+	}
+	for _, client := range burst {
+		Release(client)
+	}
+	for range 96 { // the shares of attempts and of kept connections
+		file, err := os.Open(os.DevNull)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = file.Close() })
+	}
+}
