@@ -2,7 +2,7 @@ package dial
 
 import (
 	"crypto/sha256"
-	"maps"
+	"math"
 	"net/netip"
 	"sync"
 	"time"
@@ -35,9 +35,8 @@ func (a *Attempt) ServerKey(to netip.AddrPort) ServerKey {
 // Refusals keeps the Prober from repeating a login that a server has refused, whoever
 // asks for attempts and however often. Servers lock accounts, and delay or block hosts.
 type Refusals struct {
-	mu       sync.Mutex
-	byServer map[ServerKey]refusal
-	swept    time.Time
+	mu       sync.Mutex // makes one step of finding that a login is due and claiming it
+	byServer Expiring[ServerKey, refusal]
 }
 
 type refusal struct {
@@ -58,8 +57,8 @@ func LoginRefused(detail string) Finding {
 // Throttle runs login, unless the same secrets were refused a short while ago.
 func (r *Refusals) Throttle(v ServerKey, sum SecretsSum, login func() Finding) Finding {
 	r.mu.Lock()
-	last, known := r.byServer[v]
-	known = known && last.secrets == sum
+	last, found := r.byServer.Get(v)
+	known := found && last.secrets == sum
 	if known && time.Now().Before(last.until) {
 		r.mu.Unlock()
 		return last.finding
@@ -68,7 +67,7 @@ func (r *Refusals) Throttle(v ServerKey, sum SecretsSum, login func() Finding) F
 	if known {
 		// Attempts that start while this one runs get the last answer.
 		next.count = last.count + 1
-		r.putLocked(v, refusal{sum, last.finding, last.count, time.Now().Add(last.wait())})
+		r.put(v, refusal{sum, last.finding, last.count, time.Now().Add(last.wait())})
 	}
 	r.mu.Unlock()
 
@@ -79,36 +78,26 @@ func (r *Refusals) Throttle(v ServerKey, sum SecretsSum, login func() Finding) F
 	switch {
 	case next.finding.Refused:
 		next.until = time.Now().Add(next.wait())
-		r.putLocked(v, next)
+		r.put(v, next)
 	case known && next.finding.Outcome != health.Passed:
-		r.putLocked(v, last) // The login did not get as far as an answer, so it is still due.
-	default:
-		delete(r.byServer, v)
+		r.put(v, last) // The login did not get as far as an answer, so it is still due.
+	case found:
+		r.put(v, refusal{}) // which has expired
 	}
 	return next.finding
 }
 
 // Recent reports whether a login has been barred and may not be made again yet.
 func (r *Refusals) Recent(v ServerKey) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return time.Now().Before(r.byServer[v].until)
+	last, _ := r.byServer.Get(v)
+	return time.Now().Before(last.until)
 }
 
 // Bar makes Recent true for a while.
 func (r *Refusals) Bar(v ServerKey, span time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.putLocked(v, refusal{until: time.Now().Add(span)})
+	r.put(v, refusal{until: time.Now().Add(span)})
 }
 
-func (r *Refusals) putLocked(v ServerKey, refused refusal) {
-	if r.byServer == nil {
-		r.byServer = map[ServerKey]refusal{}
-	}
-	if now := time.Now(); now.Sub(r.swept) > ForgetAfter {
-		r.swept = now
-		maps.DeleteFunc(r.byServer, func(_ ServerKey, old refusal) bool { return now.Sub(old.until) > ForgetAfter })
-	}
-	r.byServer[v] = refused
+func (r *Refusals) put(v ServerKey, refused refusal) {
+	r.byServer.Put(v, refused, refused.until.Add(ForgetAfter), math.MaxInt)
 }
