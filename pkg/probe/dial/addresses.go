@@ -41,8 +41,11 @@ func (a *Attempt) resolve(ctx context.Context, maxAge time.Duration) *resolution
 }
 
 func (a *Attempt) atResolved(ctx context.Context, r *resolution) Finding {
+	if errors.Is(r.err, ErrNoAddress) {
+		return unanswered(health.DNSError, r.err.Error())
+	}
 	if r.err != nil {
-		return judgeLookUp(r.err)
+		return Void(r.err.Error())
 	}
 	permitted, why := a.sift(r.addresses)
 	if len(permitted) == 0 {
@@ -123,11 +126,4 @@ func (a *Attempt) anyAddress(ctx context.Context, ips []netip.Addr) Finding {
 		return Void("the prober is short of sockets")
 	}
 	return branches[winner].Finding
-}
-
-func judgeLookUp(err error) Finding {
-	if errors.Is(err, ErrNoAddress) {
-		return unanswered(health.DNSError, err.Error())
-	}
-	return Void(err.Error())
 }

@@ -25,7 +25,7 @@ func (a *Attempt) withoutCredential(ctx context.Context, hold Finding) Finding {
 	a.SecretValues = nil
 	a.owner = nil
 	a.restart()
-	f := a.atHost(ctx)
+	f := a.anew(ctx)
 	// A server that wants a client certificate may say anything to a client without one.
 	aboutUs := a.lacksKeys() && f.fault != health.Silence && f.fault != health.Refusal && f.fault != health.Slowness
 	switch {

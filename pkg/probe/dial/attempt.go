@@ -71,19 +71,11 @@ func (a *Attempt) run(ctx context.Context) Finding {
 	if err := a.loadCredentials(); err != nil {
 		return a.withoutCredential(ctx, Unusable(err))
 	}
-	f := a.atHost(ctx)
+	f := a.keeping(ctx)
 	if f.Refused {
 		return a.withoutCredential(ctx, f)
 	}
 	return f
-}
-
-// atHost probes on the kept connection, or else at the host's addresses.
-func (a *Attempt) atHost(ctx context.Context) Finding {
-	if a.owner != nil {
-		return a.keeping(ctx)
-	}
-	return a.anew(ctx)
 }
 
 // anew probes on a new connection.

@@ -171,6 +171,9 @@ func (a *Attempt) reuseTime() time.Duration {
 
 // keeping makes the attempt on the kept connection, or on a new one that it keeps if it may.
 func (a *Attempt) keeping(ctx context.Context) Finding {
+	if a.owner == nil {
+		return a.anew(ctx)
+	}
 	old := a.owner.take(a.Check, nil)
 	if old != nil && a.Clock().Before(old.renewAt) && (old.era == a.era.Load() || a.askedToKeep()) {
 		if f, passed := a.reuse(ctx, old); passed {

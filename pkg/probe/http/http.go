@@ -3,6 +3,7 @@ package http
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -77,7 +78,14 @@ func (h *action) Settle(s *spec.Spec) error {
 	}
 	h.method = cmp.Or(h.method, http.MethodGet)
 	h.target = cmp.Or(h.target, "/")
-	h.settle()
+	if i := slices.IndexFunc(h.headers, func(stated header) bool { return stated.name == "Host" }); i >= 0 {
+		h.host = h.headers[i].value
+	}
+	if json.Valid([]byte(h.body)) {
+		h.bodyType = "application/json"
+	} else if h.body != "" {
+		h.bodyType = "text/plain; charset=utf-8"
+	}
 	s.TLS.ImpliedName = (&url.URL{Host: h.host}).Hostname()
 	return nil
 }

@@ -101,7 +101,7 @@ func (a attempt) receiveHTTP1(conn net.Conn, h *hop, b *buffers) answer {
 	ans := a.judgeHead(h, head.Status, head.Location)
 	// The usual reply has come whole, and costs no allocation.
 	if !a.Inspected && !a.turnsOnBody(&ans) && head.BodyIsBuffered(b.reply) {
-		ans.reusable = head.KeepAlive && head.Length() == int64(b.reply.Buffered())
+		ans.reusable = head.KeepAlive && head.Length == int64(b.reply.Buffered())
 		return ans
 	}
 	deadline := a.Deadline
@@ -121,7 +121,7 @@ func (a attempt) receiveHTTP1(conn net.Conn, h *hop, b *buffers) answer {
 
 // isDenial reports whether a 403 is the sidecar's own. One without a body is taken to be.
 func isDenial(method string, head wire.Head, reply *bufio.Reader) bool {
-	if head.Length() != int64(len(dial.DenialText)) {
+	if head.Length != int64(len(dial.DenialText)) {
 		return method == http.MethodHead
 	}
 	body, _ := reply.Peek(len(dial.DenialText)) // A short one differs.

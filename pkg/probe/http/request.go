@@ -1,7 +1,6 @@
 package http
 
 import (
-	"encoding/json"
 	"iter"
 	"slices"
 
@@ -17,18 +16,6 @@ type request struct {
 	body    string
 	// bodyType is the default of Content-Type, and empty if there is none.
 	bodyType string
-}
-
-// settle works out what follows from the stated fields.
-func (r *request) settle() {
-	if i := slices.IndexFunc(r.headers, func(h header) bool { return h.name == "Host" }); i >= 0 {
-		r.host = r.headers[i].value
-	}
-	if json.Valid([]byte(r.body)) {
-		r.bodyType = "application/json"
-	} else if r.body != "" {
-		r.bodyType = "text/plain; charset=utf-8"
-	}
 }
 
 func (r *request) states(name string) bool {

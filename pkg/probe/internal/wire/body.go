@@ -14,7 +14,7 @@ import (
 
 // BodyIsBuffered reports whether the whole body is known to have come with the head.
 func (h Head) BodyIsBuffered(r *bufio.Reader) bool {
-	return !h.chunked && h.length >= 0 && h.length <= int64(r.Buffered())
+	return !h.chunked && h.Length >= 0 && h.Length <= int64(r.Buffered())
 }
 
 // Body returns the body that follows the head in r. Once it has ended, r is at the end of the reply.
@@ -22,8 +22,8 @@ func (h Head) Body(r *bufio.Reader) io.Reader {
 	switch {
 	case h.chunked:
 		return &chunks{lines: lineReader{r: r}}
-	case h.length >= 0:
-		return io.LimitReader(r, h.length)
+	case h.Length >= 0:
+		return io.LimitReader(r, h.Length)
 	default:
 		return r
 	}

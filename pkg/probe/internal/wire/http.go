@@ -18,8 +18,9 @@ type Head struct {
 	Encoding string
 	// KeepAlive means that the server keeps the connection open, and the end of the reply can be told.
 	KeepAlive bool
+	// Length is that of the body, or -1 if the head gives none.
+	Length int64
 
-	length  int64 // -1 if the head gives none
 	chunked bool
 	closes  bool
 }
@@ -48,7 +49,7 @@ func readOneHead(lines *lineReader, method string) (Head, error) {
 	if err != nil {
 		return Head{}, err
 	}
-	head := Head{Status: parseStatus(line), length: -1, KeepAlive: bytes.HasPrefix(line, []byte("HTTP/1.1"))}
+	head := Head{Status: parseStatus(line), Length: -1, KeepAlive: bytes.HasPrefix(line, []byte("HTTP/1.1"))}
 	if head.Status == 0 {
 		return Head{}, notHTTP()
 	}
@@ -68,10 +69,10 @@ func readOneHead(lines *lineReader, method string) (Head, error) {
 		head.take(line)
 	}
 	if head.Status < http.StatusOK || head.Status == http.StatusNoContent || head.Status == http.StatusNotModified || method == http.MethodHead {
-		head.length = 0
+		head.Length = 0
 		head.chunked = false
 	}
-	head.KeepAlive = head.KeepAlive && !head.closes && (head.chunked || head.length >= 0)
+	head.KeepAlive = head.KeepAlive && !head.closes && (head.chunked || head.Length >= 0)
 	return head, nil
 }
 
@@ -82,7 +83,7 @@ func (h *Head) take(line []byte) {
 	switch {
 	case is(name, "content-length"):
 		first, _, _ := bytes.Cut(value, []byte(","))
-		h.length = parseDigits(first)
+		h.Length = parseDigits(first)
 	case is(name, "transfer-encoding"):
 		h.chunked = h.chunked || lists(value, "chunked")
 		if lists(value, "gzip") {
@@ -149,9 +150,6 @@ func parseDigits(text []byte) int64 {
 	}
 	return n
 }
-
-// Length returns the length of the body, or -1 if the head gives none.
-func (h Head) Length() int64 { return h.length }
 
 // lineReader reads lines of any length, up to a total.
 type lineReader struct {

@@ -86,8 +86,9 @@ func (m *MySQL) OffersTLS() bool { return m.offered&mysqlSSL != 0 }
 func (m *MySQL) Introduce(user string, upgrade Upgrade) (note string, err error) {
 	c := &m.conn
 	flags := uint32(mysqlLongPassword | mysqlProtocol41 | mysqlSecureConnection | mysqlPluginAuth)
+	account := user + "\x00\x00mysql_native_password\x00"
 	if upgrade != nil && !m.OffersTLS() {
-		_, _ = m.logIn(flags, user)
+		_, _ = m.answer(append(mysqlLoginHead(flags), account...))
 		return "", ReplyError{Reason: health.TLSError, Detail: "the server does not offer TLS"}
 	}
 	if upgrade != nil {
@@ -100,7 +101,7 @@ func (m *MySQL) Introduce(user string, upgrade Upgrade) (note string, err error)
 			return "", err
 		}
 	}
-	note, err = m.logIn(flags, user)
+	note, err = m.answer(append(mysqlLoginHead(flags), account...))
 	if errors.Is(err, ErrLoginRefused) {
 		m.Refused = !m.Admitted
 		return "", nil
@@ -134,10 +135,6 @@ func mysqlLoginHead(flags uint32) []byte {
 type mysqlConn struct {
 	io.ReadWriter
 	sequence byte
-}
-
-func (m *MySQL) logIn(flags uint32, user string) (note string, err error) {
-	return m.answer(append(mysqlLoginHead(flags), user+"\x00\x00mysql_native_password\x00"...))
 }
 
 // answer sends a packet of a login, and wrong passwords from then on.

@@ -3,9 +3,6 @@ package wire
 // MySQLSyntaxError is the number of ER_PARSE_ERROR.
 const MySQLSyntaxError = 1064
 
-// ErrMySQLOffline is the ReplyError of a server that refuses ordinary clients' work.
-var ErrMySQLOffline = notServing("the server is shutting down, offline or not ready")
-
 // JudgeMySQLError returns ErrLoginRefused for an error that is about the prober's account or
 // its statement. Any error that is not listed is about the server.
 func JudgeMySQLError(number uint16) (note string, err error) {
@@ -25,7 +22,7 @@ func JudgeMySQLError(number uint16) (note string, err error) {
 		1046, MySQLSyntaxError, 1146, 1148, 1193, 1235: // the server does not know the statement, or a name in it
 		return "", ErrLoginRefused
 	case 1047, 1053, 3032, 6400, 6401: // Galera is not ready, a shutdown, and three forms of offline_mode
-		return "", ErrMySQLOffline
+		return "", notServing("the server is shutting down, offline or not ready")
 	case 1041:
 		return "", notServing("the server is out of resources")
 	case 9001: // ProxySQL has no server for a query.
