@@ -43,6 +43,8 @@ type Options[K comparable] struct {
 	Report func(Report[K])
 	// Concurrency is the most sockets that attempts hold at once.
 	Concurrency int
+	// Metrics, if not nil, gets the Monitor's metrics.
+	Metrics prometheus.Registerer
 }
 
 // Target is something to probe.
@@ -119,12 +121,9 @@ func New[K comparable](options Options[K]) *Monitor[K] {
 		},
 		retries: rate.NewLimiter(retryRate, 2*retryRate),
 	}
-	m.metrics = newMetrics(m.socketsHeld, m.targetsWaiting)
+	m.metrics = newMetrics(options.Metrics, m.socketsHeld, m.targetsWaiting)
 	return m
 }
-
-// Collector returns the Monitor's metrics.
-func (m *Monitor[K]) Collector() prometheus.Collector { return m.metrics }
 
 // Put starts probing a target, afresh if the key is in use.
 func (m *Monitor[K]) Put(key K, given Target) {

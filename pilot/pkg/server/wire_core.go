@@ -99,6 +99,7 @@ func (s *Server) wireProbes(changed func(api.Key)) (*probes.Source, error) {
 		Keep:        monitor.KeepWith(prober),
 		Report:      func(report monitor.Report[*probes.Job]) { source.Report(report) },
 		Concurrency: o.ProbeConcurrency,
+		Metrics:     s.metrics,
 	})
 	source = probes.New(probes.Options{
 		Scheduler: scheduler, Vet: prober.Vet, Changed: changed,
@@ -109,6 +110,6 @@ func (s *Server) wireProbes(changed func(api.Key)) (*probes.Source, error) {
 		Name: "pilot_status_kept_connections",
 		Help: "Connections that probes keep open between attempts.",
 	}, func() float64 { return float64(prober.Kept()) })
-	s.metrics.MustRegister(scheduler.Collector(), kept)
+	s.metrics.MustRegister(kept)
 	return source, nil
 }
