@@ -23,19 +23,14 @@ const (
 	servingTargets
 	// waitingTargets are either kind, if they have to wait for their host anyway.
 	waitingTargets
+	crowds
 )
-
-type tenantCrowd struct {
-	tenant *tenant
-	crowd  crowd
-}
 
 // firstAttempts paces first attempts, so that targets which arrive together do not start together.
 type firstAttempts struct {
-	// byHost and byCrowd say when the reservations will have been used, at one for each gap.
-	byHost  map[flow]time.Time
-	byCrowd map[tenantCrowd]time.Time
-	latest  time.Time
+	// byHost says when the reservations will have been used, at one for each gap.
+	byHost map[flow]time.Time
+	latest time.Time
 }
 
 func (p *firstAttempts) reserve(f flow, c crowd, hash uint64, period time.Duration, now time.Time) time.Time {
@@ -44,23 +39,24 @@ func (p *firstAttempts) reserve(f flow, c crowd, hash uint64, period time.Durati
 	if at.After(now) {
 		c = waitingTargets
 	}
-	crowdBusy := later(p.byCrowd[tenantCrowd{f.tenant, c}], now).Add(crowdGap)
+	crowdBusy := later(f.tenant.crowdBusy[c], now).Add(crowdGap)
 	// Attempts that start in one slot share their wake-ups.
 	at = later(at, slotOf(crowdBusy.Add(-crowdBurst*crowdGap)))
 	if window := min(period, maxFirstWait); at.Sub(now) > window {
 		return onPhase(hash, window, now)
 	}
 	if p.byHost == nil {
-		p.byHost, p.byCrowd = map[flow]time.Time{}, map[tenantCrowd]time.Time{}
+		p.byHost = map[flow]time.Time{}
 	}
-	hostBusy = later(hostBusy, at.Add(firstGap))
-	p.byHost[f], p.byCrowd[tenantCrowd{f.tenant, c}], p.latest = hostBusy, crowdBusy, later(p.latest, later(hostBusy, crowdBusy))
+	p.byHost[f] = later(hostBusy, at.Add(firstGap))
+	p.latest = later(p.latest, p.byHost[f])
+	f.tenant.crowdBusy[c] = crowdBusy
 	return at
 }
 
 // forget drops the reservations once they are all over.
 func (p *firstAttempts) forget(now time.Time) {
 	if now.After(p.latest) {
-		p.byHost, p.byCrowd = nil, nil
+		p.byHost = nil
 	}
 }

@@ -38,6 +38,8 @@ type tenant struct {
 	sockets int
 	// retries is its budget of early attempts on targets that are out.
 	retries *rate.Limiter
+	// crowdBusy says when each crowd's reservations of first attempts will have been used.
+	crowdBusy [crowds]time.Time
 }
 
 // flow names the attempts of one lane of one tenant against one host.

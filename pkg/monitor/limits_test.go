@@ -46,7 +46,7 @@ func TestAnAttemptEndsWithItsTarget(t *testing.T) {
 		}
 		r.Monitor.mu.Lock()
 		defer r.Monitor.mu.Unlock()
-		if kept := len(r.tenants) + len(r.backlogs) + len(r.limits.byHost) + len(r.limits.byFlow) + len(r.firsts.byHost) + len(r.firsts.byCrowd); kept != 0 {
+		if kept := len(r.tenants) + len(r.backlogs) + len(r.limits.byHost) + len(r.limits.byFlow) + len(r.firsts.byHost); kept != 0 {
 			t.Errorf("%d accounts outlive their targets", kept)
 		}
 	})
