@@ -7,28 +7,10 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// gauges counts the targets that this replica writes, so that the replicas add up to
-// the fleet. It is a prometheus.Collector.
-type gauges struct {
-	ledger         *Ledger
-	targets, holds *prometheus.Desc
-}
+// Collector counts the targets that this replica looks after, so that the replicas add up to the fleet.
+func (l *Ledger) Collector() prometheus.Collector { return prometheus.CollectorFunc(l.collect) }
 
-// Collector returns the metrics of the targets that this replica looks after.
-func (l *Ledger) Collector() prometheus.Collector {
-	return gauges{
-		ledger:  l,
-		targets: prometheus.NewDesc("pilot_status_targets", "Targets that this replica looks after.", []string{"kind", "state"}, nil),
-		holds:   prometheus.NewDesc("pilot_status_holds", "Targets of this replica whose stored health is held.", []string{"reason"}, nil),
-	}
-}
-
-func (g gauges) Describe(out chan<- *prometheus.Desc) {
-	out <- g.targets
-	out <- g.holds
-}
-
-func (g gauges) Collect(out chan<- prometheus.Metric) {
+func (l *Ledger) collect(out chan<- prometheus.Metric) {
 	targets := map[api.Kind]map[string]float64{}
 	for _, info := range api.Kinds() {
 		if info.Probed {
@@ -39,8 +21,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	for _, reason := range health.Holds() {
 		holds[reason] = 0
 	}
-	g.ledger.mu.RLock()
-	for key, r := range g.ledger.records {
+	l.mu.RLock()
+	for key, r := range l.records {
 		if r.decision != nil {
 			targets[key.Kind][stateOf(r.decision.Health)]++
 			if reason := r.decision.Hold.Reason; reason.IsHold() {
@@ -48,15 +30,17 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 			}
 		}
 	}
-	g.ledger.mu.RUnlock()
+	l.mu.RUnlock()
 
+	byState := prometheus.NewDesc("pilot_status_targets", "Targets that this replica looks after.", []string{"kind", "state"}, nil)
 	for kind, counts := range targets {
 		for state, count := range counts {
-			out <- prometheus.MustNewConstMetric(g.targets, prometheus.GaugeValue, count, string(kind), state)
+			out <- prometheus.MustNewConstMetric(byState, prometheus.GaugeValue, count, string(kind), state)
 		}
 	}
+	byReason := prometheus.NewDesc("pilot_status_holds", "Targets of this replica whose stored health is held.", []string{"reason"}, nil)
 	for reason, count := range holds {
-		out <- prometheus.MustNewConstMetric(g.holds, prometheus.GaugeValue, count, string(reason))
+		out <- prometheus.MustNewConstMetric(byReason, prometheus.GaugeValue, count, string(reason))
 	}
 }
 

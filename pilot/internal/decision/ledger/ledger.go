@@ -15,7 +15,7 @@ const keptTransitions = 10
 // Ledger holds every target, those of other replicas too. It is safe for concurrent use.
 type Ledger struct {
 	mu      sync.RWMutex
-	records map[api.Key]*record
+	records map[api.Key]record
 }
 
 type record struct {
@@ -26,13 +26,13 @@ type record struct {
 }
 
 // New returns an empty Ledger.
-func New() *Ledger { return &Ledger{records: map[api.Key]*record{}} }
+func New() *Ledger { return &Ledger{records: map[api.Key]record{}} }
 
 // PutOther records a target that another replica looks after.
 func (l *Ledger) PutOther(target *api.Target) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.records[target.Key] = &record{target: target}
+	l.records[target.Key] = record{target: target}
 }
 
 // PutOwn records a target that this replica looks after, with its decision and any
@@ -41,15 +41,12 @@ func (l *Ledger) PutOwn(target *api.Target, decision *api.Decision, transitions 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	r := l.records[target.Key]
-	if r == nil {
-		r = &record{}
-		l.records[target.Key] = r
-	}
 	r.target = target
 	r.decision = decision
 	for _, t := range transitions {
 		r.transitions = r.transitions.With(api.Change{At: t.At, Health: t.Health, Hold: t.Hold, By: t.By}, keptTransitions)
 	}
+	l.records[target.Key] = r
 }
 
 // Delete removes a target.
@@ -63,27 +60,21 @@ func (l *Ledger) Delete(key api.Key) {
 func (l *Ledger) Lookup(key api.Key) (*api.Target, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if r := l.records[key]; r != nil {
-		return r.target, true
-	}
-	return nil, false
+	r, known := l.records[key]
+	return r.target, known
 }
 
 // Decision returns the decision in force on a target, if this replica looks after it.
 func (l *Ledger) Decision(key api.Key) (api.Decision, bool) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	if r := l.records[key]; r != nil && r.decision != nil {
-		return *r.decision, true
-	}
-	return api.Decision{}, false
+	detail, own := l.Detail(key)
+	return detail.Decision, own
 }
 
 // Detail returns a target's decision and latest transitions, if this replica looks after it.
 func (l *Ledger) Detail(key api.Key) (api.Detail, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if r := l.records[key]; r != nil && r.decision != nil {
+	if r := l.records[key]; r.decision != nil {
 		return api.Detail{Decision: *r.decision, Transitions: r.transitions}, true
 	}
 	return api.Detail{}, false
