@@ -14,7 +14,8 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
-// Scheduler makes attempts, and hands each to Source.Report. It is a *monitor.Monitor.
+// Scheduler makes attempts, and hands each to Source.Report. It is a *monitor.Monitor. Its methods
+// are called under the Source's lock, so they must not block or report.
 type Scheduler interface {
 	Put(*Job, monitor.Target)
 	Delete(*Job)
@@ -85,6 +86,7 @@ func (s *Source) Start(t *api.Target, start api.Start) {
 	}
 
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.namespaces[t.Key.Namespace] == nil {
 		s.namespaces[t.Key.Namespace] = &timeouts{}
 	}
@@ -95,13 +97,9 @@ func (s *Source) Start(t *api.Target, start api.Start) {
 	} else {
 		job.history = last.history
 		last.ended = true
-	}
-	s.jobs[t.Key] = job
-	s.mu.Unlock()
-
-	if last != nil {
 		s.options.Scheduler.Delete(last)
 	}
+	s.jobs[t.Key] = job
 	if t.Probe != nil && t.Drain == "" {
 		target := scheduled(t)
 		target.Startup = t.Startup
@@ -118,20 +116,15 @@ func scheduled(t *api.Target) monitor.Target {
 
 // Stop forgets a target.
 func (s *Source) Stop(key api.Key) {
-	s.mu.Lock()
-	job := s.jobs[key]
-	if job != nil {
+	s.withJob(key, func(job *Job) {
 		delete(s.jobs, key)
 		job.ended = true
 		job.namespace.targets--
 		if job.namespace.targets == 0 {
 			delete(s.namespaces, key.Namespace)
 		}
-	}
-	s.mu.Unlock()
-	if job != nil {
 		s.options.Scheduler.Delete(job)
-	}
+	})
 }
 
 // Retry has a target probed now. The attempt counts towards no threshold.
@@ -140,11 +133,11 @@ func (s *Source) Retry(key api.Key) { s.withJob(key, s.options.Scheduler.Witness
 // Hasten has a target probed now, in an attempt that counts.
 func (s *Source) Hasten(key api.Key) { s.withJob(key, s.options.Scheduler.Hasten) }
 
+// withJob calls do under the lock, if the target has a job.
 func (s *Source) withJob(key api.Key, do func(*Job)) {
 	s.mu.Lock()
-	job := s.jobs[key]
-	s.mu.Unlock()
-	if job != nil {
+	defer s.mu.Unlock()
+	if job := s.jobs[key]; job != nil {
 		do(job)
 	}
 }

@@ -18,68 +18,56 @@ type witness struct {
 	target         *api.Target
 }
 
-// Try probes a target once, in an attempt that starts after the call, and hands the result
-// to done. However many ask, a target has one such attempt at a time.
+// Try probes a target once, in an attempt that starts after the call, and hands the result to done,
+// which must not block or call the Source. However many ask, a target has one such attempt at a time.
 func (s *Source) Try(t *api.Target, done func(health.Result)) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	running := s.witnesses[t.Key]
 	switch {
 	case t.Probe == nil, running != nil && len(running.witness.later) == mostWaiting:
-		s.mu.Unlock()
 		done(health.Result{Outcome: health.Void})
 	case running != nil:
 		running.witness.later = append(running.witness.later, done)
 		running.witness.target = t
-		s.mu.Unlock()
 	default:
-		job := s.newWitnessLocked(t, done)
-		s.mu.Unlock()
-		s.scheduleWitness(job, t)
+		s.beginWitnessLocked(t, done)
 	}
 }
 
 // Cancel ends a target's single attempt, and answers all who wait for it with Void.
 func (s *Source) Cancel(key api.Key) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	job := s.witnesses[key]
-	delete(s.witnesses, key)
-	s.mu.Unlock()
 	if job == nil {
 		return
 	}
+	delete(s.witnesses, key)
 	s.options.Scheduler.Delete(job)
 	for _, done := range slices.Concat(job.witness.callers, job.witness.later) {
 		done(health.Result{Outcome: health.Void})
 	}
 }
 
-func (s *Source) newWitnessLocked(t *api.Target, callers ...func(health.Result)) *Job {
+func (s *Source) beginWitnessLocked(t *api.Target, callers ...func(health.Result)) {
 	job := &Job{key: t.Key, witness: &witness{callers: callers}}
 	s.witnesses[t.Key] = job
-	return job
-}
-
-func (s *Source) scheduleWitness(job *Job, t *api.Target) {
 	once := scheduled(t)
 	once.Once = true
 	s.options.Scheduler.Put(job, once)
 }
 
 func (s *Source) witnessed(job *Job, result health.Result) {
-	var next *Job
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.witnesses[job.key] != job { // It was cancelled.
-		s.mu.Unlock()
 		return
 	}
 	w := job.witness
 	delete(s.witnesses, job.key)
 	if len(w.later) > 0 {
-		next = s.newWitnessLocked(w.target, w.later...)
-	}
-	s.mu.Unlock()
-	if next != nil {
-		s.scheduleWitness(next, w.target)
+		s.beginWitnessLocked(w.target, w.later...)
 	}
 	for _, done := range w.callers {
 		done(result)
