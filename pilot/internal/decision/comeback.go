@@ -39,7 +39,7 @@ func (c *Core) comesBack(t *tracked, e api.Evidence, now time.Time) bool {
 		return false
 	}
 	w := window{since: triedAt, sinceForPeers: triedAt, latest: triedAt}
-	return slices.ContainsFunc(guards.OthersServe(t.Target, fleet{c.surveys, c}).Needs, func(need guards.Need) bool {
+	return slices.ContainsFunc(guards.OthersServe(t.Target, c.fleet).Needs, func(need guards.Need) bool {
 		return c.find(t, need, w) == unmet
 	})
 }

@@ -72,6 +72,7 @@ type Core struct {
 	alarms  alarms
 	floors  floorCounts
 	surveys *survey.Surveys
+	fleet   guards.Fleet
 	peers   *peers.Source
 	reach   reach
 }
@@ -80,6 +81,7 @@ type Core struct {
 func New(options Options) *Core {
 	c := &Core{options: options, inbox: newInbox(), targets: map[api.Key]*tracked{}, floors: floorCounts{}}
 	c.surveys = survey.New(survey.Options{Brake: options.Brake, Try: c.tryWitness, Wake: c.mark})
+	c.fleet = guards.Fleet{In: c.surveys.In, EditedAt: c.surveys.EditedAt, Endpoints: options.Endpoints, Floor: c.floors.under}
 	c.peers = peers.New(peers.Options{Self: options.Replica, Post: options.Post, Lookup: c.lookup, Try: c.tryHere})
 	return c
 }

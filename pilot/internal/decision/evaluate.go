@@ -67,7 +67,7 @@ func (c *Core) weighFailure(t *tracked, in *decide.Input) {
 		Proven:      t.proven() || in.Last.CameBack(),
 		Believed:    c.believes(t),
 		NeededUntil: t.own.overload.neededUntil,
-		Fleet:       fleet{c.surveys, c},
+		Fleet:       c.fleet,
 		Now:         in.Now,
 	}, hasVerdict)
 

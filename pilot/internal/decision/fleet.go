@@ -7,21 +7,6 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// fleet is what the guards see of the core.
-type fleet struct {
-	*survey.Surveys
-	core *Core
-}
-
-func (f fleet) Endpoints(service api.Key, locality string) api.Endpoints {
-	return f.core.options.Endpoints(service, locality)
-}
-
-func (f fleet) Floor(of string) (healthy, members int) {
-	count := f.core.floors[of]
-	return count.healthy, count.members
-}
-
 // count enters a target in its scopes and under its floors, as the decision on it demands.
 // For another replica's target, that decision is what is stored. failing says that this
 // replica's attempts on it fail.
@@ -59,6 +44,8 @@ type floorShare struct {
 	floors  []api.Floor
 	healthy bool
 }
+
+func (f floorCounts) under(of string) (healthy, members int) { return f[of].healthy, f[of].members }
 
 func (f floorCounts) add(share floorShare, sign int) {
 	for _, floor := range share.floors {

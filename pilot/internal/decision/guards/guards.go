@@ -48,15 +48,15 @@ type Subject struct {
 }
 
 // Fleet is what guards may know of other targets, whichever replica looks after them.
-type Fleet interface {
+type Fleet struct {
 	// In counts the targets of a scope that are stored as healthy, held or not.
-	In(survey.Scope) int
+	In func(survey.Scope) int
 	// EditedAt is when the probe of one of a service's members last changed.
-	EditedAt(service api.Key) time.Time
+	EditedAt func(service api.Key) time.Time
 	// Endpoints counts a service's endpoints: all of them, or those of one locality.
-	Endpoints(service api.Key, locality string) api.Endpoints
+	Endpoints func(service api.Key, locality string) api.Endpoints
 	// Floor counts the members under a floor, and those that are both decided and stored as healthy.
-	Floor(of string) (healthy, members int)
+	Floor func(of string) (healthy, members int)
 }
 
 // Demand is what must be true. The zero Demand lets the failure through.
