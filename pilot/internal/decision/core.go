@@ -15,6 +15,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/peers"
 	"github.com/pilot-status/pilot-status/pilot/internal/decision/survey"
 	"github.com/pilot-status/pilot-status/pkg/health"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // Source gives evidence on the targets of one api.Owner, and calls Core.Changed when a
@@ -79,7 +80,8 @@ type Core struct {
 
 // New returns a Core that decides once it runs.
 func New(options Options) *Core {
-	c := &Core{options: options, inbox: newInbox(), targets: map[api.Key]*tracked{}, floors: floorCounts{}}
+	c := &Core{options: options, targets: map[api.Key]*tracked{}, floors: floorCounts{}}
+	c.inbox = &inbox{wake: wake.NewSignal(), stopped: make(chan struct{})}
 	c.surveys = survey.New(survey.Options{Brake: options.Brake, Try: c.tryWitness, Wake: c.mark})
 	c.fleet = guards.Fleet{In: c.surveys.In, EditedAt: c.surveys.EditedAt, Endpoints: options.Endpoints, Floor: c.floors.under}
 	c.peers = peers.New(peers.Options{Self: options.Replica, Post: options.Post, Lookup: c.lookup, Try: c.tryHere})

@@ -16,17 +16,11 @@ type inbox struct {
 	wake wake.Signal
 	// stopped is closed when no more will be done.
 	stopped chan struct{}
-	// busySince is when the core began the piece of work that it is at, in nanoseconds since
-	// epoch, or zero while it is idle.
-	busySince atomic.Int64
-	epoch     time.Time
+	// busySince is when the core began the piece of work that it is at, or zero while it is idle.
+	busySince atomic.Time
 
 	mu    sync.Mutex
 	tasks []func()
-}
-
-func newInbox() *inbox {
-	return &inbox{wake: wake.NewSignal(), stopped: make(chan struct{}), epoch: time.Now().Add(-1)}
 }
 
 func (in *inbox) add(task func()) {
@@ -43,12 +37,12 @@ func (in *inbox) take() (tasks []func()) {
 	return tasks
 }
 
-func (in *inbox) progress() { in.busySince.Store(int64(time.Since(in.epoch))) }
+func (in *inbox) progress() { in.busySince.Store(time.Now()) }
 
 // Stalled returns how long the core has been at one piece of work.
 func (c *Core) Stalled() time.Duration {
-	if since := c.inbox.busySince.Load(); since != 0 {
-		return time.Since(c.inbox.epoch) - time.Duration(since)
+	if since := c.inbox.busySince.Load(); !since.IsZero() {
+		return time.Since(since)
 	}
 	return 0
 }
@@ -66,26 +60,20 @@ func (c *Core) Wait() {
 // Run decides until ctx ends, and then once more on the evidence that has come.
 func (c *Core) Run(ctx context.Context) error {
 	defer close(c.inbox.stopped)
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			c.Step()
-			return nil
-		case <-c.inbox.wake:
-		case <-timer.C:
-		}
+	for pause := time.Duration(0); c.inbox.wake.Wait(ctx, pause); {
+		pause = time.Hour
 		if next := c.Step(); !next.IsZero() {
-			timer.Reset(time.Until(next))
+			pause = time.Until(next)
 		}
 	}
+	c.Step()
+	return nil
 }
 
 // Step does the work that is waiting or due, and returns when more falls due, or zero if none
 // will. It is Run's loop body, so call it only while Run is not running.
 func (c *Core) Step() (next time.Time) {
-	defer c.inbox.busySince.Store(0)
+	defer c.inbox.busySince.Store(time.Time{})
 	for tasks := c.inbox.take(); ; {
 		for _, task := range tasks {
 			c.inbox.progress()
