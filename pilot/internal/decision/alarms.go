@@ -42,7 +42,7 @@ func (c *Core) ringAlarms(now time.Time) {
 			return false
 		}
 		o.alarm = time.Time{}
-		c.mark(o.key)
+		c.mark(o.of.Key)
 		return true
 	})
 }

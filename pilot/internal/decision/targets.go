@@ -33,15 +33,15 @@ type tracked struct {
 }
 
 type own struct {
-	key api.Key
+	of *tracked
 	// source is nil for a target whose health is another controller's.
 	source    Source
 	startedAt time.Time
-	// marked is set while the target waits to be evaluated, and alarm is when it next will.
-	marked bool
-	alarm  time.Time
 	// inquiry is set while the target fails and gets traffic.
 	inquiry *inquiry
+	// marked is set while the target waits to be evaluated, and alarm is when it next will.
+	alarm  time.Time
+	marked bool
 	// fell is set from when the target goes out until that is added to its penalty, or forgiven.
 	fell    bool
 	penalty health.Penalty
@@ -179,7 +179,7 @@ func (c *Core) release(t *tracked) {
 func (c *Core) startOver(t *tracked, within time.Duration) {
 	source := c.options.Sources[t.Owner]
 	if t.own == nil {
-		t.own = &own{key: t.Key}
+		t.own = &own{of: t}
 	} else if t.own.source != nil && t.own.source != source {
 		t.own.source.Stop(t.Key)
 	}
