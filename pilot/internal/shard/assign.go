@@ -72,7 +72,8 @@ func (s split) writer(placement api.Placement) *candidate {
 	key := hashKey(placement.Key)
 	var best *candidate
 	for i := range s.candidates {
-		if next := &s.candidates[i]; next.hashed && (best == nil || next.beats(best, key)) {
+		// Members are in order of id, so all replicas break a tie alike.
+		if next := &s.candidates[i]; next.hashed && (best == nil || scramble(key^next.seed) > scramble(key^best.seed)) {
 			best = next
 		}
 	}
@@ -81,13 +82,6 @@ func (s split) writer(placement api.Placement) *candidate {
 
 func (s split) has(placement api.Placement) bool {
 	return s.self != nil && (placement == api.Placement{} || s.writer(placement) == s.self)
-}
-
-func (c *candidate) beats(other *candidate, key uint64) bool {
-	if c.seed == other.seed {
-		return c.ID < other.ID
-	}
-	return scramble(key^c.seed) > scramble(key^other.seed)
 }
 
 // The hashes below are a protocol: during an upgrade, two versions must agree on them.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
@@ -28,11 +29,17 @@ type leases interface {
 // of id. One reading cannot show that a Lease stands still, so it goes by the API
 // server's clock, which stamps both the Leases and the answer.
 func ListMembers(ctx context.Context, config *rest.Config, leaseNamespace, revision string) ([]Member, error) {
-	clock := &serverClock{}
+	var serverNow time.Time
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		clock.next = next
-		return clock
+		return promhttp.RoundTripperFunc(func(request *http.Request) (*http.Response, error) {
+			response, err := next.RoundTrip(request)
+			if err == nil {
+				// Without a Date the time stays zero, and every Lease counts as live.
+				serverNow, _ = http.ParseTime(response.Header.Get("Date"))
+			}
+			return response, err
+		})
 	})
 	clients, hangUp, err := apiclient.Connect(config)
 	if err != nil {
@@ -47,7 +54,7 @@ func ListMembers(ctx context.Context, config *rest.Config, leaseNamespace, revis
 	for i := range list.Items {
 		lease := &list.Items[i]
 		member := memberOf(lease)
-		if member.ID != "" && lease.Annotations[revisionAnnotation] == revision && !abandoned(lease, clock.now) {
+		if member.ID != "" && lease.Annotations[revisionAnnotation] == revision && !abandoned(lease, serverNow) {
 			members = append(members, member)
 		}
 	}
@@ -63,19 +70,4 @@ func abandoned(lease *coordinationv1.Lease, serverNow time.Time) bool {
 		}
 	}
 	return !written.IsZero() && serverNow.Sub(written) > deadAfter
-}
-
-// serverClock notes the Date of the last answer.
-type serverClock struct {
-	next http.RoundTripper
-	now  time.Time
-}
-
-func (c *serverClock) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := c.next.RoundTrip(request)
-	if err == nil {
-		// Without a Date the time stays zero, and every Lease counts as live.
-		c.now, _ = http.ParseTime(response.Header.Get("Date"))
-	}
-	return response, err
 }
