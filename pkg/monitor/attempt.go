@@ -47,7 +47,8 @@ func (m *Monitor[K]) probe(ctx context.Context, w *worker[K]) health.Result {
 	if w.obstacle != "" {
 		return void(health.Result{Start: time.Now()}, w.obstacle)
 	}
-	m.metrics.started(time.Since(w.due))
+	m.metrics.lag.Observe(time.Since(w.due).Seconds())
+	m.metrics.inFlight.Inc()
 	defer m.metrics.inFlight.Dec()
 	if w.kept != nil {
 		return w.kept.Probe(ctx)

@@ -1,8 +1,6 @@
 package monitor
 
 import (
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -48,11 +46,6 @@ func newMetrics(registerer prometheus.Registerer, sockets, waiting func() float6
 			Help: "Attempts that are running now.",
 		}),
 	}
-}
-
-func (m *metrics) started(lag time.Duration) {
-	m.lag.Observe(lag.Seconds())
-	m.inFlight.Inc()
 }
 
 func (m *metrics) concluded(protocol string, result health.Result) {
