@@ -39,7 +39,7 @@ func (h *holder) hold(ctx context.Context) error {
 			return nil
 		case err == nil:
 			if h.failing {
-				h.log.Info("Leases can be read and written again")
+				h.options.Log.Info("Leases can be read and written again")
 			}
 			h.failing = false
 		case !h.held && !h.Ready() && (isRefusal(err) || isNamespaceMissing(err)):
@@ -56,9 +56,9 @@ func (h *holder) hold(ctx context.Context) error {
 
 // round returns when the next one is due.
 func (h *holder) round(ctx context.Context) (time.Time, error) {
-	stalled := h.stalled()
+	stalled := h.options.Stalled()
 	if stalled && !h.stalling {
-		h.log.Error("this replica has stopped making progress, so it lets its Lease lapse and its peers take its share")
+		h.options.Log.Error("this replica has stopped making progress, so it lets its Lease lapse and its peers take its share")
 	}
 	h.stalling = stalled
 	if stalled {
@@ -169,7 +169,7 @@ func (h *holder) warnOfOverlap(live []*coordinationv1.Lease) {
 		return lease.Labels[poolLabel] != h.identity.pool && h.identity.overlaps(lease)
 	})
 	if i >= 0 && !h.overlapped {
-		h.log.Warn("a replica with another --revision or --namespaces covers some of the same objects; both probe and write them",
+		h.options.Log.Warn("a replica with another --revision or --namespaces covers some of the same objects; both probe and write them",
 			"replica", memberOf(live[i]).ID)
 	}
 	h.overlapped = i >= 0
@@ -179,10 +179,10 @@ func (h *holder) collect(ctx context.Context, lease *coordinationv1.Lease) bool 
 	err := h.remove(ctx, lease)
 	switch {
 	case err == nil:
-		h.log.Warn("a replica stopped renewing its Lease, which is now removed", "replica", memberOf(lease).ID)
+		h.options.Log.Warn("a replica stopped renewing its Lease, which is now removed", "replica", memberOf(lease).ID)
 	case apierrors.IsForbidden(err) && !h.uncollected:
 		h.uncollected = true
-		h.log.Warn("the Leases of dead replicas will pile up", "error", err)
+		h.options.Log.Warn("the Leases of dead replicas will pile up", "error", err)
 	}
 	return !apierrors.IsForbidden(err)
 }
@@ -210,7 +210,7 @@ func (h *holder) leave(ctx context.Context) {
 			return
 		}
 		if isRefusal(err) || !wake.Sleep(ctx, retryAfter/2) {
-			h.log.Warn("cannot give up the Lease; peers take this replica's share when it expires", "after", deadAfter, "error", err)
+			h.options.Log.Warn("cannot give up the Lease; peers take this replica's share when it expires", "after", deadAfter, "error", err)
 			return
 		}
 	}
@@ -218,7 +218,7 @@ func (h *holder) leave(ctx context.Context) {
 
 func (h *holder) runAlone() {
 	if !h.view.Load().alone {
-		h.log.Info("the API server does not serve Leases; this replica does all the work")
+		h.options.Log.Info("the API server does not serve Leases; this replica does all the work")
 	}
 	self := Member{ID: h.identity.id, Blind: h.isBlind(), Self: true, Scope: h.identity.scope}
 	h.publish(&view{split: newSplit([]Member{self}), alone: true})
@@ -226,8 +226,8 @@ func (h *holder) runAlone() {
 
 func (h *holder) standBy(members []Member) {
 	if !h.view.Load().displaced {
-		h.log.Error("another process runs with this replica's id; this one does nothing until that one ends. Give each its own --replica-id",
-			"id", h.identity.id, "lease", h.namespace+"/"+h.identity.lease)
+		h.options.Log.Error("another process runs with this replica's id; this one does nothing until that one ends. Give each its own --replica-id",
+			"id", h.identity.id, "lease", h.options.Namespace+"/"+h.identity.lease)
 	}
 	h.publish(&view{split: newSplit(members), displaced: true})
 }
@@ -235,7 +235,7 @@ func (h *holder) standBy(members []Member) {
 // resign drops the whole share after peers have taken this replica for dead. They have been
 // writing its share since, so what it knew must be gone before it may write again.
 func (h *holder) resign(ctx context.Context, members []Member) {
-	h.log.Warn("peers took this replica's share while it was away; it rejoins from what they stored")
+	h.options.Log.Warn("peers took this replica's share while it was away; it rejoins from what they stored")
 	heard := wake.NewSignal()
 	h.publish(&view{split: newSplit(members), heard: heard})
 	select {
@@ -248,7 +248,7 @@ func (h *holder) resign(ctx context.Context, members []Member) {
 func (h *holder) failed(err error) {
 	h.failures.Inc()
 	if !h.failing {
-		h.log.Warn("cannot renew this replica's Lease; retrying", "error", err)
+		h.options.Log.Warn("cannot renew this replica's Lease; retrying", "error", err)
 	}
 	h.failing = true
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -259,9 +259,9 @@ func (h *holder) failed(err error) {
 
 func (h *holder) explain(err error) error {
 	if isNamespaceMissing(err) {
-		return fmt.Errorf("the namespace %q, which is to hold the replicas' Leases, does not exist: create it, or name another with --lease-namespace", h.namespace)
+		return fmt.Errorf("the namespace %q, which is to hold the replicas' Leases, does not exist: create it, or name another with --lease-namespace", h.options.Namespace)
 	}
-	return fmt.Errorf("replicas need to list, watch, create, update and delete Leases in namespace %q (see --lease-namespace): %w", h.namespace, err)
+	return fmt.Errorf("replicas need to list, watch, create, update and delete Leases in namespace %q (see --lease-namespace): %w", h.options.Namespace, err)
 }
 
 func isRefusal(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }

@@ -27,7 +27,7 @@ func (s *Shard) measure(registerer prometheus.Registerer) {
 	flag("pilot_status_replica_blind", "1 while this replica has told its peers that it cannot see its targets.",
 		func(v *view) bool { return v.self != nil && v.self.Blind })
 	flag("pilot_status_replica_stalled", "1 while this replica has stopped making progress and lets its Lease lapse.",
-		func(*view) bool { return s.stalled() })
+		func(*view) bool { return s.options.Stalled() })
 	flag("pilot_status_replica_id_conflict", "1 while this process stands by because another has the same replica id.",
 		func(v *view) bool { return v.displaced })
 }

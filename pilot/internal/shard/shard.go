@@ -38,14 +38,11 @@ type Options struct {
 // Shard is one replica's part in the split. It implements api.Share, and is safe for
 // concurrent use.
 type Shard struct {
-	identity  identity
-	namespace string
-	leases    leases
-	hangUp    func()
-	log       *slog.Logger
-	failures  prometheus.Counter
-
-	stalled func() bool
+	options  Options
+	identity identity
+	leases   leases
+	hangUp   func()
+	failures prometheus.Counter
 
 	view    atomic.Pointer[view]
 	blind   [causes]atomic.Bool
@@ -88,15 +85,13 @@ func newShard(client leases, hangUp func(), options Options) (*Shard, error) {
 		return nil, err
 	}
 	s := &Shard{
-		identity:  self,
-		namespace: options.Namespace,
-		leases:    client,
-		hangUp:    hangUp,
-		log:       options.Log,
-		stalled:   options.Stalled,
-		notices:   notices{own: envelope{Process: self.process}, read: map[string]readNotice{}, handler: func(string, *api.Notice) {}},
-		hurry:     wake.NewSignal(),
-		changed:   wake.NewSignal(),
+		options:  options,
+		identity: self,
+		leases:   client,
+		hangUp:   hangUp,
+		notices:  notices{own: envelope{Process: self.process}, read: map[string]readNotice{}, handler: func(string, *api.Notice) {}},
+		hurry:    wake.NewSignal(),
+		changed:  wake.NewSignal(),
 	}
 	s.view.Store(&view{})
 	s.measure(options.Metrics)
@@ -195,7 +190,7 @@ func (s *Shard) logMembers(v *view) {
 			blind = append(blind, member.ID)
 		}
 	}
-	log := s.log.With("self", s.identity.id, "replicas", live)
+	log := s.options.Log.With("self", s.identity.id, "replicas", live)
 	if blind != nil {
 		log = log.With("blind", blind)
 	}
@@ -217,7 +212,7 @@ func (s *Shard) announce(ctx context.Context) {
 			if !s.Fenced() {
 				continue
 			}
-			s.log.Warn("this replica's Lease was not renewed in time; it keeps probing, and writes nothing until it is")
+			s.options.Log.Warn("this replica's Lease was not renewed in time; it keeps probing, and writes nothing until it is")
 		}
 		v := s.view.Load()
 		fenced = v.fenced()

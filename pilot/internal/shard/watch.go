@@ -24,7 +24,7 @@ func (s *Shard) watch(ctx context.Context) {
 		}
 		if apierrors.IsForbidden(err) && s.Ready() && !warned {
 			warned = true
-			s.log.Warn("cannot watch Leases; a replica that comes or goes is noticed late", "by", renewEvery, "error", err)
+			s.options.Log.Warn("cannot watch Leases; a replica that comes or goes is noticed late", "by", renewEvery, "error", err)
 		}
 		if !wake.Sleep(ctx, pause) {
 			return
