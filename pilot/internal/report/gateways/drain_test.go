@@ -43,9 +43,21 @@ func TestADrainWhoseEndCannotBeReadGoesOnUnderAHold(t *testing.T) {
 		if !off || found.verdict.Reason != health.Drained || found.hold.Reason != health.InvalidProbe || !strings.HasSuffix(found.hold.Message, "the drain has no end") {
 			t.Errorf("with %s: %s the cluster is off: %t, and the Gateway has %+v", name, until, off, found)
 		}
-		if !showsProof(api.Stored{Health: found.verdict, Hold: found.hold}) {
+		object := &metav1.ObjectMeta{Annotations: map[string]string{api.Drain: "upgrade", name: until}}
+		if !showsProof(subject{object: object, stored: api.Stored{Health: found.verdict, Hold: found.hold}}) {
 			t.Errorf("with %s: %s the next replica would not know that the probe has passed", name, until)
 		}
+	}
+}
+
+func TestTheHoldOfAMendedTypoProvesNoProbeOfADrainedGateway(t *testing.T) {
+	typo := api.Invalid(api.Typo(&metav1.ObjectMeta{Annotations: map[string]string{api.Drain + "s": "upgrade"}}, false))
+	s := subject{
+		object: &metav1.ObjectMeta{Annotations: map[string]string{api.Drain: "upgrade"}},
+		stored: api.Stored{Health: health.Verdict{Status: health.Unhealthy, Reason: health.Drained}, Hold: typo},
+	}
+	if newGateway(s).remoteFor(s, "east").proven {
+		t.Error("a probe that may never have passed can withdraw the cluster")
 	}
 }
 

@@ -119,7 +119,7 @@ func (g *gateway) remoteFor(s subject, secret string) *remote {
 	mark := api.GatewayMark(s.object)
 	if g.remote == nil || g.remote.secret != secret {
 		g.remote = &remote{secret: secret, takenUpAt: time.Now(), generation: generation, mark: mark}
-		g.remote.proven = showsProof(s.stored) && s.stored.Generation == generation && api.HasGatewayMark(s.object, s.stored.Health.Message)
+		g.remote.proven = showsProof(s) && s.stored.Generation == generation && api.HasGatewayMark(s.object, s.stored.Health.Message)
 		if last := g.beforeTypo; last != nil && last.proven && last.generation == generation && last.mark == mark {
 			g.remote.proven = true
 		}
@@ -135,12 +135,15 @@ func (g *gateway) remoteFor(s subject, secret string) *remote {
 }
 
 // showsProof reports whether what is stored says that the probe has passed at some time.
-func showsProof(stored api.Stored) bool {
+func showsProof(s subject) bool {
+	stored := s.stored
 	switch {
 	case stored.Health.Status == health.Healthy:
 		return true
 	case stored.Health.Reason == health.Drained:
-		return !stored.Hold.Active() || stored.Hold.Reason == health.InvalidProbe
+		// Any hold but the drain's own may have replaced the one that says there is no proof.
+		drain := api.ReadDrain(s.key, s.object.GetAnnotations())
+		return !stored.Hold.Active() || drain != nil && stored.Hold == drain.Problem
 	default:
 		return stored.Hold.Failing() && stored.Hold.Cause() != api.NewProbe
 	}
