@@ -86,7 +86,7 @@ func (r *Reporter) Released(key api.Key) { r.probes.decided(key, api.Decision{})
 func (r *Reporter) Users() map[api.Key][]api.Key { return r.probes.users() }
 
 // Collector returns the metric of withdrawn clusters.
-func (r *Reporter) Collector() prometheus.Collector { return r.switches }
+func (r *Reporter) Collector() prometheus.Collector { return r.switches.withdrawn }
 
 // RunSwitches keeps the remote Secrets as the Gateways want them, until ctx ends.
 func (r *Reporter) RunSwitches(ctx context.Context) error { return r.switches.run(ctx) }

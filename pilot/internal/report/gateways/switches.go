@@ -26,8 +26,9 @@ const (
 type switches struct {
 	options *Options
 	// changed is called after each reading of a Secret, with the gateways that keep it off.
-	changed func(withdrawnBy []api.Key)
-	wake    wake.Signal
+	changed   func(withdrawnBy []api.Key)
+	wake      wake.Signal
+	withdrawn *prometheus.GaugeVec
 
 	mu      sync.Mutex
 	secrets map[string]reading
@@ -52,7 +53,11 @@ type wish struct {
 }
 
 func newSwitches(options *Options, changed func([]api.Key)) *switches {
-	return &switches{options: options, changed: changed, wake: wake.NewSignal(), secrets: map[string]reading{}, wishes: map[api.Key]*wish{}}
+	withdrawn := prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "pilot_status_cluster_withdrawn",
+		Help: "1 while pilot-status keeps the remote cluster of a listed Secret switched off.",
+	}, []string{"secret"})
+	return &switches{options: options, changed: changed, wake: wake.NewSignal(), withdrawn: withdrawn, secrets: map[string]reading{}, wishes: map[api.Key]*wish{}}
 }
 
 // want has the named Secret switched off for a gateway, and any other that it keeps off switched on.
@@ -163,6 +168,7 @@ func (s *switches) sync(ctx context.Context, name string) {
 	s.mu.Lock()
 	s.secrets[name] = known
 	s.mu.Unlock()
+	s.withdrawn.WithLabelValues(name).Set(float64(min(len(known.WithdrawnBy), 1)))
 	s.changed(known.WithdrawnBy)
 }
 
@@ -188,18 +194,4 @@ func (s *switches) plan(secret kube.RemoteSecret) []api.Key {
 		}
 	}
 	return by
-}
-
-func withdrawnDesc() *prometheus.Desc {
-	return prometheus.NewDesc("pilot_status_cluster_withdrawn", "1 while pilot-status keeps the remote cluster of a listed Secret switched off.", []string{"secret"}, nil)
-}
-
-func (s *switches) Describe(out chan<- *prometheus.Desc) { out <- withdrawnDesc() }
-
-func (s *switches) Collect(out chan<- prometheus.Metric) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for name, known := range s.secrets {
-		out <- prometheus.MustNewConstMetric(withdrawnDesc(), prometheus.GaugeValue, float64(min(len(known.WithdrawnBy), 1)), name)
-	}
 }
