@@ -2,7 +2,6 @@ package gatewayapi
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -36,22 +35,20 @@ func DefaultFeatures() []string {
 // tidyFeatures sorts names and drops repeats. A name need not be one that we know, as
 // a newer Gateway API may have more.
 func tidyFeatures(names []string) ([]string, error) {
-	var tidy []string
+	tidy := sets.New[string]()
 	for _, name := range names {
 		name = strings.TrimSpace(name)
 		if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 			return nil, fmt.Errorf("%q is not the name of a Gateway API feature, such as HTTPRoute", name)
 		}
 		if name != "" {
-			tidy = append(tidy, name)
+			tidy.Insert(name)
 		}
 	}
-	slices.Sort(tidy)
-	tidy = slices.Compact(tidy)
 	if len(tidy) > maxFeatures {
 		return nil, fmt.Errorf("a GatewayClass holds at most %d features, not %d", maxFeatures, len(tidy))
 	}
-	return tidy, nil
+	return sets.List(tidy), nil
 }
 
 // evaluateClass gives an ingress class all of the features and a waypoint class those of

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
@@ -65,15 +67,7 @@ func setValue[T comparable](e *editor, field string, wanted T) {
 // setList makes a field hold the wanted items, unless it does so in any order.
 func setList[T comparable](e *editor, field string, wanted []T) {
 	stored := decode[[]T](e, e.stored[field])
-	balance := map[T]int{}
-	for _, item := range wanted {
-		balance[item]++
-	}
-	surplus := func(item T) bool {
-		balance[item]--
-		return balance[item] < 0
-	}
-	if len(stored) != len(wanted) || slices.ContainsFunc(stored, surplus) {
+	if len(stored) != len(wanted) || !sets.New(stored...).Equal(sets.New(wanted...)) {
 		e.changes[field] = encode(e, append([]T{}, wanted...))
 	}
 }

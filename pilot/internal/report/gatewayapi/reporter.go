@@ -2,13 +2,13 @@ package gatewayapi
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -59,12 +59,13 @@ func New(options Options) (*Reporter, error) {
 	if options.Features, err = tidyFeatures(options.Features); err != nil {
 		return nil, err
 	}
+	metrics := promauto.With(options.Metrics)
 	r := &Reporter{
 		options: options,
 		work:    kube.NewWorklist[ref](),
 		kinds:   map[string]subjectKind{},
 		yields:  rate.Sometimes{Interval: time.Minute},
-		evaluations: prometheus.NewCounterVec(prometheus.CounterOpts{
+		evaluations: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "pilot_status_gateway_api_evaluations_total",
 			Help: "Times that the Gateway API status of an object was worked out.",
 		}, []string{"kind"}),
@@ -74,15 +75,10 @@ func New(options Options) (*Reporter, error) {
 		counts:      map[attachment]int{},
 		storms:      storms{},
 	}
-	yielded := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "pilot_status_gateway_api_yielded",
 		Help: "Objects whose Gateway API status is left to another writer that keeps overwriting it.",
 	}, func() float64 { return float64(options.Queue.Stats().Yielded) })
-	for _, collector := range []prometheus.Collector{r.evaluations, yielded} {
-		if err := options.Metrics.Register(collector); err != nil {
-			return nil, fmt.Errorf("register the metrics of Gateway API status: %w", err)
-		}
-	}
 	r.connect()
 	return r, nil
 }
