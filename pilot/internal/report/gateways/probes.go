@@ -119,13 +119,15 @@ func (p *probes) decided(key api.Key, decision api.Decision) {
 	}
 }
 
-func (p *probes) of(gateway api.Key) []api.GatewayPod {
+// Pods returns the pods and addresses behind a Gateway that this replica looks after.
+func (p *probes) Pods(gateway api.Key) []api.GatewayPod {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(p.byGateway[gateway]), func(pod api.GatewayPod) bool { return pod.Key.Kind == api.KindListener })
 }
 
-func (p *probes) users() map[api.Key][]api.Key {
+// Users returns the Gateways that each target is probed for.
+func (p *probes) Users() map[api.Key][]api.Key {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	users := map[api.Key][]api.Key{}
