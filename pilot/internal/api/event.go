@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -22,14 +23,7 @@ const (
 
 // EventTime returns when an Event last happened, in whichever field its writer put it.
 func EventTime(event *corev1.Event) time.Time {
-	switch {
-	case !event.LastTimestamp.IsZero():
-		return event.LastTimestamp.Time
-	case !event.EventTime.IsZero():
-		return event.EventTime.Time
-	default:
-		return event.CreationTimestamp.Time
-	}
+	return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
 }
 
 // EventsByObject sorts listed Events by the UID of their object, and from oldest to newest. Times

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
@@ -19,7 +20,7 @@ func (f *Fleet) Follow(c *kube.Cluster) {
 func follow[T kube.Object](f *Fleet, kind api.Kind, cache *kube.Cache[T]) {
 	cache.OnChange(func(old, current T) {
 		var none T
-		switch key := api.KeyOf(kind, kube.Either(old, current)); none {
+		switch key := api.KeyOf(kind, cmp.Or(current, old)); none {
 		case current:
 			f.remove(key, old)
 		case old:

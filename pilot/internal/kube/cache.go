@@ -211,15 +211,6 @@ func (c *Cache[T]) OnState(handler func()) {
 	c.stateHandlers = append(c.stateHandlers, handler)
 }
 
-// Either returns whichever of a handler's arguments is not nil, the current one first.
-func Either[T Object](old, current T) T {
-	var none T
-	if current != none {
-		return current
-	}
-	return old
-}
-
 // put stores an object, or with a nil object removes one.
 func (c *Cache[T]) put(name types.NamespacedName, current T) {
 	c.notifying.Lock()

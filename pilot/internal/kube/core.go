@@ -84,11 +84,7 @@ func trimEndpointSlice(slice *discoveryv1.EndpointSlice) *EndpointSlice {
 		Service:    types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]},
 	}
 	for _, port := range slice.Ports {
-		var name string
-		if port.Name != nil {
-			name = *port.Name
-		}
-		trimmed.PortNames = append(trimmed.PortNames, name)
+		trimmed.PortNames = append(trimmed.PortNames, ptr.Deref(port.Name, ""))
 	}
 	for _, endpoint := range slice.Endpoints {
 		if len(endpoint.Addresses) == 0 {

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -67,7 +68,7 @@ func WatchAccounts(c *kube.Cluster, mustExist bool) *Accounts {
 // OnDelete calls handler, which must not block, after an account has been deleted. Call it once.
 func (a *Accounts) OnDelete(handler func()) {
 	a.cache.OnChange(func(old, current *metav1.PartialObjectMetadata) {
-		name := api.NameOf(kube.Either(old, current))
+		name := api.NameOf(cmp.Or(current, old))
 		a.mu.Lock()
 		delete(a.deleted, name)
 		if current == nil && !a.mustExist {

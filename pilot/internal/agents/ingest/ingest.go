@@ -15,6 +15,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -190,7 +191,7 @@ func (in *Ingest) entryChanged(old, current *istiov1.WorkloadEntry) {
 	if old == nil {
 		in.warnOfDuplicate(current)
 	}
-	name := api.NameOf(kube.Either(old, current))
+	name := api.NameOf(cmp.Or(current, old))
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.registrations.add(old, -1)

@@ -1,13 +1,13 @@
 package topology
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
@@ -29,7 +29,7 @@ func (s *subject) steerAmbient(t *api.Target) {
 func (t *Tracker) namespaceChanged(old, current *metav1.PartialObjectMetadata) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	name := kube.Either(old, current).Name
+	name := cmp.Or(current, old).Name
 	before := t.mesh.namespaces[name]
 	delete(t.mesh.namespaces, name)
 	if current != nil {

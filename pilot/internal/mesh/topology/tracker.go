@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 	"time"
@@ -184,7 +185,7 @@ func (t *Tracker) handOnLocked(key api.Key) {
 func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	name := api.NameOf(kube.Either(old, current))
+	name := api.NameOf(cmp.Or(current, old))
 	if old == nil {
 		t.members[name] = &member{}
 	}

@@ -1,6 +1,7 @@
 package gatewayapi
 
 import (
+	"cmp"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,7 +61,7 @@ func subjects[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) k
 	objects.OnChange(func(old, current T) {
 		var none T
 		if old == none || current == none || !in.Same(old, current) || !maps.Equal(old.GetLabels(), current.GetLabels()) {
-			r.work.Mark(refTo(kind, kube.Either(old, current)))
+			r.work.Mark(refTo(kind, cmp.Or(current, old)))
 		}
 	})
 	return in

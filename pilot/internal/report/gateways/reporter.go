@@ -1,6 +1,7 @@
 package gateways
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -70,7 +71,7 @@ func New(options Options) *Reporter {
 
 func followGateways[T kube.Object](r *Reporter, kind api.Kind, objects *kube.Cache[T]) {
 	r.producers[kind] = objects.Writes(r.options.Queue).NewProducer()
-	objects.OnChange(func(old, current T) { r.work.Mark(api.KeyOf(kind, kube.Either(old, current))) })
+	objects.OnChange(func(old, current T) { r.work.Mark(api.KeyOf(kind, cmp.Or(current, old))) })
 }
 
 // Decided takes the core's decision about an instance. It does not block.
