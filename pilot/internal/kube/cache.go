@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 )
 
 // Object is a pointer to a cached object.
@@ -230,9 +232,9 @@ func (c *Cache[T]) change(name types.NamespacedName, old, current T) {
 	var none T
 	c.mu.Lock()
 	if current == none {
-		removeFrom(c.objects, name.Namespace, name.Name)
+		nested.Delete(c.objects, name.Namespace, name.Name)
 	} else {
-		addTo(c.objects, name.Namespace, name.Name, current)
+		nested.Put(c.objects, name.Namespace, name.Name, current)
 	}
 	for index := range c.indexes {
 		index.reindexLocked(old, current)

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 )
 
 // Index finds a cache's objects by keys that are computed from them.
@@ -43,12 +45,12 @@ func (i *Index[K, T]) reindexLocked(old, current T) {
 	var none T
 	if old != none {
 		for _, key := range i.keys(old) {
-			removeFrom(i.objects, key, old)
+			nested.Delete(i.objects, key, old)
 		}
 	}
 	if current != none {
 		for _, key := range i.keys(current) {
-			addTo(i.objects, key, current, struct{}{})
+			nested.Put(i.objects, key, current, struct{}{})
 		}
 	}
 }
@@ -58,18 +60,4 @@ func (i *Index[K, T]) Get(key K) []T {
 	i.cache.mu.RLock()
 	defer i.cache.mu.RUnlock()
 	return slices.Collect(maps.Keys(i.objects[key]))
-}
-
-func addTo[Outer, Inner comparable, V any](nested map[Outer]map[Inner]V, outer Outer, inner Inner, value V) {
-	if nested[outer] == nil {
-		nested[outer] = map[Inner]V{}
-	}
-	nested[outer][inner] = value
-}
-
-func removeFrom[Outer, Inner comparable, V any](nested map[Outer]map[Inner]V, outer Outer, inner Inner) {
-	delete(nested[outer], inner)
-	if len(nested[outer]) == 0 {
-		delete(nested, outer)
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
@@ -93,7 +94,7 @@ func (w *Worklist[Subject]) Begin(subject Subject) {
 	defer w.mu.Unlock()
 	w.current = subject
 	for _, input := range w.reads[subject] {
-		removeFrom(w.readers, input, subject)
+		nested.Delete(w.readers, input, subject)
 	}
 	delete(w.reads, subject)
 }
@@ -104,7 +105,7 @@ func (w *Worklist[Subject]) Read(input any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if _, known := w.readers[input][w.current]; !known {
-		addTo(w.readers, input, w.current, struct{}{})
+		nested.Put(w.readers, input, w.current, struct{}{})
 		w.reads[w.current] = append(w.reads[w.current], input)
 	}
 }

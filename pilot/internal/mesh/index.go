@@ -27,20 +27,6 @@ func labelsOf(entry *istiov1.WorkloadEntry) []label {
 // index is a set of values for each label.
 type index[V comparable] map[label]map[V]struct{}
 
-func (i index[V]) add(l label, value V) {
-	if i[l] == nil {
-		i[l] = map[V]struct{}{}
-	}
-	i[l][value] = struct{}{}
-}
-
-func (i index[V]) remove(l label, value V) {
-	delete(i[l], value)
-	if len(i[l]) == 0 {
-		delete(i, l)
-	}
-}
-
 // rarest returns the label of a selector that has the fewest values. Every match of the
 // selector carries it.
 func (i index[V]) rarest(namespace string, selector map[string]string) label {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 )
 
 // Mesh holds services and entries of any number of namespaces. Any number of goroutines may
@@ -59,13 +60,13 @@ func (m *Mesh) Put(s *Service) {
 	m.services[s.Key] = s
 	if s.Selector != nil {
 		m.indexedBy[s.Key] = m.servicesByLabel.rarest(s.Key.Namespace, s.Selector)
-		m.servicesByLabel.add(m.indexedBy[s.Key], s)
+		nested.Put(m.servicesByLabel, m.indexedBy[s.Key], s, struct{}{})
 	}
 }
 
 // Remove forgets a service.
 func (m *Mesh) Remove(key api.Key) {
-	m.servicesByLabel.remove(m.indexedBy[key], m.services[key])
+	nested.Delete(m.servicesByLabel, m.indexedBy[key], m.services[key])
 	delete(m.services, key)
 	delete(m.indexedBy, key)
 }
@@ -80,7 +81,7 @@ func (m *Mesh) PutEntry(entry *istiov1.WorkloadEntry) {
 	m.RemoveEntry(name)
 	m.entries[name] = &slot{entry}
 	for _, l := range labelsOf(entry) {
-		m.entriesByLabel.add(l, m.entries[name])
+		nested.Put(m.entriesByLabel, l, m.entries[name], struct{}{})
 	}
 }
 
@@ -96,7 +97,7 @@ func (m *Mesh) RemoveEntry(name types.NamespacedName) {
 		return
 	}
 	for _, l := range labelsOf(known.entry) {
-		m.entriesByLabel.remove(l, known)
+		nested.Delete(m.entriesByLabel, l, known)
 	}
 	delete(m.entries, name)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -28,13 +29,9 @@ func (t *Tally) Add(name string, standing Standing, holdMessage string) {
 		t.holds = map[health.Reason]map[string]string{}
 	}
 	t.standings[standing]++
-	if !standing.Hold.IsHold() {
-		return
+	if standing.Hold.IsHold() {
+		nested.Put(t.holds, standing.Hold, name, holdMessage)
 	}
-	if t.holds[standing.Hold] == nil {
-		t.holds[standing.Hold] = map[string]string{}
-	}
-	t.holds[standing.Hold][name] = holdMessage
 }
 
 // Remove undoes an Add.
@@ -43,10 +40,7 @@ func (t *Tally) Remove(name string, standing Standing) {
 	if t.standings[standing] == 0 {
 		delete(t.standings, standing)
 	}
-	delete(t.holds[standing.Hold], name)
-	if len(t.holds[standing.Hold]) == 0 {
-		delete(t.holds, standing.Hold)
-	}
+	nested.Delete(t.holds, standing.Hold, name)
 }
 
 // Standings gives each standing that members have, with their number.

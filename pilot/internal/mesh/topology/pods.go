@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/wake"
@@ -99,10 +100,7 @@ func (p *pods) follow(s *mesh.Service) {
 	if !s.Routed() || p.services[s.Key.Namespace][s.Key] != nil {
 		return
 	}
-	if p.services[s.Key.Namespace] == nil {
-		p.services[s.Key.Namespace] = map[api.Key]*servicePods{}
-	}
-	p.services[s.Key.Namespace][s.Key] = &servicePods{service: s}
+	nested.Put(p.services, s.Key.Namespace, s.Key, &servicePods{service: s})
 	p.work.Mark(s.Key)
 }
 
@@ -110,17 +108,14 @@ func (p *pods) follow(s *mesh.Service) {
 func (p *pods) replace(key api.Key, current *mesh.Service) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	services := p.services[key.Namespace]
+	followed := p.services[key.Namespace][key]
 	switch {
-	case services[key] == nil:
+	case followed == nil:
 	case current == nil:
-		delete(services, key)
+		nested.Delete(p.services, key.Namespace, key)
 		p.work.Mark(key) // That forgets what it has read.
-		if len(services) == 0 {
-			delete(p.services, key.Namespace)
-		}
-	case !sameService(services[key].service, current):
-		services[key].service = current
+	case !sameService(followed.service, current):
+		followed.service = current
 		p.work.Mark(key)
 	}
 }
