@@ -25,9 +25,11 @@ import (
 type Filter struct {
 	revision, istiodNamespace string
 	log                       *slog.Logger
-	// The caches are nil when nothing is watched, and tagServices also if istiod's namespace is not.
-	namespaces, validators, injectors, tagServices *kube.Cache[*marker]
-	handlers                                       []func()
+	// The caches are nil when nothing is watched.
+	namespaces, injectors *kube.Cache[*marker]
+	// sources give revisions further names. A later one wins over an earlier one.
+	sources  []*kube.Cache[*marker]
+	handlers []func()
 
 	// aliases is nil until all that is watched has been read. It is written under mu.
 	aliases atomic.Pointer[aliases]
@@ -47,26 +49,19 @@ func New(c *kube.Cluster, revision, istiodNamespace string, strict bool, log *sl
 	f.namespaces = watchMarkers(c, core("namespaces"), true, metav1.ListOptions{})
 	f.namespaces.OnChange(f.namespaceChanged)
 	f.namespaces.OnState(f.changed)
-	f.validators = watchMarkers(c, admission("validatingwebhookconfigurations"), true, metav1.ListOptions{FieldSelector: "metadata.name=" + defaultValidator})
+	validators := watchMarkers(c, admission("validatingwebhookconfigurations"), true, metav1.ListOptions{FieldSelector: "metadata.name=" + defaultValidator})
 	// Istio has a mutating webhook for each revision, and one for each tag.
 	f.injectors = watchMarkers(c, admission("mutatingwebhookconfigurations"), true, metav1.ListOptions{LabelSelector: revisionLabel})
+	f.sources = []*kube.Cache[*marker]{validators, f.injectors}
 	// A Service is all that stands for a tag in a mesh without sidecar injection.
 	if c.Watches(istiodNamespace) {
-		f.tagServices = watchMarkers(c, core("services"), false, metav1.ListOptions{LabelSelector: tagLabel})
+		f.sources = append(f.sources, watchMarkers(c, core("services"), false, metav1.ListOptions{LabelSelector: tagLabel}))
 	}
-	for _, source := range f.sources() {
+	for _, source := range f.sources {
 		source.OnState(f.refresh)
 		source.OnChange(func(_, _ *marker) { f.refresh() })
 	}
 	return f
-}
-
-// sources returns the caches that give revisions further names. A later one wins over an earlier one.
-func (f *Filter) sources() []*kube.Cache[*marker] {
-	if f.tagServices == nil {
-		return []*kube.Cache[*marker]{f.validators, f.injectors}
-	}
-	return []*kube.Cache[*marker]{f.validators, f.injectors, f.tagServices}
 }
 
 // Loaded reports whether all that is watched has been read. Until then a revision owns nothing.
@@ -152,7 +147,7 @@ func (f *Filter) resolveAliases() bool {
 	last := f.aliases.Load()
 	loading := f.namespaces.State() == kube.Loading
 	next := aliases{standInName: standIn(f.injectors.List(""))}
-	for _, source := range f.sources() {
+	for _, source := range f.sources {
 		loading = loading || source.State() == kube.Loading
 		next.add(source.List(""), f.istiodNamespace)
 	}
