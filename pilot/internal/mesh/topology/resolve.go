@@ -32,18 +32,18 @@ func (m *Mesh) subject(entry *istiov1.WorkloadEntry) *subject {
 func (s *subject) outline() *api.Target {
 	entry := s.entry
 	t := &api.Target{
-		Key:          api.KeyOf(api.KindEntry, entry),
-		UID:          entry.UID,
-		Generation:   entry.Generation,
-		Annotations:  entry.Annotations,
-		Overridden:   entry.Labels[api.Routable] == "false",
-		Draining:     mesh.IsDraining(entry),
-		Hidden:       mesh.IsHidden(entry),
-		Stored:       api.ReadIstio(entry.Status.GetConditions()),
-		Services:     keysOf(s.all()),
-		RoleServices: s.roleServices(),
-		DrainOrder:   s.drain(time.Now()),
+		Key:         api.KeyOf(api.KindEntry, entry),
+		UID:         entry.UID,
+		Generation:  entry.Generation,
+		Annotations: entry.Annotations,
+		Overridden:  entry.Labels[api.Routable] == "false",
+		Draining:    mesh.IsDraining(entry),
+		Hidden:      mesh.IsHidden(entry),
+		Stored:      api.ReadIstio(entry.Status.GetConditions()),
+		Services:    keysOf(s.all()),
+		DrainOrder:  s.drain(time.Now()),
 	}
+	t.RoleServices = shared(s.roleServices(), t.Services)
 	if t.DrainOrder != nil {
 		t.Drain = t.DrainOrder.String()
 	}
@@ -92,8 +92,10 @@ func (s *subject) target() *api.Target {
 		}
 		s.followGateway(t)
 	}
-	t.Routes, t.Protected = s.routeKeys()
-	t.Serves = s.servedKeys()
+	routes, protected := s.routeKeys()
+	t.Routes = shared(routes, t.Services)
+	t.Protected = shared(protected, t.Routes)
+	t.Serves = shared(s.servedKeys(), t.Services)
 	if t.Probe.HasRole() {
 		t.RoleRecord = s.roleRecord()
 	}
@@ -114,6 +116,16 @@ func keysOf(services []*mesh.Service) []api.Key {
 	var keys []api.Key
 	for _, service := range services {
 		keys = append(keys, service.Key)
+	}
+	return keys
+}
+
+// shared returns the end of kept in place of keys, if the two are equal. Most of an entry's lists
+// are its services, with or without the group at their start, and so take no memory of their own.
+func shared(keys, kept []api.Key) []api.Key {
+	end := kept[max(len(kept)-len(keys), 0):]
+	if len(keys) > 0 && slices.Equal(keys, end) {
+		return slices.Clip(end)
 	}
 	return keys
 }

@@ -306,6 +306,7 @@ func (t *Tracker) updateLocked(m *member) {
 	if m.target != nil && m.target.Probe.Equal(target.Probe) {
 		target.Probe = m.target.Probe
 	}
+	now.services = shared(now.services, target.Services)
 	now.vouched = vouched(target)
 	t.counts.move(m, now)
 	for _, route := range s.routes {

@@ -304,3 +304,17 @@ func TestADeletedServiceGivesWayToItsReplacement(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEntrysEqualListsOfServicesAreKeptOnce(t *testing.T) {
+	f := newFleet(t)
+	f.group(group("g", "", ""))
+	f.service(serviceEntry("s", api.OptIn+": 'true'", "{number: 80}"))
+	f.entry("{metadata: {name: e, annotations: {%s: g}}, spec: {address: 10.0.0.1, labels: {app: pay}}}", api.Group)
+	target := f.target("e")
+	counted := f.members[target.Key.NamespacedName()].counted
+	for i, last := range []*api.Key{&target.RoleServices[1], &target.Serves[1], &target.Routes[0], &target.Protected[0], &counted.services[0]} {
+		if last != &target.Services[1] {
+			t.Errorf("list %d has a copy of its own", i)
+		}
+	}
+}
