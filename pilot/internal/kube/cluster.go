@@ -8,6 +8,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"net/http"
 	"reflect"
@@ -51,8 +52,9 @@ type Cluster struct {
 	watchFailures rate.Sometimes
 	// added wakes Run for a cache that was asked for late.
 	added wake.Signal
-	// labelSets has the labels that entries share.
+	// labelSets has the labels that entries share, by their hash.
 	labelSets *lru.Cache
+	labelSeed maphash.Seed
 
 	mu sync.Mutex
 	// caches has a *Cache for each key, and progress one item for each of their followers.
@@ -80,6 +82,7 @@ func New(config *rest.Config, namespaces []string, log *slog.Logger) (*Cluster, 
 		watchFailures: rate.Sometimes{Interval: time.Minute},
 		added:         wake.NewSignal(),
 		labelSets:     lru.New(maxLabelSets),
+		labelSeed:     maphash.MakeSeed(),
 		caches:        map[cacheKey]any{},
 		writes:        map[schema.GroupResource]written{},
 	}

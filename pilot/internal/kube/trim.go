@@ -1,7 +1,8 @@
 package kube
 
 import (
-	"fmt"
+	"hash/maphash"
+	"maps"
 	"strings"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
@@ -51,18 +52,27 @@ func trimMetadata(object metav1.Object, keepsAll bool) {
 const (
 	maxLabelSets     = 4096
 	maxLabelSetBytes = 2048
+	// labelOverhead is what a label takes besides its text.
+	labelOverhead = 32
 )
 
 // shareLabels gives entries with equal labels one map, which saves 17 MiB among 50,000.
 func (c *Cluster) shareLabels(entry *istiov1.WorkloadEntry) *istiov1.WorkloadEntry {
-	key := fmt.Sprintf("%q", entry.Spec.Labels)
-	if len(entry.Spec.Labels) == 0 || len(key) > maxLabelSetBytes {
+	// A sum does not depend on the order of the labels, so no change of an entry has to sort them.
+	var sum uint64
+	var size int
+	for key, value := range entry.Spec.Labels {
+		sum += maphash.Comparable(c.labelSeed, [2]string{key, value})
+		size += len(key) + len(value) + labelOverhead
+	}
+	if size == 0 || size > maxLabelSetBytes {
 		return entry
 	}
-	if shared, known := c.labelSets.Get(key); known {
-		entry.Spec.Labels, _ = shared.(map[string]string)
+	known, _ := c.labelSets.Get(sum)
+	if shared, _ := known.(map[string]string); maps.Equal(shared, entry.Spec.Labels) {
+		entry.Spec.Labels = shared
 	} else {
-		c.labelSets.Add(key, entry.Spec.Labels)
+		c.labelSets.Add(sum, entry.Spec.Labels)
 	}
 	return entry
 }
