@@ -45,8 +45,8 @@ func (n networks) verdictOn(network string, hasAddress bool) health.Verdict {
 // GatewayVerdict returns the health of an inline endpoint that follows its network's gateway, and none
 // for one that is to be dialled. It waits for the Tracker's work.
 func (t *Tracker) GatewayVerdict(endpoint *networking.WorkloadEntry) health.Verdict {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
 	return t.mesh.networks.verdictOn(cmp.Or(endpoint.GetLabels()[mesh.NetworkLabel], endpoint.GetNetwork()), endpoint.GetAddress() != "")
 }
 
