@@ -18,31 +18,47 @@ type scopeKey struct {
 }
 
 type scope struct {
-	// taken counts the entries that have a worker, and ordinary holds those of them that were not urgent.
-	taken    int
-	ordinary map[*entry]struct{}
+	taken load
 	// line orders the entries in waiting as the work queue would.
 	line    *lanes
 	waiting map[*entry]struct{}
 }
 
+// load counts the entries of a scope that have a worker.
+type load struct{ ordinary, urgent int }
+
+func (l *load) add(ordinary bool, count int) {
+	if ordinary {
+		l.ordinary += count
+	} else {
+		l.urgent += count
+	}
+}
+
+// fits reports whether one more entry may have one of the free workers. A scope that is alone gets 32,
+// and 29 of them for ordinary work. When other scopes have taken workers since, its ordinary work
+// may hold more than its share. Its flips then still get a few, though never the last.
+func (l *load) fits(ordinary bool, free int) bool {
+	withinShare := l.ordinary+l.urgent < free
+	if ordinary {
+		return withinShare && l.ordinary*5/4 < free
+	}
+	return withinShare || l.urgent*16 < free-1
+}
+
 // take reports whether a worker may have e now. If not, a later release hands e back.
-func (p *places) take(e *entry) bool {
+func (p *places) take(e *entry, ordinary bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := scopeKey{e.kind, e.name.Namespace}
 	s := p.scopes[key]
 	if s == nil {
-		s = &scope{ordinary: map[*entry]struct{}{}}
+		s = &scope{}
 		p.scopes[key] = s
 	}
-	free, ordinary := workers-p.taken, e.isOrdinary()
-	if s.taken < free && (!ordinary || ordinaryFits(len(s.ordinary), free)) {
-		s.taken++
+	if s.taken.fits(ordinary, workers-p.taken) {
+		s.taken.add(ordinary, 1)
 		p.taken++
-		if ordinary {
-			s.ordinary[e] = struct{}{}
-		}
 		return true
 	}
 	if s.line == nil {
@@ -57,27 +73,25 @@ func (p *places) take(e *entry) bool {
 	return false
 }
 
-// ordinaryFits lets a scope that is alone have 29 ordinary entries at once, of its 32.
-func ordinaryFits(taken, free int) bool { return taken*5/4 < free }
-
 // release gives e's place up, and returns the waiting entries for which there is room now.
-func (p *places) release(e *entry) (next []*entry) {
+func (p *places) release(e *entry, ordinary bool) (next []*entry) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := scopeKey{e.kind, e.name.Namespace}
 	s := p.scopes[key]
-	s.taken--
+	s.taken.add(ordinary, -1)
 	p.taken--
-	delete(s.ordinary, e)
-	for len(s.waiting) > 0 && s.taken+len(next) < workers-p.taken-len(next) {
-		waiter := s.line.pop(ordinaryFits(len(s.ordinary)+len(next), workers-p.taken-len(next)))
+	planned := s.taken
+	for free := workers - p.taken; len(s.waiting) > 0 && planned.fits(false, free); free-- {
+		waiter := s.line.pop(planned.fits(true, free))
 		if waiter == nil {
 			break
 		}
+		planned.add(waiter.isOrdinary(), 1)
 		next = append(next, waiter)
 		delete(s.waiting, waiter)
 	}
-	if s.taken == 0 && len(s.waiting) == 0 {
+	if s.taken == (load{}) && len(s.waiting) == 0 {
 		delete(p.scopes, key)
 	}
 	return next

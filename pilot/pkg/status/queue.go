@@ -167,9 +167,10 @@ func (q *Queue) worker(ctx context.Context) {
 			return
 		}
 		paid = true
-		if q.places.take(e) {
+		ordinary := e.isOrdinary()
+		if q.places.take(e, ordinary) {
 			paid = q.gate.pass(ctx) && !q.reconcile(ctx, e)
-			for _, next := range q.places.release(e) {
+			for _, next := range q.places.release(e, ordinary) {
 				q.work.Add(next)
 			}
 		}
