@@ -32,7 +32,8 @@ func (s *Server) transition(t api.Transition) {
 }
 
 func (s *Server) logTransition(t api.Transition) {
-	attrs := []slog.Attr{slog.String("kind", string(t.Key.Kind)), slog.String("object", t.Key.NamespacedName().String())}
+	// With room for all five, they stay on the stack.
+	attrs := append(make([]slog.Attr, 0, 5), slog.String("kind", string(t.Key.Kind)), slog.String("object", t.Key.NamespacedName().String()))
 	if t.Health.Status != health.Undecided {
 		attrs = append(attrs, slog.String("healthy", t.Health.Status.String()))
 	}

@@ -20,16 +20,15 @@ func decodeSnapshot(body []byte) (*snapshot, error) {
 	var object struct {
 		Metadata struct {
 			metav1.ObjectMeta
-			// Shadows the embedded field, which is large and of no use here.
-			ManagedFields json.RawMessage `json:"managedFields"`
+			// Shadows the embedded field, which is large and of no use here. An array drops the items that it has no room for.
+			ManagedFields [0]struct{} `json:"managedFields"`
 		} `json:"metadata"`
 		Status json.RawMessage `json:"status"`
 	}
 	if err := json.Unmarshal(body, &object); err != nil {
 		return nil, fmt.Errorf("decode the API server's reply: %w", err)
 	}
-	meta, status := object.Metadata.ObjectMeta, object.Status
-	return &snapshot{Object: &meta, status: func() ([]byte, error) { return status, nil }, verbatim: true}, nil
+	return &snapshot{Object: &object.Metadata.ObjectMeta, status: func() ([]byte, error) { return object.Status, nil }, verbatim: true}, nil
 }
 
 func (s *snapshot) fields() (Fields, error) {
