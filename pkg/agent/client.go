@@ -92,7 +92,9 @@ func (c *Client) Run(ctx context.Context) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer giveUp()
-	background.Go(func() { c.identity.renew(ctx) })
+	if c.identity.issued != nil {
+		background.Go(func() { c.identity.issued.Run(ctx) })
+	}
 	background.Go(func() {
 		<-ctx.Done()
 		wake.Sleep(lingering, stopWithin)

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -56,13 +55,6 @@ func newIdentity(given Credentials, serverHost string, log *slog.Logger) (*ident
 	}
 	_, err = i.read()
 	return i, err
-}
-
-// renew keeps an issued certificate fresh until ctx ends.
-func (i *identity) renew(ctx context.Context) {
-	if i.issued != nil {
-		i.issued.Run(ctx)
-	}
 }
 
 // read returns the credentials as they are now. An expired certificate is among them:

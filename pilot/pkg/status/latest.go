@@ -69,7 +69,9 @@ func (a *attempt) fetch(ctx context.Context) (*snapshot, error) {
 		return nil, err
 	}
 	e.inDoubt = false
-	e.forgetRight()
+	a.mu.Lock()
+	e.forgetRightLocked()
+	a.mu.Unlock()
 	a.dropAllBut(e.ahead.GetUID())
 	return e.ahead.snapshot, nil
 }
@@ -85,13 +87,7 @@ func (a *attempt) keep(body []byte, cached string) error {
 	return nil
 }
 
-// forgetRight has the entry's values compared with the object even at a version that was right.
-func (e *entry) forgetRight() {
-	e.kind.queue.mu.Lock()
-	defer e.kind.queue.mu.Unlock()
-	e.forgetRightLocked()
-}
-
+// forgetRightLocked has the entry's values compared with the object even at a version that was right.
 func (e *entry) forgetRightLocked() {
 	for _, p := range e.parts {
 		if p != nil {

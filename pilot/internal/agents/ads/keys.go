@@ -1,7 +1,6 @@
 package ads
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -87,13 +86,6 @@ func fromMesh(source *meshcert.Source, trustDomains []string) (keySet, error) {
 	}
 	roots, err := source.Roots()
 	return keySet{certificate, roots, trustDomains}, err
-}
-
-// renew keeps an issued certificate fresh until ctx ends.
-func (k *keys) renew(ctx context.Context) {
-	if k.issued != nil {
-		k.issued.Run(ctx)
-	}
 }
 
 func (k *keys) config() *tls.Config {

@@ -139,8 +139,10 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.keys != nil {
 		addrs[port{secure: true}] = s.options.SecureAddr
 		addrs[port{secure: true, byLabel: true}] = s.options.IstioctlAddr
+	}
+	if s.keys != nil && s.keys.issued != nil {
 		group.Go(func() error {
-			s.keys.renew(ctx)
+			s.keys.issued.Run(ctx)
 			return nil
 		})
 	}

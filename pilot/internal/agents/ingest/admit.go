@@ -80,7 +80,7 @@ func (in *Ingest) probeIs(entry *istiov1.WorkloadEntry, word string, owner api.O
 		return api.IsWord(own, word)
 	}
 	// One of its services may say so. But a target may be older than the entry, and owe its owner to an annotation that is gone.
-	target, ok := in.ledger.Lookup(api.KeyOf(api.KindEntry, entry))
+	target, ok := in.options.Ledger.Lookup(api.KeyOf(api.KindEntry, entry))
 	if !ok || target.UID != entry.UID || target.Owner != owner || target.Annotations[api.Probe] != "" {
 		return false
 	}
@@ -89,6 +89,6 @@ func (in *Ingest) probeIs(entry *istiov1.WorkloadEntry, word string, owner api.O
 
 // checked reports whether an entry has opted in, by itself or through a service.
 func (in *Ingest) checked(entry *istiov1.WorkloadEntry) bool {
-	target, ok := in.ledger.Lookup(api.KeyOf(api.KindEntry, entry))
+	target, ok := in.options.Ledger.Lookup(api.KeyOf(api.KindEntry, entry))
 	return api.Checked(entry) || ok && target.UID == entry.UID && target.OptedInBy != api.Key{}
 }

@@ -30,7 +30,9 @@ func (in *Ingest) createAndDelete(ctx context.Context) {
 		in.work.Done(name)
 		behind := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 		if err != nil && !behind && ctx.Err() == nil {
-			in.complaints.Do(func() { in.log.Warn("cannot create or delete an agent's entry", "entry", name.String(), "error", err) })
+			in.complaints.Do(func() {
+				in.options.Log.Warn("cannot create or delete an agent's entry", "entry", name.String(), "error", err)
+			})
 			wake.Sleep(ctx, failurePause)
 		}
 	}

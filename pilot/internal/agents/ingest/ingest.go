@@ -86,9 +86,6 @@ type Options struct {
 // Ingest holds the agents of one replica.
 type Ingest struct {
 	options Options
-	log     *slog.Logger
-	agents  *agents.Source
-	ledger  Ledger
 	entries *kube.Cache[*istiov1.WorkloadEntry]
 	groups  *kube.Cache[*istiov1.WorkloadGroup]
 	places  *kube.Index[place, *istiov1.WorkloadEntry]
@@ -120,9 +117,6 @@ func New(options Options) *Ingest {
 	metrics := promauto.With(options.Registerer)
 	in := &Ingest{
 		options: options,
-		log:     options.Log,
-		agents:  options.Agents,
-		ledger:  options.Ledger,
 		entries: options.Cluster.Entries(),
 		groups:  options.Cluster.Groups(),
 		work:    workqueue.NewTyped[types.NamespacedName](),

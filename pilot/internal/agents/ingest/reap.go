@@ -22,15 +22,15 @@ func probedWithoutAgent(entry *istiov1.WorkloadEntry) bool {
 // lost reports whether an entry's agent has been given up: its grace is over, and no guard
 // keeps the entry in.
 func (in *Ingest) lost(key api.Key) bool {
-	decision, own := in.ledger.Decision(key)
-	return own && decision.Health.Status == health.Unhealthy && in.agents.Expired(key)
+	decision, own := in.options.Ledger.Decision(key)
+	return own && decision.Health.Status == health.Unhealthy && in.options.Agents.Expired(key)
 }
 
 // reaping returns the write that an entry needs because its agent is lost, if any. It
 // asks nothing of the replica that held the agent, which may have died with it.
 func (in *Ingest) reaping(name types.NamespacedName) change {
 	entry, ok := in.entries.Get(name)
-	target, known := in.ledger.Lookup(keyOf(name))
+	target, known := in.options.Ledger.Lookup(keyOf(name))
 	switch {
 	case !ok || !known || entry.DeletionTimestamp != nil:
 		return change{}

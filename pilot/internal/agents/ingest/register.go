@@ -88,7 +88,7 @@ func (in *Ingest) warnOfDuplicate(entry *istiov1.WorkloadEntry) {
 	for _, at := range placesOf(entry) {
 		for _, other := range in.places.Get(at) {
 			if other.UID != entry.UID {
-				in.log.Warn("an address is registered more than once", "address", at.address, "network", at.network,
+				in.options.Log.Warn("an address is registered more than once", "address", at.address, "network", at.network,
 					"entry", api.NameOf(entry).String(), "other", api.NameOf(other).String())
 				return
 			}

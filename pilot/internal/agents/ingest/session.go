@@ -160,7 +160,7 @@ func (in *Ingest) installLocked(s *session) {
 	}
 	in.sessions[name] = s
 	delete(in.refusals, name)
-	in.log.Debug("an agent connected", "entry", name.String(), "user", s.caller.User)
+	in.options.Log.Debug("an agent connected", "entry", name.String(), "user", s.caller.User)
 	in.followLocked(name)
 }
 
@@ -182,7 +182,7 @@ func (in *Ingest) endLocked(s *session, cause error) {
 	delete(in.sessions, s.node.entry)
 	in.bindLocked(s, "")
 	in.options.Annotations.Forget(s.node.entry)
-	in.log.Debug("an agent disconnected", "entry", s.node.entry.String(), "cause", cause)
+	in.options.Log.Debug("an agent disconnected", "entry", s.node.entry.String(), "cause", cause)
 	s.ended <- cause
 }
 
@@ -193,9 +193,9 @@ func (in *Ingest) bindLocked(s *session, uid types.UID) {
 	}
 	s.bound = uid
 	if uid == "" {
-		in.agents.Disconnect(keyOf(s.node.entry))
+		in.options.Agents.Disconnect(keyOf(s.node.entry))
 	} else {
-		in.agents.Report(keyOf(s.node.entry), uid, s.last)
+		in.options.Agents.Report(keyOf(s.node.entry), uid, s.last)
 	}
 }
 
@@ -203,7 +203,7 @@ func (in *Ingest) reportLocked(s *session, verdict health.Verdict) {
 	in.reports.Inc()
 	s.last = verdict
 	if s.bound != "" {
-		in.agents.Report(keyOf(s.node.entry), s.bound, s.last)
+		in.options.Agents.Report(keyOf(s.node.entry), s.bound, s.last)
 	}
 }
 

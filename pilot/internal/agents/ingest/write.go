@@ -117,15 +117,15 @@ func (w write) answered(stored metav1.Object, err error) {
 	in.writes.WithLabelValues(string(w.action), "ok").Inc()
 	switch w.action {
 	case register:
-		in.log.Info("registered an entry for an agent", "entry", w.name.String())
-		s.noteRegistration(time.Now(), in.log)
+		in.options.Log.Info("registered an entry for an agent", "entry", w.name.String())
+		s.noteRegistration(time.Now(), in.options.Log)
 		s.claim = versionOf(stored)
 	case claim:
 		s.claim = versionOf(stored)
 	case release:
-		in.log.Info("an agent is lost; its entry is probed centrally again", "entry", w.name.String())
+		in.options.Log.Info("an agent is lost; its entry is probed centrally again", "entry", w.name.String())
 	case remove:
-		in.log.Info("an agent is lost; deleted its registered entry", "entry", w.name.String())
+		in.options.Log.Info("an agent is lost; deleted its registered entry", "entry", w.name.String())
 	case annotate:
 	}
 }
