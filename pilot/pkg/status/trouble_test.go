@@ -85,37 +85,28 @@ func TestSeveralNamespacesWhoseWritesHangDelayNoOther(t *testing.T) {
 }
 
 func TestOrdinaryWritesThatHangLeaveRoomForTheirNamespacesFlips(t *testing.T) {
-	inWorld(t, Options{}, func(_ *testing.T, w *world, p *Producer) {
-		for i := range 4 * workers {
-			name := fmt.Sprint("hanging", i)
-			p.Set(nameOf(name), want(w.create(name), "Ours", "x"))
-		}
-		after(time.Second)
-		const flipping = "hanging1000"
-		flip := want(w.create(flipping), "Ours", "x")
-		flip.Urgent = true
-		p.Set(nameOf(flipping), flip)
-		after(requestTimeout) // Its own request is as slow as the others.
-		w.expect(flipping, "Ours", "x")
-	})
-}
-
-func TestFlipsKeepTheirRoomWhenOrdinaryWritesHangInOtherNamespacesToo(t *testing.T) {
-	inWorld(t, Options{}, func(_ *testing.T, w *world, p *Producer) {
-		for _, namespace := range []string{"hanging-a", "hanging-b", "hanging-c"} {
-			for i := range workers {
-				name := fmt.Sprint(namespace, i)
-				p.Set(nameOf(name), want(w.create(name), "Ours", "x"))
-			}
-			after(time.Second)
-		}
-		const flipping = "hanging-a1000"
-		flip := want(w.create(flipping), "Ours", "x")
-		flip.Urgent = true
-		p.Set(nameOf(flipping), flip)
-		after(requestTimeout) // Its own request is as slow as the others.
-		w.expect(flipping, "Ours", "x")
-	})
+	for name, namespaces := range map[string][]string{
+		"alone":       {"hanging-a"},
+		"with others": {"hanging-a", "hanging-b", "hanging-c"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, Options{}, func(_ *testing.T, w *world, p *Producer) {
+				for _, namespace := range namespaces {
+					for i := range 4 * workers {
+						name := fmt.Sprint(namespace, i)
+						p.Set(nameOf(name), want(w.create(name), "Ours", "x"))
+					}
+					after(time.Second)
+				}
+				const flipping = "hanging-a1000"
+				flip := want(w.create(flipping), "Ours", "x")
+				flip.Urgent = true
+				p.Set(nameOf(flipping), flip)
+				after(requestTimeout) // Its own request is as slow as the others.
+				w.expect(flipping, "Ours", "x")
+			})
+		})
+	}
 }
 
 func TestANamespaceWhoseWritesHangDelaysNoOther(t *testing.T) {
