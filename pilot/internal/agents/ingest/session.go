@@ -79,18 +79,8 @@ func (s *session) noteRegistration(now time.Time, log *slog.Logger) {
 // Serve takes one agent's reports until the channel is closed. An error is the gRPC
 // status with which to end the agent's stream.
 func (in *Ingest) Serve(caller api.Caller, raw *corev3.Node, reports <-chan health.Verdict) error {
-	if !in.options.Ready() {
-		return status.Error(codes.Unavailable, "this replica is starting")
-	}
-	n, err := parseNode(raw)
+	s, err := in.begin(caller, raw)
 	if err != nil {
-		return status.Error(codes.InvalidArgument, err.Error())
-	}
-	if err := authorizeNode(caller, n); err != nil {
-		return err
-	}
-	s := newSession(caller, n)
-	if err := in.open(s); err != nil {
 		return err
 	}
 	for {
@@ -98,15 +88,36 @@ func (in *Ingest) Serve(caller api.Caller, raw *corev3.Node, reports <-chan heal
 		case err := <-s.ended:
 			return err
 		case verdict, open := <-reports:
-			verdict = reported(verdict)
-			in.mu.Lock()
-			if !open {
-				in.endLocked(s, nil)
-			} else if in.sessions[n.entry] == s {
-				in.reportLocked(s, verdict)
-			}
-			in.mu.Unlock()
+			in.hear(s, verdict, open)
 		}
+	}
+}
+
+// begin is apart from Serve, whose frame every connected agent's stack must hold.
+func (in *Ingest) begin(caller api.Caller, raw *corev3.Node) (*session, error) {
+	if !in.options.Ready() {
+		return nil, status.Error(codes.Unavailable, "this replica is starting")
+	}
+	n, err := parseNode(raw)
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	if err := authorizeNode(caller, n); err != nil {
+		return nil, err
+	}
+	s := newSession(caller, n)
+	return s, in.open(s)
+}
+
+// hear takes a stream's report, or its end if it is no longer open.
+func (in *Ingest) hear(s *session, verdict health.Verdict, open bool) {
+	verdict = reported(verdict)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !open {
+		in.endLocked(s, nil)
+	} else if in.sessions[s.node.entry] == s {
+		in.reportLocked(s, verdict)
 	}
 }
 
