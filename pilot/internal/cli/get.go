@@ -130,7 +130,12 @@ func (g *getCommand) rows(changes []fleet.Change) []row {
 	var rows []row
 	now := time.Now()
 	for _, change := range changes {
-		change.Object = g.around.Current(change.Object)
+		if g.watch {
+			// The members' watch may be behind this one, and a count from it would hide the change for good.
+			change.Object = g.around.Complete(change.Object)
+		} else {
+			change.Object = g.around.Current(change.Object)
+		}
 		r := row{Change: change, around: g.around}
 		if change.IsEntry() && g.output.format == display.Wide {
 			r.target = g.around.Resolve(change.Object)

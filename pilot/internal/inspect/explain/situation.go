@@ -125,7 +125,8 @@ func RolledUp(stored api.Stored, view *mesh.View) api.Stored {
 // Recounted brings a stored roll-up, which follows its members by some seconds, up to a view
 // that has all of them. While its counts are still right, so is what else its message says.
 func Recounted(stored api.Stored, view *mesh.View) api.Stored {
-	ours := view.Service.Checked() || stored.Ours()
+	// A roll-up can outlast the opt-in, and then no member is left to count.
+	ours := view.Service.Checked() || stored.Ours() && view.Tally.Checked() > 0
 	if !ours || stored.Health.Status == health.Undecided || view.Service.Inline() {
 		return stored
 	}

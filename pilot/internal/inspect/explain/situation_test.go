@@ -251,6 +251,14 @@ func TestARollUpThatLagsIsCountedAnew(t *testing.T) {
 	}
 }
 
+func TestARollUpThatOutlastsItsOptInIsNotCountedAsNoMembers(t *testing.T) {
+	s, model := newScene(t, []edit{unchecked})
+	stored := api.Stored{Health: health.Verdict{Status: health.Healthy, Reason: health.ProbeSucceeded, Message: "1 of 1 healthy"}, Generation: 1}
+	if got := Recounted(stored, model.View(api.KeyOf(api.KindServiceEntry, s.service), nil)); got != stored {
+		t.Errorf("a service whose members all get traffic is shown as %+v", got.Health)
+	}
+}
+
 func TestADrainIsNamedOnce(t *testing.T) {
 	for message, want := range map[string]string{
 		"drained: upgrade (by ops)":    "Drained: upgrade (by ops)",
