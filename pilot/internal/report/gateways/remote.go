@@ -19,8 +19,6 @@ const mostWitnesses = 8
 type remote struct {
 	secret    string
 	takenUpAt time.Time
-	// setAside is set from a typo until that is mended.
-	setAside bool
 	outage
 	// generation and mark are those of the spec and the probe that outage.proven is about.
 	generation int64
@@ -109,7 +107,8 @@ func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
 // Only the probe's proof outlasts that, or a dead cluster would return for good.
 func (g *gateway) setRemoteAside() {
 	if g.remote != nil {
-		g.remote.setAside = true
+		g.beforeTypo = g.remote
+		g.remote = nil
 	}
 }
 
@@ -118,17 +117,20 @@ func (g *gateway) setRemoteAside() {
 func (g *gateway) remoteFor(s subject, secret string) *remote {
 	generation := s.object.GetGeneration()
 	mark := api.GatewayMark(s.object)
-	m := g.remote
-	proven := m != nil && m.proven && m.generation == generation && m.mark == mark
-	if m == nil || m.setAside || m.secret != secret {
-		stored := showsProof(s) && s.stored.Generation == generation && api.HasGatewayMark(s.object, s.stored.Health.Message)
-		proven = stored || proven && m.setAside
-		m = &remote{secret: secret, takenUpAt: time.Now()}
-		g.remote = m
+	if g.remote == nil || g.remote.secret != secret {
+		g.remote = &remote{secret: secret, takenUpAt: time.Now(), generation: generation, mark: mark}
+		g.remote.proven = showsProof(s) && s.stored.Generation == generation && api.HasGatewayMark(s.object, s.stored.Health.Message)
+		if last := g.beforeTypo; last != nil && last.proven && last.generation == generation && last.mark == mark {
+			g.remote.proven = true
+		}
+		g.beforeTypo = nil
 	}
-	m.generation = generation
-	m.mark = mark
-	m.proven = proven
+	m := g.remote
+	if m.generation != generation || m.mark != mark {
+		m.generation = generation
+		m.mark = mark
+		m.proven = false
+	}
 	return m
 }
 
