@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 )
