@@ -119,15 +119,13 @@ func (p *probes) decided(key api.Key, decision api.Decision) {
 	}
 }
 
-// Pods returns the pods and addresses behind a Gateway that this replica looks after.
-func (p *probes) Pods(gateway api.Key) []api.GatewayPod {
+func (p *probes) of(gateway api.Key) []api.GatewayPod {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(p.byGateway[gateway]), func(pod api.GatewayPod) bool { return pod.Key.Kind == api.KindListener })
 }
 
-// Users returns the Gateways that each target is probed for.
-func (p *probes) Users() map[api.Key][]api.Key {
+func (p *probes) users() map[api.Key][]api.Key {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	users := map[api.Key][]api.Key{}

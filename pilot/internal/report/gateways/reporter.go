@@ -39,9 +39,9 @@ type Options struct {
 
 // Reporter keeps the health of Gateways stored.
 type Reporter struct {
-	options Options
-	work    *kube.Worklist[api.Key]
-	*probes
+	options   Options
+	work      *kube.Worklist[api.Key]
+	probes    *probes
 	switches  *switches
 	producers map[api.Kind]*status.Producer
 
@@ -83,11 +83,17 @@ func (r *Reporter) Decided(target *api.Target, decision *api.Decision) {
 // Released drops the decision about an instance that another replica probes from now on.
 func (r *Reporter) Released(key api.Key) { r.probes.decided(key, api.Decision{}) }
 
+// Users returns the Gateways that each target is probed for.
+func (r *Reporter) Users() map[api.Key][]api.Key { return r.probes.users() }
+
 // Collector returns the metric of withdrawn clusters.
 func (r *Reporter) Collector() prometheus.Collector { return r.switches.withdrawn }
 
 // RunSwitches keeps the remote Secrets as the Gateways want them, until ctx ends.
 func (r *Reporter) RunSwitches(ctx context.Context) error { return r.switches.run(ctx) }
+
+// Pods returns the pods and addresses behind a Gateway that this replica looks after.
+func (r *Reporter) Pods(gateway api.Key) []api.GatewayPod { return r.probes.of(gateway) }
 
 // Resync evaluates every Gateway again. Call it when the answers of Share or Owns change.
 func (r *Reporter) Resync() { r.work.Mark(r.allKeys()...) }
