@@ -53,7 +53,9 @@ test: build ## Run every test, and name those that had to be left out; TESTFLAGS
 	@PILOT_STATUS_BIN='$(OUT)' PILOT_STATUS_RACE_BIN='$(OUT)/race' '$(OUT)/tools/gotestsum' --format pkgname --format-hide-empty-pkg --raw-command -- \
 		bash -c '$(UNIT) || failed=1; $(SIMULATION) || failed=1; $(E2E) && exit $${failed:-0}'
 
+# A cache that checkouts share holds the paths of another, where the linter cannot see which findings are waived.
 .PHONY: lint
+lint: export GOLANGCI_LINT_CACHE := $(OUT)/lint-cache
 lint: ## Run golangci-lint on both modules
 	@tools/install.sh golangci-lint
 	golangci-lint run ./...
