@@ -63,7 +63,15 @@ keeps any more. Your annotations stay, so a later install resumes.
 			}
 			c.options.Client = client
 			c.options.Out, c.options.Notes = printers(cmd)
-			return c.run(cmd.Context())
+			if err := c.run(cmd.Context()); err != nil {
+				return err
+			}
+			if c.check {
+				c.options.Notes.Linef("Nothing stands in the way of an uninstall.")
+			} else {
+				c.options.Notes.Linef("Done. Only drains keep entries of this installation out now.")
+			}
+			return nil
 		},
 	}
 	cmd.Flags().StringSliceVar(&c.namespaces, "namespaces", nil, "namespaces that the replicas watched (default: all)")

@@ -49,7 +49,7 @@ func (s *service) withOptInTime(conditions status.Conditions) status.Conditions 
 		Type:               api.Enforcing,
 		Status:             "True",
 		Reason:             "OptedIn",
-		Message:            "older members can go out only once they have passed; members created since the opt-in can go out from the start",
+		Message:            "members from before the opt-in keep their traffic until their first pass; newer ones can be taken out at once",
 		ObservedGeneration: s.Object.GetGeneration(),
 		LastTransitionTime: s.EnforcingSince,
 	})
