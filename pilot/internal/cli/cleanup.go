@@ -69,7 +69,7 @@ keeps any more. Your annotations stay, so a later install resumes.
 			if c.check {
 				c.options.Notes.Linef("Nothing stands in the way of an uninstall.")
 			} else {
-				c.options.Notes.Linef("Done. Only drains keep entries of this installation out now.")
+				c.options.Notes.Linef("Done. What pilot-status stored now keeps only drained entries out.")
 			}
 			return nil
 		},
