@@ -42,7 +42,7 @@ func BenchmarkProbeCost(b *testing.B) {
 			rest(env)
 			time.Sleep(warmUp)
 
-			costs := measureCosts(b, c.targets, [2]int{server.PID(), peer.PID()}, apps)
+			costs := measureCosts(b, 5, c.targets, [2]int{server.PID(), peer.PID()}, apps)
 			atMost(b, reportMean(b, costs[0], "µs/probe")/reportMean(b, costs[1], "haproxy-µs/probe"), c.limit, "x-haproxy")
 			report(b, peakMiB(b, peer.PID()), "haproxy-MiB")
 			atMost(b, peakMiB(b, server.PID()), 115+keptKiB*server.Metric("pilot_status_kept_connections")/1024, "MiB")
@@ -69,7 +69,8 @@ func BenchmarkMeshCost(b *testing.B) {
 	rest(meshed)
 	time.Sleep(warmUp)
 
-	costs := measureCosts(b, targets, [2]int{servers[0].PID(), servers[1].PID()}, apps)
+	// Nine windows span one renewal of each connection, whose handshake is much of the cost.
+	costs := measureCosts(b, 9, targets, [2]int{servers[0].PID(), servers[1].PID()}, apps)
 	atMost(b, reportMean(b, costs[0], "µs/probe")/reportMean(b, costs[1], "plain-µs/probe"), 2, "x-plain")
 }
 
@@ -85,10 +86,10 @@ func checkWithHAProxy(b *testing.B, app *responder, targets int) *harness.Proces
 	return startHAProxy(b, config.String())
 }
 
-// measureCosts returns each prober's microseconds per probe in five windows. The two run at the same
+// measureCosts returns each prober's microseconds per probe in windows of three periods. The two run at the same
 // time, so that they meet the same machine.
-func measureCosts(b *testing.B, targets int, pids [2]int, apps [2]*responder) (costs [2][]float64) {
-	const windows, periods = 5, 3
+func measureCosts(b *testing.B, windows, targets int, pids [2]int, apps [2]*responder) (costs [2][]float64) {
+	const periods = 3
 	var made [2]float64
 	for range windows {
 		var cpu [2]time.Duration
