@@ -133,6 +133,13 @@ func (c *Core) tryWitness(key api.Key, byPeers bool, done func(passed bool)) {
 	}
 }
 
+// tryForPeer takes a peer's question as news of a failure. Waiting for our own attempt to time out
+// would leave this replica's share of a dark site in for a timeout longer.
+func (c *Core) tryForPeer(target *api.Target, done func(health.Result)) {
+	c.hastenFellows(target.Key)
+	c.tryHere(target, done)
+}
+
 // tryHere has a target's source try it once, and calls done on the core's goroutine.
 func (c *Core) tryHere(target *api.Target, done func(health.Result)) {
 	later := func(result health.Result) {

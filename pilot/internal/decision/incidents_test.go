@@ -42,7 +42,7 @@ func TestTheMembersOfADarkSiteGoOutTogether(t *testing.T) {
 		for s.set(east, poweredOff); s.flips == 0; {
 			s.run(10 * time.Millisecond)
 		}
-		s.run(2500 * time.Millisecond)
+		s.run(1500 * time.Millisecond)
 		s.expect(east, timedOut)
 	})
 }
