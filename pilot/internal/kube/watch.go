@@ -21,7 +21,7 @@ const (
 	stallAfter = 10 * time.Second
 	// trialFor is the length of the first watch after trouble, whose end shows that it is over.
 	trialFor = 2 * time.Second
-	// maxGap is the longest time between two watches in which etcd cannot have been restored. Errors are no
+	// maxGap is the longest time between two watches that is taken to be too short for a restore of etcd. Errors are no
 	// sure sign of a restore, since proxies and client-go's retries hide them, and nor are versions, which come again.
 	maxGap = 5 * time.Second
 )
