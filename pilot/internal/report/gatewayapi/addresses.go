@@ -148,25 +148,30 @@ func (r *reach) add(f *front, host string, port gatewayv1.PortNumber) {
 	}
 }
 
+type address struct {
+	Type  gatewayv1.AddressType `json:"type"`
+	Value string                `json:"value"`
+}
+
 // addresses returns the external addresses if there are any. Otherwise an ingress
 // gateway has its host names, and the others their cluster IPs as well.
 func (r *reach) addresses(gateway *gatewayv1.Gateway, controller string) []address {
-	distinct := func(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
-	values := distinct(r.external)
-	if len(values) == 0 {
+	distinct := func(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }
+	found := distinct(r.external)
+	if len(found) == 0 {
 		wanted, chosen := gateway.Annotations[addressType]
 		if !chosen && isIngress(controller) {
 			wanted = string(gatewayv1.HostnameAddressType)
 		}
 		if wanted != string(gatewayv1.HostnameAddressType) {
-			values = distinct(r.ips)
+			found = distinct(r.ips)
 		}
 		if wanted != string(gatewayv1.IPAddressType) {
-			values = append(values, distinct(r.hosts)...)
+			found = append(found, distinct(r.hosts)...)
 		}
 	}
 	var addresses []address
-	for _, value := range values[:min(len(values), maxAddresses)] {
+	for _, value := range found[:min(len(found), maxAddresses)] {
 		kind := gatewayv1.IPAddressType
 		if isNoIP(value) {
 			kind = gatewayv1.HostnameAddressType

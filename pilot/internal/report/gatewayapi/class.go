@@ -32,8 +32,8 @@ func DefaultFeatures() []string {
 	return names
 }
 
-// tidyFeatures sorts names and drops repeats. A name need not be one that we know, as
-// a newer Gateway API may have more.
+// tidyFeatures sorts names, as the Gateway API wants them, and drops repeats. A name need not
+// be one that we know, as a newer Gateway API may have more.
 func tidyFeatures(names []string) ([]string, error) {
 	tidy := sets.New[string]()
 	for _, name := range names {
@@ -53,15 +53,13 @@ func tidyFeatures(names []string) ([]string, error) {
 
 // evaluateClass gives an ingress class all of the features and a waypoint class those of
 // the mesh. The other classes carry no routes to speak of.
-func evaluateClass(class *gatewayv1.GatewayClass, supported []string) classStatus {
-	result := classStatus{conditions: status.Conditions{Set: []status.Condition{
-		stamp(class.Generation).unless(finding{}, accepted, "Istio serves this class"),
-	}}}
+func evaluateClass(class *gatewayv1.GatewayClass, supported []string) status.Merger {
 	controller := string(class.Spec.ControllerName)
+	var claimed []gatewayv1.SupportedFeature
 	for _, name := range supported {
 		if isIngress(controller) || controller == api.WaypointController && strings.HasPrefix(name, string(features.SupportMesh)) {
-			result.features = append(result.features, gatewayv1.SupportedFeature{Name: gatewayv1.FeatureName(name)})
+			claimed = append(claimed, gatewayv1.SupportedFeature{Name: gatewayv1.FeatureName(name)})
 		}
 	}
-	return result
+	return together{conditionsOf(stamp(class.Generation).unless(finding{}, accepted, "Istio serves this class")), values{"supportedFeatures": claimed}}
 }

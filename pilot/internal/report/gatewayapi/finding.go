@@ -35,6 +35,8 @@ func (s stamp) unless(fault finding, conditionType, message string) status.Condi
 	return s.condition(conditionType, metav1.ConditionTrue, finding{conditionType, message})
 }
 
+func conditionsOf(set ...status.Condition) status.Conditions { return status.Conditions{Set: set} }
+
 // The condition types, which are spelled the same on every kind that has them.
 const (
 	accepted     = "Accepted"

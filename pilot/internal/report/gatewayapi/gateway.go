@@ -18,55 +18,57 @@ const insecureValidation = string(gatewayv1.GatewayConditionInsecureFrontendVali
 
 // evaluateGateway returns the status of one of our Gateways, given how many routes are
 // attached to each of its listeners.
-func (v *view) evaluateGateway(gateway *gatewayv1.Gateway, controller string, attached map[attachment]int) gatewayStatus {
+func (v *view) evaluateGateway(gateway *gatewayv1.Gateway, controller string, attached map[attachment]int) status.Merger {
 	if controller == api.RemoteController {
 		return evaluateRemote(gateway)
 	}
 	hosts, rejected := v.hostsOf(gateway, controller)
 	own := ownListeners(gateway, controller, claims{})
 	evaluated := v.evaluateListeners(own, attached)
-	result := gatewayStatus{listeners: evaluated.statuses}
 	s := stamp(gateway.Generation)
-	var served status.Condition
+	served := s.unless(rejected, programmed, "")
+	fields := values{}
 	if len(hosts) == 0 {
 		// istiod ignores the listeners of a Gateway that it has nowhere to serve.
-		served, result.listeners = s.unless(rejected, programmed, ""), nil
+		evaluated.statuses = nil
 	} else {
-		var ports []gatewayv1.PortNumber
-		result.sets, ports = v.countSets(own)
-		served, result.addresses = v.programming(own, hosts, append(evaluated.ports, ports...))
+		var addresses []address
+		served, addresses = v.programming(own, hosts, append(evaluated.ports, v.countSets(own, fields)...))
+		// As with istiod, the stored addresses outlast the pods: DNS records and waypoint bindings hang on them.
+		if len(addresses) > 0 {
+			fields["addresses"] = addresses
+		}
 	}
-	result.keepAddresses = len(result.addresses) == 0
-	result.conditions.Set = []status.Condition{
+	conditions := conditionsOf(
 		acceptance(gateway, cmp.Or(rejected, v.checkParameters(gateway)), evaluated.invalid),
 		served,
 		s.unless(v.checkClientCertificate(gateway), resolvedRefs, allResolved),
-	}
+	)
 	if admitsUnverifiedClients(gateway) {
-		result.conditions.Set = append(result.conditions.Set, s.condition(insecureValidation, metav1.ConditionTrue,
+		conditions.Set = append(conditions.Set, s.condition(insecureValidation, metav1.ConditionTrue,
 			find(gatewayv1.GatewayReasonConfigurationChanged, "clients without a valid certificate are let in")))
 	} else {
-		result.conditions.Remove = []string{insecureValidation}
+		conditions.Remove = []string{insecureValidation}
 	}
-	return result
+	return together{conditions, fields, listenerList(evaluated.statuses)}
 }
 
-// countSets returns how many ListenerSets serve on a Gateway, and on which ports. A doubt about
-// them gives no count, and goes no further.
-func (v *view) countSets(own listenerGroup) (count *int, ports []gatewayv1.PortNumber) {
+// countSets adds to a Gateway's fields how many ListenerSets serve on it, and returns their ports.
+// A doubt about them gives no count, and goes no further.
+func (v *view) countSets(own listenerGroup, fields values) (ports []gatewayv1.PortNumber) {
 	earlier := v.takeDoubt()
-	count = new(0)
+	count := 0
 	for _, group := range v.setsOf(own.gateway, own.controller) {
 		if evaluated := v.evaluateListeners(group, nil); evaluated.serves() {
-			*count++
+			count++
 			ports = append(ports, evaluated.ports...)
 		}
 	}
-	if v.doubt != "" {
-		count = nil
+	if v.doubt == "" {
+		fields["attachedListenerSets"] = count
 	}
 	v.doubt = earlier
-	return count, slices.Compact(slices.Sorted(slices.Values(ports)))
+	return slices.Compact(slices.Sorted(slices.Values(ports)))
 }
 
 // programming returns the Programmed condition of a Gateway or a ListenerSet, and the Gateway's
@@ -96,18 +98,19 @@ func acceptance(gateway *gatewayv1.Gateway, rejected finding, invalidListeners [
 }
 
 // evaluateRemote returns the status of a Gateway that only describes one in another cluster.
-func evaluateRemote(gateway *gatewayv1.Gateway) gatewayStatus {
+func evaluateRemote(gateway *gatewayv1.Gateway) status.Merger {
 	s := stamp(gateway.Generation)
-	result := gatewayStatus{conditions: status.Conditions{Set: []status.Condition{
+	conditions := conditionsOf(
 		s.unless(finding{}, accepted, "the Gateway is valid"),
 		s.unless(finding{}, programmed, "the Gateway is in another cluster, so there is nothing to program"),
-	}}}
+	)
+	addresses := []address{}
 	for _, given := range gateway.Spec.Addresses {
 		if given.Value != "" {
-			result.addresses = append(result.addresses, address{ptr.Deref(given.Type, gatewayv1.IPAddressType), given.Value})
+			addresses = append(addresses, address{ptr.Deref(given.Type, gatewayv1.IPAddressType), given.Value})
 		}
 	}
-	return result
+	return together{conditions, values{"addresses": addresses}, listenerList(nil)}
 }
 
 func (v *view) checkParameters(gateway *gatewayv1.Gateway) finding {

@@ -9,7 +9,6 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
 // Istio's tunnel protocol, and the only port that it is served on.
@@ -20,7 +19,7 @@ const (
 
 // evaluatedListeners is what comes of a listenerGroup.
 type evaluatedListeners struct {
-	statuses []listenerStatus
+	statuses []item
 	// invalid names the listeners that do not serve.
 	invalid []string
 	ports   []gatewayv1.PortNumber
@@ -33,11 +32,10 @@ func (v *view) evaluateListeners(group listenerGroup, attached map[attachment]in
 	var all evaluatedListeners
 	for i, conflict := range group.conflicts {
 		listener := &group.listeners[i]
-		evaluated, serves := v.evaluateListener(group, listener, conflict)
-		evaluated.attached = attached[attachment{group.owner, evaluated.name}]
+		evaluated, serves := v.evaluateListener(group, listener, conflict, attached[attachment{group.owner, string(listener.Name)}])
 		all.statuses = append(all.statuses, evaluated)
 		if !serves {
-			all.invalid = append(all.invalid, evaluated.name)
+			all.invalid = append(all.invalid, string(listener.Name))
 		}
 		if !conflict.found() && !slices.Contains(all.ports, listener.Port) {
 			all.ports = append(all.ports, listener.Port)
@@ -46,8 +44,8 @@ func (v *view) evaluateListeners(group listenerGroup, attached map[attachment]in
 	return all
 }
 
-// evaluateListener returns a listener's status without its count of routes, and whether it serves.
-func (v *view) evaluateListener(group listenerGroup, listener *gatewayv1.Listener, conflict finding) (listenerStatus, bool) {
+// evaluateListener returns a listener's status, and whether it serves.
+func (v *view) evaluateListener(group listenerGroup, listener *gatewayv1.Listener, conflict finding, attached int) (item, bool) {
 	kinds, badKind := routeKinds(listener)
 	badCertificate, hasCertificate := v.checkCertificates(group.owner, listener)
 	badAuthority := v.checkAuthorityRef(group.gateway, listener)
@@ -66,15 +64,19 @@ func (v *view) evaluateListener(group listenerGroup, listener *gatewayv1.Listene
 	if conflict.found() {
 		inConflict = s.condition(conflicted, metav1.ConditionTrue, conflict)
 	}
-	return listenerStatus{
-		name:  string(listener.Name),
-		kinds: kinds,
-		conditions: []status.Condition{
+	supported := []gatewayv1.RouteGroupKind{} // Older schemas require the list, even an empty one.
+	for _, kind := range kinds {
+		supported = append(supported, gatewayv1.RouteGroupKind{Group: new(gatewayv1.Group(gatewayv1.GroupName)), Kind: gatewayv1.Kind(shortKind(kind))})
+	}
+	return item{
+		id:     identity{listener: string(listener.Name)},
+		values: values{"name": listener.Name, "attachedRoutes": attached, "supportedKinds": supported},
+		conditions: conditionsOf(
 			s.unless(rejected, accepted, "the listener is valid"),
 			inConflict,
 			s.unless(idle, programmed, "the listener can be served"),
 			s.unless(cmp.Or(badKind, badCertificate, badAuthority), resolvedRefs, allResolved),
-		},
+		),
 	}, !idle.found()
 }
 

@@ -106,9 +106,8 @@ func (v *view) listenersOf(owner ref, gateway *gatewayv1.Gateway, controller str
 }
 
 // evaluateSet returns the status of a ListenerSet of one of our Gateways.
-func (v *view) evaluateSet(set *gatewayv1.ListenerSet, gateway *gatewayv1.Gateway, controller string, attached map[attachment]int) gatewayStatus {
+func (v *view) evaluateSet(set *gatewayv1.ListenerSet, gateway *gatewayv1.Gateway, controller string, attached map[attachment]int) status.Merger {
 	s := stamp(set.Generation)
-	result := gatewayStatus{keepAddresses: true}
 	group, admitted := v.listenersOf(refTo(kindListenerSet, set), gateway, controller)
 	hosts, badAddress := v.hostsOf(gateway, controller)
 	var fault finding
@@ -119,8 +118,7 @@ func (v *view) evaluateSet(set *gatewayv1.ListenerSet, gateway *gatewayv1.Gatewa
 		fault = find(gatewayv1.ListenerSetReasonParentNotAccepted, "%s: %s", refTo(kindGateway, gateway), badAddress.message)
 	}
 	if fault.found() {
-		result.conditions.Set = []status.Condition{s.unless(fault, accepted, ""), s.unless(fault, programmed, "")}
-		return result
+		return together{conditionsOf(s.unless(fault, accepted, ""), s.unless(fault, programmed, "")), listenerList(nil)}
 	}
 	evaluated := v.evaluateListeners(group, attached)
 	served, _ := v.programming(group, hosts, evaluated.ports)
@@ -128,7 +126,5 @@ func (v *view) evaluateSet(set *gatewayv1.ListenerSet, gateway *gatewayv1.Gatewa
 		fault = find(gatewayv1.ListenerSetReasonListenersNotValid, "no listener is valid")
 		served = s.unless(fault, programmed, "")
 	}
-	result.listeners = evaluated.statuses
-	result.conditions.Set = []status.Condition{s.unless(fault, accepted, "the ListenerSet is valid"), served}
-	return result
+	return together{conditionsOf(s.unless(fault, accepted, "the ListenerSet is valid"), served), listenerList(evaluated.statuses)}
 }

@@ -1,109 +1,166 @@
 package gatewayapi
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
-// editor changes fields of a JSON object and leaves the others as they are, so that
-// what other writers or newer schemas have put there survives. It keeps the first error.
-type editor struct {
-	stored, changes status.Fields
-	now             time.Time
-	err             error
-}
+// The status.Mergers of this file change only the fields that they name, so that what other
+// writers or newer schemas have put there survives.
 
-func edit(stored status.Fields, now time.Time) *editor {
-	return &editor{stored: stored, changes: status.Fields{}, now: now}
-}
+// together joins Mergers that have no field in common.
+type together []status.Merger
 
-func (e *editor) fail(err error) {
-	if e.err == nil {
-		e.err = err
+func (t together) Merge(stored status.Fields, now time.Time) (status.Fields, error) {
+	all := status.Fields{}
+	for _, merger := range t {
+		changes, err := merger.Merge(stored, now)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(all, changes)
 	}
+	return all, nil
 }
 
-func (e *editor) result() (status.Fields, error) {
-	if e.err != nil {
-		return nil, fmt.Errorf("merge into the stored status: %w", e.err)
+// values are fields that are ours alone.
+type values map[string]any
+
+func (v values) Merge(stored status.Fields, _ time.Time) (status.Fields, error) {
+	changes := status.Fields{}
+	for field, value := range v {
+		if wanted := encode(value); !slices.Equal(contentOf(wanted), contentOf(stored[field])) {
+			changes[field] = wanted
+		}
 	}
-	return e.changes, nil
+	return changes, nil
 }
 
-func (e *editor) conditions(wanted status.Conditions) {
-	list, changed, err := wanted.MergeList(e.stored["conditions"], e.now)
-	if e.fail(err); changed {
-		e.changes["conditions"] = list
+// contentOf returns what a JSON value says, whatever the order of its items. An absent field says
+// the same as an empty list or a count of 0, for which older schemas may have no place.
+func contentOf(raw json.RawMessage) (content []string) {
+	var value any
+	_ = json.Unmarshal(raw, &value) // It fails only for an absent field.
+	items, isList := value.([]any)
+	if !isList && value != nil && value != 0.0 {
+		items = []any{value}
 	}
-}
-
-func decode[T any](e *editor, raw json.RawMessage) (value T) {
-	if len(raw) > 0 {
-		e.fail(json.Unmarshal(raw, &value))
+	for _, item := range items {
+		content = append(content, string(encode(item)))
 	}
-	return value
+	slices.Sort(content)
+	return content
 }
 
-func encode[T any](e *editor, value T) json.RawMessage {
-	raw, err := json.Marshal(value)
-	e.fail(err)
+func encode(value any) json.RawMessage {
+	raw, _ := json.Marshal(value) // It is plain data.
 	return raw
 }
 
-// setValue makes a field hold a value, even the zero one.
-func setValue[T comparable](e *editor, field string, wanted T) {
-	if stored, present := e.stored[field]; !present || decode[T](e, stored) != wanted {
-		e.changes[field] = encode(e, wanted)
-	}
+// list is the listeners, the parents or the ancestors in a status.
+type list struct {
+	field string
+	// limit is the schema's. New items past it are left out.
+	limit int
+	items []item
+
+	// reference is the field that names a parent, and namespace the default for that name.
+	reference, namespace string
+	// controllers are the names under which stored parents are ours.
+	controllers []string
+	// untouched are parents that may be ours, but that we cannot judge.
+	untouched []parentKey
 }
 
-// setList makes a field hold the wanted items, unless it does so in any order.
-func setList[T comparable](e *editor, field string, wanted []T) {
-	stored := decode[[]T](e, e.stored[field])
-	if len(stored) != len(wanted) || !sets.New(stored...).Equal(sets.New(wanted...)) {
-		e.changes[field] = encode(e, append([]T{}, wanted...))
-	}
+// item is one of ours in a list.
+type item struct {
+	id         identity
+	values     values
+	conditions status.Conditions
 }
 
-// mergeList merges the wanted items into a stored list of objects, and appends new ones up to a limit.
-// Find returns the place of a stored item among the wanted ones or else, if that is negative, whether it is to stay.
-func mergeList[T any](e *editor, field string, limit int, wanted []T, find func(*editor, []T) (int, bool), merge func(T, *editor)) {
-	stored := decode[[]json.RawMessage](e, e.stored[field])
+// identity has either a listener, or a parent and its controller.
+type identity struct {
+	listener   string
+	parent     parentKey
+	controller string
+}
+
+func listenerList(items []item) list {
+	return list{field: "listeners", limit: len(items), items: items}
+}
+
+// addParent stores the reference as the spec spells it, because tools compare the two.
+func (l *list) addParent(reference gatewayv1.ParentReference, controller string, conditions ...status.Condition) {
+	l.items = append(l.items, item{
+		id:     identity{parent: keyOf(reference, l.namespace), controller: controller},
+		values: values{l.reference: reference, "controllerName": controller},
+		// An ambient istiod leaves ResolvedWaypoints, which would stay at its generation for ever.
+		conditions: status.Conditions{Set: conditions, Remove: []string{"ResolvedWaypoints"}},
+	})
+}
+
+func (l list) Merge(fields status.Fields, now time.Time) (status.Fields, error) {
+	var stored []json.RawMessage
+	_ = json.Unmarshal(fields[l.field], &stored) // The schema makes it a list, unless it is absent.
 	merged := []json.RawMessage{}
-	missing := slices.Clone(wanted)
+	missing := slices.Clone(l.items)
+	var errs error
+	put := func(wanted item, into json.RawMessage) {
+		raw, err := wanted.mergeInto(into, now)
+		merged = append(merged, raw)
+		errs = errors.Join(errs, err)
+	}
 	for _, raw := range stored {
-		item := edit(decode[status.Fields](e, raw), e.now)
-		switch at, stays := find(item, missing); {
+		id, err := l.identify(raw)
+		errs = errors.Join(errs, err)
+		switch at := slices.IndexFunc(missing, func(wanted item) bool { return wanted.id == id }); {
 		case at >= 0:
-			merge(missing[at], item)
-			merged = append(merged, e.closeItem(item, raw))
+			put(missing[at], raw)
 			missing = slices.Delete(missing, at, at+1)
-		case stays:
-			merged = append(merged, e.closeItem(item, raw))
+		case id.listener == "" && !slices.Contains(l.controllers, id.controller), slices.Contains(l.untouched, id.parent):
+			merged = append(merged, raw)
 		}
 	}
-	for _, one := range missing[:min(len(missing), max(0, limit-len(merged)))] {
-		item := edit(status.Fields{}, e.now)
-		merge(one, item)
-		merged = append(merged, e.closeItem(item, nil))
+	for _, wanted := range missing[:min(len(missing), max(0, l.limit-len(merged)))] {
+		put(wanted, encode(wanted.values))
 	}
-	if !slices.EqualFunc(stored, merged, slices.Equal) {
-		e.changes[field] = encode(e, merged)
+	if errs != nil || slices.EqualFunc(stored, merged, slices.Equal) {
+		return nil, errs
 	}
+	return status.Fields{l.field: encode(merged)}, nil
 }
 
-// closeItem returns an item with its changes. One that has none keeps its bytes.
-func (e *editor) closeItem(item *editor, raw json.RawMessage) json.RawMessage {
-	e.fail(item.err)
-	if len(item.changes) == 0 {
-		return raw
+func (l list) identify(raw json.RawMessage) (identity, error) {
+	var stored struct {
+		Name, ControllerName   string
+		ParentRef, AncestorRef *gatewayv1.ParentReference
 	}
-	return encode(e, mesh.Overlay(item.stored, item.changes))
+	err := json.Unmarshal(raw, &stored)
+	if reference := cmp.Or(stored.ParentRef, stored.AncestorRef); reference != nil {
+		return identity{parent: keyOf(*reference, l.namespace), controller: stored.ControllerName}, err
+	}
+	return identity{listener: stored.Name}, err
+}
+
+// mergeInto returns a stored item with its changes. One that has none keeps its bytes.
+func (i item) mergeInto(raw json.RawMessage, now time.Time) (json.RawMessage, error) {
+	var stored status.Fields
+	if err := json.Unmarshal(raw, &stored); err != nil {
+		return nil, err
+	}
+	changes, err := together{i.values, i.conditions}.Merge(stored, now)
+	if len(changes) == 0 {
+		return raw, err
+	}
+	return encode(mesh.Overlay(stored, changes)), nil
 }

@@ -14,7 +14,6 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
 
 // Istio's labels that give a service, or all in a namespace, a waypoint.
@@ -55,8 +54,8 @@ type binding struct {
 }
 
 // evaluateRoute returns a route's status and the listeners that it is attached to, each once.
-func (v *view) evaluateRoute(r *route) (parentList, []attachment) {
-	result := parentList{shape: parentsOfRoute(), namespace: r.Namespace}
+func (v *view) evaluateRoute(r *route) (list, []attachment) {
+	result := list{field: "parents", limit: 32, reference: "parentRef", namespace: r.Namespace}
 	for _, controller := range v.controllers {
 		if isIngress(controller) {
 			result.controllers = append(result.controllers, controller)
@@ -68,7 +67,7 @@ func (v *view) evaluateRoute(r *route) (parentList, []attachment) {
 	var attachments []attachment
 	for _, reference := range r.parents {
 		key := keyOf(reference, r.Namespace)
-		if slices.ContainsFunc(result.parents, func(p parentStatus) bool { return p.key == key }) {
+		if slices.ContainsFunc(result.items, func(parent item) bool { return parent.id.parent == key }) {
 			continue
 		}
 		bound := v.bind(r, key, result.controllers[0])
@@ -79,10 +78,9 @@ func (v *view) evaluateRoute(r *route) (parentList, []attachment) {
 		if bound.controller == "" {
 			continue
 		}
-		result.parents = append(result.parents, parentStatus{key, reference, bound.controller, []status.Condition{
+		result.addParent(reference, bound.controller,
 			stamp(r.Generation).unless(bound.refusal, accepted, "the route is attached"),
-			v.resolution(r, key.kind == kindGateway || key.kind == kindListenerSet),
-		}})
+			v.resolution(r, key.kind == kindGateway || key.kind == kindListenerSet))
 		for _, listener := range bound.listeners {
 			if a := (attachment{key.ref, listener}); !slices.Contains(attachments, a) {
 				attachments = append(attachments, a)

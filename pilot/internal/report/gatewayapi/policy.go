@@ -33,8 +33,8 @@ func targetsOfPolicy(policy *gatewayv1.BackendTLSPolicy) (names []types.Namespac
 
 // evaluatePolicy returns the ancestors of a BackendTLSPolicy: each target, which stands for
 // the mesh, and then each of our Gateways that routes to one.
-func (v *view) evaluatePolicy(policy *gatewayv1.BackendTLSPolicy) parentList {
-	result := parentList{shape: ancestorsOfPolicy(), namespace: policy.Namespace, controllers: v.controllers}
+func (v *view) evaluatePolicy(policy *gatewayv1.BackendTLSPolicy) list {
+	result := list{field: "ancestors", limit: 16, reference: "ancestorRef", namespace: policy.Namespace, controllers: v.controllers}
 	s := stamp(policy.Generation)
 	invalid, unresolved := v.checkValidation(policy)
 	add := func(reference gatewayv1.ParentReference, controller string, fault finding) {
@@ -42,7 +42,7 @@ func (v *view) evaluatePolicy(policy *gatewayv1.BackendTLSPolicy) parentList {
 		if !isIgnored(policy) {
 			conditions = append(conditions, s.unless(unresolved, resolvedRefs, allResolved))
 		}
-		result.parents = append(result.parents, parentStatus{keyOf(reference, policy.Namespace), reference, controller, conditions})
+		result.addParent(reference, controller, conditions...)
 	}
 	faults := map[types.NamespacedName]finding{}
 	controllers := map[types.NamespacedName]string{}
