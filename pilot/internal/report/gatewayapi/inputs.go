@@ -39,7 +39,6 @@ func (r *Reporter) connect() {
 type subjectKind struct {
 	producer *status.Producer
 	get      func(types.NamespacedName) (metav1.Object, bool)
-	markAll  func()
 }
 
 // subjects follows a kind that gets status.
@@ -47,11 +46,6 @@ func subjects[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) k
 	r.kinds[kind] = subjectKind{
 		producer: objects.Writes(r.options.Queue).NewProducer(),
 		get:      func(name types.NamespacedName) (metav1.Object, bool) { return objects.Get(name) },
-		markAll: func() {
-			for _, object := range objects.List("") {
-				r.work.Mark(refTo(kind, object))
-			}
-		},
 	}
 	in := awaited(r, kind, objects)
 	// No evaluation reads status, and labels only say whose an object is.
@@ -67,10 +61,8 @@ func subjects[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) k
 	return in
 }
 
-// awaited holds all evaluation back while a cache loads, so that a restart writes nothing.
+// awaited is for a cache that is open from the start, and so has loaded before anything is evaluated.
 func awaited[T kube.Object](r *Reporter, kind string, objects *kube.Cache[T]) kube.Input[T] {
-	r.states = append(r.states, objects.State)
-	objects.OnState(func() { r.work.Mark() })
 	return input(r, kind, func() *kube.Cache[T] { return objects })
 }
 

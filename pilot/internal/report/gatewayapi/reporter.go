@@ -41,7 +41,6 @@ type Reporter struct {
 	// kinds is read-only once evaluation has begun.
 	kinds       map[string]subjectKind
 	yields      rate.Sometimes
-	states      []func() kube.State
 	evaluations *prometheus.CounterVec
 	doubts      rate.Sometimes
 
@@ -84,18 +83,11 @@ func New(options Options) (*Reporter, error) {
 }
 
 // Resync evaluates every object again. Call it when the answers of Share or Owns change.
-func (r *Reporter) Resync() {
-	for _, kind := range r.kinds {
-		kind.markAll()
-	}
-}
+func (r *Reporter) Resync() { r.work.Touch(r) }
 
-// Run evaluates objects as they change, until ctx ends.
+// Run evaluates objects as they change, until ctx ends. Call it when the caches have loaded, so that a restart writes nothing.
 func (r *Reporter) Run(ctx context.Context) error {
 	for r.work.Wait(ctx) {
-		if slices.ContainsFunc(r.states, func(state func() kube.State) bool { return state() == kube.Loading }) {
-			continue
-		}
 		r.storms.forgetOver()
 		// Routes come first, so that Gateways are evaluated with full counts.
 		var others []ref
@@ -118,6 +110,9 @@ func (r *Reporter) update(subject ref) {
 	r.evaluations.WithLabelValues(shortKind(subject.kind)).Inc()
 	kind := r.kinds[subject.kind]
 	object, exists := kind.get(subject.NamespacedName)
+	if exists {
+		r.work.Read(r) // For Resync.
+	}
 	writes := exists && r.options.Owns(object) && r.options.Share.Has(placementOf(subject))
 	var wanted status.Merger
 	var attachments []attachment
