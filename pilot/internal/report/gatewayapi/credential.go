@@ -25,10 +25,6 @@ func trimSecret(secret *corev1.Secret) *credential {
 	}
 }
 
-func trimConfigMap(configMap *corev1.ConfigMap) *credential {
-	return &credential{ObjectMeta: kube.Identity(configMap), authorityFault: checkAuthority(configMap.Data)}
-}
-
 // checkKeyPair tries the keys in the order in which istiod does.
 func checkKeyPair(data map[string][]byte) string {
 	for _, keys := range [][2]string{{"cert", "key"}, {corev1.TLSCertKey, corev1.TLSPrivateKeyKey}} {
@@ -55,4 +51,23 @@ func checkAuthority[Value string | []byte](data map[string]Value) string {
 		return ""
 	}
 	return "lacks ca.crt"
+}
+
+func watchSecrets(c *kube.Cluster) *kube.Cache[*credential] {
+	// These types are never certificates, and are the largest and the most sensitive.
+	const wanted = "type!=helm.sh/release.v1,type!=" + string(corev1.SecretTypeServiceAccountToken)
+	return kube.Watch(c, kube.Source[*corev1.Secret, *credential]{
+		Resource:      corev1.SchemeGroupVersion.WithResource("secrets"),
+		FieldSelector: wanted,
+		Trim:          trimSecret,
+	})
+}
+
+func watchConfigMaps(c *kube.Cluster) *kube.Cache[*credential] {
+	return kube.Watch(c, kube.Source[*corev1.ConfigMap, *credential]{
+		Resource: corev1.SchemeGroupVersion.WithResource("configmaps"),
+		Trim: func(configMap *corev1.ConfigMap) *credential {
+			return &credential{ObjectMeta: kube.Identity(configMap), authorityFault: checkAuthority(configMap.Data)}
+		},
+	})
 }

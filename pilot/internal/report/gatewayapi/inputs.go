@@ -2,10 +2,14 @@ package gatewayapi
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
@@ -16,23 +20,32 @@ func (r *Reporter) connect() {
 	c := r.options.Cluster
 	r.view.class = subjects(r, kindClass, c.GatewayClasses()).ByName()
 	r.view.gateway = subjects(r, kindGateway, c.Gateways()).ByName()
-	sets := subjects(r, kindListenerSet, watchListenerSets(c))
+	sets := subjects(r, kindListenerSet, watch(c, "v1", "listenersets", kube.Whole, func(set *gatewayv1.ListenerSet) any { return set.Status }))
 	r.view.listenerSet = sets.ByName()
 	r.view.listenerSets = sets.ByIndex(gatewayOfSet)
-	r.view.policies = subjects(r, kindPolicy, watchPolicies(c)).ByIndex(targetsOfPolicy)
-	for kind, routes := range watchRoutes(c) {
-		r.view.routesTo = append(r.view.routesTo, subjects(r, kind, routes).ByIndex((*route).backendNames))
-	}
+	policies := watch(c, "v1", "backendtlspolicies", kube.Whole, func(policy *gatewayv1.BackendTLSPolicy) any { return policy.Status })
+	r.view.policies = subjects(r, kindPolicy, policies).ByIndex(targetsOfPolicy)
+	followRoutes[*gatewayv1.HTTPRoute](r, kindHTTPRoute, "httproutes")
+	followRoutes[*gatewayv1.GRPCRoute](r, kindGRPCRoute, "grpcroutes")
+	followRoutes[*gatewayv1.TLSRoute](r, kindTLSRoute, "tlsroutes")
+	followRoutes[*gatewayv1.TCPRoute](r, kindTCPRoute, "tcproutes")
 
 	r.view.namespace = awaited(r, kindNamespace, c.Namespaces()).ByName()
 	r.view.service = awaited(r, kindService, c.Services()).ByName()
 	serviceEntries := awaited(r, kindServiceEntry, c.ServiceEntries())
 	r.view.serviceEntry = serviceEntries.ByName()
 	r.view.serviceEntries = serviceEntries.ByNamespace()
-	r.view.grants = awaited(r, kindGrant, watchGrants(c)).ByNamespace()
+	// Every release of the Gateway API serves this version.
+	r.view.grants = awaited(r, kindGrant, watch(c, "v1beta1", "referencegrants", kube.Whole[*gatewayv1beta1.ReferenceGrant], nil)).ByNamespace()
 	r.view.slices = awaited(r, kindSlice, c.EndpointSlices()).ByIndex(kube.ByService)
 	r.view.secret = input(r, kindSecret, func() *kube.Cache[*credential] { return watchSecrets(c) }).ByName()
 	r.view.configMap = input(r, kindConfigMap, func() *kube.Cache[*credential] { return watchConfigMaps(c) }).ByName()
+}
+
+func followRoutes[Raw kube.Object](r *Reporter, kind, resource string) {
+	trim := func(from Raw) *route { return trimRoute(kind, from) }
+	routes := watch(r.options.Cluster, "v1", resource, trim, func(kept *route) any { return kept.status })
+	r.view.routesTo = append(r.view.routesTo, subjects(r, kind, routes).ByIndex((*route).backendNames))
 }
 
 // subjectKind is a kind that gets status.
@@ -82,4 +95,13 @@ func input[T kube.Object](r *Reporter, kind string, open func() *kube.Cache[T]) 
 			r.view.doubt = "pilot-status cannot list the kind " + shortKind(kind)
 		}
 	}}
+}
+
+// watch follows a kind of the Gateway API. Statuses are written only where there is a statusOf.
+func watch[Raw, T kube.Object](c *kube.Cluster, version, resource string, trim func(Raw) T, statusOf func(T) any) *kube.Cache[T] {
+	return kube.Watch(c, kube.Source[Raw, T]{
+		Resource: schema.GroupVersionResource{Group: gatewayv1.GroupName, Version: version, Resource: resource},
+		Trim:     trim,
+		Status:   func(object T) ([]byte, error) { return json.Marshal(statusOf(object)) },
+	})
 }

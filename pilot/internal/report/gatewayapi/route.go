@@ -33,8 +33,6 @@ type route struct {
 	status gatewayv1.RouteStatus
 }
 
-func (r *route) encodeStatus() ([]byte, error) { return json.Marshal(r.status) }
-
 func (r *route) backendNames() (names []types.NamespacedName) {
 	for _, backend := range r.backends {
 		names = append(names, backend.NamespacedName)
