@@ -4,33 +4,58 @@ import (
 	"slices"
 	"time"
 
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // maxTransitions bounds one object's history.
 const maxTransitions = 20
 
-// detailOf returns all that this replica has seen of one object.
-func (f *Fleet) detailOf(r *record, assign Assign) Detail {
-	key := r.key
-	detail := Detail{Summary: f.summarize(r, assign), AnsweredBy: f.options.Self, StaleView: f.options.Stale()}
-	for _, change := range r.changes() {
-		detail.Transitions = append(detail.Transitions, r.transitionOf(change, detail.Owner))
+// detail returns all that this replica has seen of an object, with what describe says of it.
+func (f *Fleet) detail(key api.Key) (Detail, bool) {
+	r := f.find(key)
+	if r == nil {
+		return Detail{}, false
 	}
-	if isGateway(key.Kind) {
-		detail.GatewayPods = f.gatewayPods(key)
+	_, assign := f.options.Split()
+	detail := Detail{Summary: f.summarize(r, assign), Members: r.members(), AnsweredBy: f.options.Self, StaleView: f.options.Stale()}
+	seen := f.seen(&detail.Summary)
+	detail.Transitions = r.transitions(detail.Owner, seen.Transitions)
+	detail.Last = attemptOf(seen.Last)
+	detail.Samples = attemptsOf(seen.Samples)
+	detail.AgentConnected = seen.AgentConnected
+	detail.GatewayPods = f.gatewayPods(key)
+
+	s := explain.Situation{Subject: r.subject(), View: r.view}
+	if target, known := f.options.Target(key); known {
+		s.Target = target
+		detail.Probe = probeOf(target)
+		detail.ProbeSource = api.Clean(target.Source)
 	}
-	if target, ok := f.options.Target(key); ok {
-		detail.Probe, detail.ProbeSource = probeOf(target), api.Clean(target.Source)
+	if entry, isEntry := r.object.(*istiov1.WorkloadEntry); isEntry {
+		f.options.Ask(func(m *mesh.Mesh) { s.Routes = explain.RoutesOf(m, entry) })
+		s.Routes = slices.DeleteFunc(s.Routes, func(route explain.Route) bool { return route.Service.Deleted })
 	}
-	if seen, ok := f.options.Detail(key); ok && detail.Replica == f.options.Self {
-		detail.Last, detail.Samples = attemptOf(seen.Last), attemptsOf(seen.Samples)
-		detail.AgentConnected = seen.AgentConnected
-		detail.Transitions = r.withDecided(detail.Transitions, seen.Transitions)
+	for _, route := range s.Routes {
+		detail.Services = append(detail.Services, route.Service.String())
 	}
-	return detail
+	detail.Traffic = s.Traffic()
+	for _, step := range s.Next() {
+		detail.Next = append(detail.Next, api.Clean(step))
+	}
+	return detail, true
+}
+
+// seen returns what only the replica that probes an object knows, and nothing on any other.
+func (f *Fleet) seen(s *Summary) (seen api.Detail) {
+	if s.Replica == f.options.Self {
+		seen, _ = f.options.Detail(s.Key())
+	}
+	return seen
 }
 
 func probeOf(target *api.Target) string {
@@ -59,13 +84,14 @@ func (r *record) historyWith(stored api.Stored, now time.Time) []explain.State {
 
 func latest[T any](history []T) []T { return history[max(len(history)-maxTransitions, 0):] }
 
-// withDecided prefers this replica's own decisions for the time that they cover: they
-// have exact times, and include what is not stored yet.
-func (r *record) withDecided(stored []Transition, decided api.History) []Transition {
-	if len(decided) == 0 {
-		return stored
+// transitions prefers this replica's own decisions to the stored values, for the time that they
+// cover: they have exact times, and include what is not stored yet.
+func (r *record) transitions(owner api.Owner, decided api.History) (merged []Transition) {
+	for _, stored := range r.changes() {
+		if len(decided) == 0 || stored.Start.Before(decided[0].At) {
+			merged = append(merged, r.transitionOf(stored, owner))
+		}
 	}
-	merged := slices.DeleteFunc(stored, func(t Transition) bool { return !t.At.Before(decided[0].At) })
 	for _, d := range decided {
 		t := r.transitionOf(explain.State{Start: d.At, Health: d.Health, Hold: d.Hold}, d.By)
 		// A stored time is cut to the second, so the same transition can be in both lists.

@@ -147,8 +147,7 @@ func held(stored api.Stored, reason health.Reason) api.Stored {
 
 func (w *world) mustDetail(t *testing.T, key api.Key) Detail {
 	t.Helper()
-	_, assign := w.options.Split()
-	detail, ok := w.explained(key, assign)
+	detail, ok := w.detail(key)
 	if !ok {
 		t.Fatalf("%s is not in the fleet", key)
 	}

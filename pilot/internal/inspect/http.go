@@ -107,8 +107,7 @@ func (f *Fleet) serveDetail(out http.ResponseWriter, request *http.Request) {
 	}
 	key := api.Key{Kind: kind, Namespace: request.PathValue("namespace"), Name: request.PathValue("name")}
 	loaded := f.options.Ready()
-	_, assign := f.options.Split()
-	switch detail, found := f.explained(key, assign); {
+	switch detail, found := f.detail(key); {
 	case found:
 		reply(out, http.StatusOK, detail)
 	case !loaded:

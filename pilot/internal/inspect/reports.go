@@ -102,16 +102,15 @@ type historyLine struct {
 }
 
 func (f *Fleet) historyReport(s snapshot) report {
-	_, assign := f.options.Split()
 	lines := []historyLine{}
 	for i := range s.targets {
-		r := f.find(s.targets[i].Key())
+		of := &s.targets[i]
+		r := f.find(of.Key())
 		if r == nil {
 			continue
 		}
-		detail := f.detailOf(r, assign)
-		for _, t := range detail.Transitions {
-			lines = append(lines, historyLine{detail.Kind, detail.Namespace, detail.Name, t})
+		for _, t := range r.transitions(of.Owner, f.seen(of).Transitions) {
+			lines = append(lines, historyLine{of.Kind, of.Namespace, of.Name, t})
 		}
 	}
 	slices.SortStableFunc(lines, func(a, b historyLine) int { return a.At.Compare(b.At) })

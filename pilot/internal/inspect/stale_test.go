@@ -30,8 +30,7 @@ func TestEveryAnswerSaysWhenTheViewIsStale(t *testing.T) {
 		check("the identifier", identifier, err)
 		stream, err := json.Marshal(w.server(false))
 		check("the stream", string(stream), err)
-		_, assign := w.options.Split()
-		detail, _ := w.explained(entry("shop", "pay"), assign)
+		detail, _ := w.detail(entry("shop", "pay"))
 		encoded, err := json.Marshal(detail)
 		check("the detail", string(encoded), err)
 	}
