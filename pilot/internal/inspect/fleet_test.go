@@ -92,8 +92,8 @@ func TestAMemberThatIsKeptInShowsItsFailureAndIsNotSynced(t *testing.T) {
 	if cell := proxyRow(&got.Summary).GetGenericXdsConfigs()[0]; cell.GetConfigStatus().String() != "STALE" {
 		t.Errorf("proxy-status gets %v", cell)
 	}
-	for name, view := range map[string]func(snapshot) report{"health": w.healthReport, "history": w.historyReport} {
-		if text := table(view(w.snapshot(filter{})), time.Now()); !strings.Contains(text, "failing but kept in   Timeout") {
+	for name, view := range map[string]func(snapshot) *report{"health": w.healthReport, "history": w.historyReport} {
+		if text := view(w.snapshot(filter{})).table(); !strings.Contains(text, "failing but kept in   Timeout") {
 			t.Errorf("%s:\n%s", name, text)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
@@ -82,7 +81,7 @@ func servePage(out http.ResponseWriter, request *http.Request) {
 	http.ServeFileFS(out, request, page, name)
 }
 
-func (f *Fleet) serveView(view func(snapshot) report) http.HandlerFunc {
+func (f *Fleet) serveView(view func(snapshot) *report) http.HandlerFunc {
 	return func(out http.ResponseWriter, request *http.Request) {
 		by, err := parseFilter(request.URL.RawQuery)
 		switch {
@@ -92,7 +91,7 @@ func (f *Fleet) serveView(view func(snapshot) report) http.HandlerFunc {
 			fail(out, http.StatusServiceUnavailable, stillLoading)
 		case by.table:
 			out.Header().Set("Content-Type", "text/plain; charset=utf-8")
-			_, _ = io.WriteString(out, table(view(f.snapshot(by)), time.Now()))
+			_, _ = io.WriteString(out, view(f.snapshot(by)).table())
 		default:
 			reply(out, http.StatusOK, view(f.snapshot(by)))
 		}

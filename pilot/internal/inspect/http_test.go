@@ -31,6 +31,8 @@ func TestTheDebugAddressAnswersOnlyWhatItShould(t *testing.T) {
 		{url: "http://localhost/api/targets/workloadentry/shop/%3Cb%3E", code: 404, body: `shop/\u003cb\u003e does not exist`},
 		{url: "http://localhost/api/targets/Pod/shop/vm", code: 400, body: "unknown kind"},
 		{url: "http://localhost/api/queue", code: 200, body: `"oldest":[]`},
+		{url: "http://localhost/api/queue", code: 200, body: `{"answeredBy":"a","pending":0,"contested":0,`},
+		{url: "http://localhost/api/history?ns=web", code: 200, body: `{"answeredBy":"a","transitions":[]}`},
 		{url: "http://localhost/nothing", code: 404, body: "/api/targets"},
 		{url: "http://localhost/debug/pprof/", code: 200, body: "heap"},
 		{url: "http://localhost/debug/pprof/goroutine?debug=1", code: 200, body: "goroutine profile"},

@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -107,7 +106,7 @@ func (i *Istioctl) debug(ctx context.Context, caller api.Caller, names []string)
 	}
 	var body string
 	if by.table {
-		body = defuse(strings.TrimSuffix(table(view(visible), time.Now()), "\n"), noBreakSpace)
+		body = defuse(strings.TrimSuffix(view(visible).table(), "\n"), noBreakSpace)
 	} else {
 		encoded, err := json.Marshal(view(visible))
 		if err != nil {

@@ -79,7 +79,7 @@ func TestNoTextChangesWhatIstioctlDoes(t *testing.T) {
 			}
 		}
 		body, _ := ask(t, i, anyone(), "health")
-		var report healthReport
+		var report report
 		if err := json.Unmarshal([]byte(body), &report); err != nil || report.Targets[0].Message != phrase+phrase {
 			t.Errorf("the JSON no longer says the same: %v: %s", err, body)
 		}

@@ -20,21 +20,27 @@ import (
 const maxHistory = 1000
 
 // report is a view's answer. It is sent as JSON, or as the table of its rows.
-type report interface {
-	// rows returns the heading and then the body.
-	rows(now time.Time) [][]string
-	staleView() *api.StaleView
-}
-
-// answer is what every report says of the replica that made it.
-type answer struct {
+type report struct {
 	AnsweredBy string         `json:"answeredBy"`
 	StaleView  *api.StaleView `json:"staleView,omitempty"`
+
+	// Each view sets only its own of these.
+	Targets     []Summary     `json:"targets,omitzero"`
+	Transitions []historyLine `json:"transitions,omitzero"`
+	// Omitted counts the older transitions past maxHistory.
+	Omitted  int          `json:"omitted,omitempty"`
+	Replicas []shardsLine `json:"replicas,omitzero"`
+	*queueFigures
+
+	// rows are the heading and then the body.
+	rows [][]string
 }
 
-func (f *Fleet) answer() answer { return answer{f.options.Self, f.options.Stale()} }
+func (f *Fleet) newReport(heading ...string) *report {
+	return &report{AnsweredBy: f.options.Self, StaleView: f.options.Stale(), rows: [][]string{heading}}
+}
 
-func (a answer) staleView() *api.StaleView { return a.StaleView }
+func (r *report) addRow(cells ...string) { r.rows = append(r.rows, cells) }
 
 // snapshot is what one caller asked for and may see.
 type snapshot struct {
@@ -58,8 +64,8 @@ func (f *Fleet) queue(by filter) status.Stats {
 }
 
 // views returns what is served by name, to istioctl and over HTTP alike.
-func (f *Fleet) views() map[string]func(snapshot) report {
-	return map[string]func(snapshot) report{
+func (f *Fleet) views() map[string]func(snapshot) *report {
+	return map[string]func(snapshot) *report{
 		"health":  f.healthReport,
 		"history": f.historyReport,
 		"queue":   f.queueReport,
@@ -67,31 +73,14 @@ func (f *Fleet) views() map[string]func(snapshot) report {
 	}
 }
 
-type healthReport struct {
-	answer
-	Targets []Summary `json:"targets"`
-}
-
-func (f *Fleet) healthReport(s snapshot) report { return healthReport{f.answer(), s.targets} }
-
-func (r healthReport) rows(now time.Time) [][]string {
-	rows := [][]string{{"NAMESPACE", "KIND", "NAME", "STATE", "REASON", "SINCE", "HELD", "OWNER", "REPLICA", "MESSAGE"}}
-	for i := range r.Targets {
-		t := &r.Targets[i]
-		rows = append(rows, []string{
-			t.Namespace, string(t.Kind), t.Name, cmp.Or(string(t.Standing), string(t.State)),
-			string(cmp.Or(t.Failure.Reason, t.Reason)), age(t.Changed, now),
-			string(t.Hold.Reason), string(t.Owner), t.Replica, cmp.Or(t.Hold.Message, t.Message),
-		})
+func (f *Fleet) healthReport(s snapshot) *report {
+	r := f.newReport("NAMESPACE", "KIND", "NAME", "STATE", "REASON", "SINCE", "HELD", "OWNER", "REPLICA", "MESSAGE")
+	r.Targets = s.targets
+	for _, t := range r.Targets {
+		r.addRow(t.Namespace, string(t.Kind), t.Name, cmp.Or(string(t.Standing), string(t.State)), string(cmp.Or(t.Failure.Reason, t.Reason)),
+			age(t.Changed), string(t.Hold.Reason), string(t.Owner), t.Replica, cmp.Or(t.Hold.Message, t.Message))
 	}
-	return rows
-}
-
-type historyReport struct {
-	answer
-	Transitions []historyLine `json:"transitions"`
-	// Omitted counts the older transitions past maxHistory.
-	Omitted int `json:"omitted,omitempty"`
+	return r
 }
 
 type historyLine struct {
@@ -101,7 +90,7 @@ type historyLine struct {
 	Transition
 }
 
-func (f *Fleet) historyReport(s snapshot) report {
+func (f *Fleet) historyReport(s snapshot) *report {
 	lines := []historyLine{}
 	for i := range s.targets {
 		of := &s.targets[i]
@@ -114,52 +103,36 @@ func (f *Fleet) historyReport(s snapshot) report {
 		}
 	}
 	slices.SortStableFunc(lines, func(a, b historyLine) int { return a.At.Compare(b.At) })
-	omitted := max(len(lines)-maxHistory, 0)
-	return historyReport{f.answer(), lines[omitted:], omitted}
-}
-
-func (r historyReport) rows(time.Time) [][]string {
-	rows := [][]string{{"TIME", "NAMESPACE", "KIND", "NAME", "STATE", "REASON", "HELD", "BY", "MESSAGE"}}
-	for i := range r.Transitions {
-		t := &r.Transitions[i]
-		rows = append(rows, []string{
-			api.FormatTime(t.At), t.Namespace, string(t.Kind), t.Name, t.Word(), string(cmp.Or(t.Failure.Reason, t.Reason)),
-			string(t.Hold.Reason), string(t.By), cmp.Or(t.Hold.Message, t.Message),
-		})
+	r := f.newReport("TIME", "NAMESPACE", "KIND", "NAME", "STATE", "REASON", "HELD", "BY", "MESSAGE")
+	r.Omitted = max(len(lines)-maxHistory, 0)
+	r.Transitions = lines[r.Omitted:]
+	for _, t := range r.Transitions {
+		r.addRow(api.FormatTime(t.At), t.Namespace, string(t.Kind), t.Name, t.Word(), string(cmp.Or(t.Failure.Reason, t.Reason)),
+			string(t.Hold.Reason), string(t.By), cmp.Or(t.Hold.Message, t.Message))
 	}
 	if r.Omitted > 0 {
-		rows = append(rows, []string{fmt.Sprintf("(%d older transitions are left out; filter by namespace or name)", r.Omitted)})
+		r.addRow(fmt.Sprintf("(%d older transitions are left out; filter by namespace or name)", r.Omitted))
 	}
-	return rows
+	return r
 }
 
-type queueReport struct {
-	answer
+type queueFigures struct {
 	Pending       int              `json:"pending"`
 	Contested     int              `json:"contested"`
 	PausedSeconds float64          `json:"pausedSeconds"`
 	Oldest        []status.Pending `json:"oldest"`
 }
 
-func (f *Fleet) queueReport(s snapshot) report {
-	oldest := append([]status.Pending{}, s.queue.Oldest...)
-	for i := range oldest {
-		oldest[i].Problem = api.Clean(oldest[i].Problem)
+func (f *Fleet) queueReport(s snapshot) *report {
+	r := f.newReport("NAMESPACE", "RESOURCE", "NAME", "WAITING", "PROBLEM")
+	r.queueFigures = &queueFigures{s.queue.Pending, s.queue.Contested, s.queue.PausedFor.Seconds(), []status.Pending{}}
+	for _, p := range s.queue.Oldest {
+		p.Problem = api.Clean(p.Problem)
+		r.Oldest = append(r.Oldest, p)
+		r.addRow(p.Namespace, p.Resource, p.Name, age(p.Since), p.Problem)
 	}
-	return queueReport{f.answer(), s.queue.Pending, s.queue.Contested, s.queue.PausedFor.Seconds(), oldest}
-}
-
-func (r queueReport) rows(now time.Time) [][]string {
-	rows := [][]string{{"NAMESPACE", "RESOURCE", "NAME", "WAITING", "PROBLEM"}}
-	for _, p := range r.Oldest {
-		rows = append(rows, []string{p.Namespace, p.Resource, p.Name, age(p.Since, now), p.Problem})
-	}
-	return append(rows, []string{fmt.Sprintf("(%s: %d pending, %d contested)", r.AnsweredBy, r.Pending, r.Contested)})
-}
-
-type shardsReport struct {
-	answer
-	Replicas []shardsLine `json:"replicas"`
+	r.addRow(fmt.Sprintf("(%s: %d pending, %d contested)", r.AnsweredBy, r.Pending, r.Contested))
+	return r
 }
 
 type shardsLine struct {
@@ -169,10 +142,12 @@ type shardsLine struct {
 	Held      int `json:"held"`
 }
 
-func (f *Fleet) shardsReport(s snapshot) report {
+func (f *Fleet) shardsReport(s snapshot) *report {
+	r := f.newReport("REPLICA", "TARGETS", "UNHEALTHY", "HELD", "BLIND")
+	r.Replicas = []shardsLine{}
 	members, _ := f.options.Split()
-	lines := make([]shardsLine, len(members))
-	for i, member := range members {
+	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
+	for _, member := range members {
 		line := shardsLine{Member: member}
 		for j := range s.targets {
 			t := &s.targets[j]
@@ -187,40 +162,32 @@ func (f *Fleet) shardsReport(s snapshot) report {
 				line.Held++
 			}
 		}
-		lines[i] = line
+		r.Replicas = append(r.Replicas, line)
+		r.addRow(line.ID, strconv.Itoa(line.Targets), strconv.Itoa(line.Unhealthy), strconv.Itoa(line.Held), strconv.FormatBool(line.Blind))
 	}
-	slices.SortFunc(lines, func(a, b shardsLine) int { return cmp.Compare(a.ID, b.ID) })
-	return shardsReport{f.answer(), lines}
-}
-
-func (r shardsReport) rows(time.Time) [][]string {
-	rows := [][]string{{"REPLICA", "TARGETS", "UNHEALTHY", "HELD", "BLIND"}}
-	for _, l := range r.Replicas {
-		rows = append(rows, []string{l.ID, strconv.Itoa(l.Targets), strconv.Itoa(l.Unhealthy), strconv.Itoa(l.Held), strconv.FormatBool(l.Blind)})
-	}
-	return rows
+	return r
 }
 
 // table lays a report out in columns, with a dash in each empty cell.
-func table(r report, now time.Time) string {
+func (r *report) table() string {
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	for _, row := range r.rows(now) {
+	for _, row := range r.rows {
 		for i, cell := range row {
 			row[i] = cmp.Or(api.Clean(cell), "-")
 		}
 		_, _ = fmt.Fprintln(columns, strings.Join(row, "\t")) // A Builder cannot fail.
 	}
 	_ = columns.Flush()
-	if view := r.staleView(); view != nil {
-		text.WriteString("(" + view.String() + ")\n")
+	if r.StaleView != nil {
+		text.WriteString("(" + r.StaleView.String() + ")\n")
 	}
 	return text.String()
 }
 
-func age(since, now time.Time) string {
+func age(since time.Time) string {
 	if since.IsZero() {
 		return ""
 	}
-	return duration.HumanDuration(max(now.Sub(since), 0))
+	return duration.HumanDuration(max(time.Since(since), 0))
 }
