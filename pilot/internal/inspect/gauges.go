@@ -9,45 +9,25 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// gatewayGauges is a prometheus.Collector. The metrics of targets cannot stand in for
-// it: a gateway with no pods, or with a probe that does not parse, has no targets.
-type gatewayGauges struct {
-	fleet                  *Fleet
-	states, holds, trouble *prometheus.Desc
-}
-
-// GatewayMetrics counts the gateways that this replica looks after, so that the
-// replicas add up to the fleet.
+// GatewayMetrics counts the gateways that this replica looks after, so that the replicas add up to
+// the fleet. The metrics of targets cannot stand in for it: a gateway with no pods, or with a probe
+// that does not parse, has no targets.
 func (f *Fleet) GatewayMetrics() prometheus.Collector {
-	return gatewayGauges{
-		fleet:   f,
-		states:  prometheus.NewDesc("pilot_status_gateways", "Gateways that this replica looks after, by stored health.", []string{"state"}, nil),
-		holds:   prometheus.NewDesc("pilot_status_gateway_holds", "Gateways of this replica whose stored health is not following probes.", []string{"reason"}, nil),
-		trouble: prometheus.NewDesc("pilot_status_gateway_trouble", "1 while a gateway of this replica is unhealthy, or failing but held.", []string{"namespace", "kind", "name", "state"}, nil),
-	}
+	return prometheus.CollectorFunc(f.collectGateways)
 }
 
-func (g gatewayGauges) Describe(out chan<- *prometheus.Desc) {
-	out <- g.states
-	out <- g.holds
-	out <- g.trouble
-}
-
-func (g gatewayGauges) Collect(out chan<- prometheus.Metric) {
+func (f *Fleet) collectGateways(out chan<- prometheus.Metric) {
+	byState := prometheus.NewDesc("pilot_status_gateways", "Gateways that this replica looks after, by stored health.", []string{"state"}, nil)
+	byReason := prometheus.NewDesc("pilot_status_gateway_holds", "Gateways of this replica whose stored health is not following probes.", []string{"reason"}, nil)
+	trouble := prometheus.NewDesc("pilot_status_gateway_trouble", "1 while a gateway of this replica is unhealthy, or failing but held.", []string{"namespace", "kind", "name", "state"}, nil)
 	states := map[State]float64{StateHealthy: 0, stateDegraded: 0, StateUnhealthy: 0, StateDrained: 0, StatePending: 0}
 	holds := map[health.Reason]float64{health.InvalidProbe: 0, health.AddressNotAllowed: 0, health.MassFailure: 0, health.ProberOverloaded: 0, health.CannotWithdraw: 0}
-	gateways := slices.Concat(g.fleet.summaries(filter{kind: api.KindGateway}), g.fleet.summaries(filter{kind: api.KindIstioGateway}))
-	for _, gateway := range gateways {
-		if gateway.Replica != g.fleet.options.Self {
+	for _, gateway := range slices.Concat(f.summaries(filter{kind: api.KindGateway}), f.summaries(filter{kind: api.KindIstioGateway})) {
+		if gateway.Replica != f.options.Self {
 			continue
 		}
-		for state, in := range map[string]bool{"unhealthy": gateway.State == StateUnhealthy, "held": gateway.Hold.Reason == health.MassFailure} {
-			value := 0.0
-			if in {
-				value = 1
-			}
-			out <- prometheus.MustNewConstMetric(g.trouble, prometheus.GaugeValue, value, gateway.Namespace, string(gateway.Kind), gateway.Name, state)
-		}
+		out <- flag(trouble, gateway.State == StateUnhealthy, gateway.Namespace, string(gateway.Kind), gateway.Name, "unhealthy")
+		out <- flag(trouble, gateway.Hold.Reason == health.MassFailure, gateway.Namespace, string(gateway.Kind), gateway.Name, "held")
 		if gateway.Reason == health.Degraded {
 			states[stateDegraded]++
 		} else {
@@ -58,9 +38,31 @@ func (g gatewayGauges) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for state, count := range states {
-		out <- prometheus.MustNewConstMetric(g.states, prometheus.GaugeValue, count, string(state))
+		out <- prometheus.MustNewConstMetric(byState, prometheus.GaugeValue, count, string(state))
 	}
 	for reason, count := range holds {
-		out <- prometheus.MustNewConstMetric(g.holds, prometheus.GaugeValue, count, string(reason))
+		out <- prometheus.MustNewConstMetric(byReason, prometheus.GaugeValue, count, string(reason))
 	}
+}
+
+// EntryMetrics gives a series for each entry that this replica looks after and that has
+// stored health, so that Prometheus can answer for longer than Events last.
+func (f *Fleet) EntryMetrics() prometheus.Collector {
+	const help = "1 while an entry's stored health is True, and 0 while it is False."
+	healthy := prometheus.NewDesc("pilot_status_entry_healthy", help, []string{"namespace", "name", "group"}, nil)
+	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		for _, entry := range f.summaries(filter{kind: api.KindEntry}) {
+			if entry.Replica == f.options.Self && entry.State != StatePending {
+				out <- flag(healthy, entry.State == StateHealthy, entry.Namespace, entry.Name, entry.Group)
+			}
+		}
+	})
+}
+
+func flag(desc *prometheus.Desc, set bool, labels ...string) prometheus.Metric {
+	value := 0.0
+	if set {
+		value = 1
+	}
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 }

@@ -43,25 +43,7 @@ func stateLabel(s mesh.Standing) string {
 
 // Metrics returns the collector of the services that this replica looks after, so that
 // the replicas add up to the mesh.
-func (r *Reporter) Metrics() prometheus.Collector {
-	perService := func(name, what, label string) *prometheus.Desc {
-		return prometheus.NewDesc(name, what+" of each service that this replica looks after.", []string{"namespace", "kind", "name", label}, nil)
-	}
-	return &metrics{
-		reporter:  r,
-		members:   perService("pilot_status_service_members", "Checked members", "state"),
-		endpoints: perService("pilot_status_service_endpoints", "Entries and ready pods", "state"),
-		holds:     perService("pilot_status_service_holds", "Held members", "reason"),
-		waiting: prometheus.NewDesc("pilot_status_service_awaiting_enforcement",
-			"Members that their service wants enforced, and that get traffic whatever their health.", []string{"namespace", "kind", "name"}, nil),
-		omitted: prometheus.NewDesc("pilot_status_services_omitted", "Services that have no series, because there are too many.", nil, nil),
-	}
-}
-
-type metrics struct {
-	reporter                                    *Reporter
-	members, endpoints, holds, waiting, omitted *prometheus.Desc
-}
+func (r *Reporter) Metrics() prometheus.Collector { return prometheus.CollectorFunc(r.collect) }
 
 // counts are the values of one service's series.
 type counts struct {
@@ -84,33 +66,35 @@ func (c counts) rank() int {
 	}
 }
 
-func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	out <- m.members
-	out <- m.endpoints
-	out <- m.holds
-	out <- m.waiting
-	out <- m.omitted
-}
+func (r *Reporter) collect(out chan<- prometheus.Metric) {
+	perService := func(name, what, label string) *prometheus.Desc {
+		return prometheus.NewDesc(name, what+" of each service that this replica looks after.", []string{"namespace", "kind", "name", label}, nil)
+	}
+	members := perService("pilot_status_service_members", "Checked members", "state")
+	endpoints := perService("pilot_status_service_endpoints", "Entries and ready pods", "state")
+	holds := perService("pilot_status_service_holds", "Held members", "reason")
+	waiting := prometheus.NewDesc("pilot_status_service_awaiting_enforcement",
+		"Members that their service wants enforced, and that get traffic whatever their health.", []string{"namespace", "kind", "name"}, nil)
+	omitted := prometheus.NewDesc("pilot_status_services_omitted", "Services that have no series, because there are too many.", nil, nil)
 
-func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	all := m.reporter.counts()
+	all := r.counts()
 	slices.SortFunc(all, func(a, b counts) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.key.Namespace, b.key.Namespace), api.CompareServices(a.key, b.key))
 	})
 	exported := all[:min(len(all), maxExported)]
-	out <- prometheus.MustNewConstMetric(m.omitted, prometheus.GaugeValue, float64(len(all)-len(exported)))
+	out <- prometheus.MustNewConstMetric(omitted, prometheus.GaugeValue, float64(len(all)-len(exported)))
 	for _, c := range exported {
 		send := func(desc *prometheus.Desc, label string, value int) {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), c.key.Namespace, string(c.key.Kind), c.key.Name, label)
 		}
 		for _, state := range []string{healthy, held, unenforced, unhealthy, drained, pending} {
-			send(m.members, state, c.states[state])
+			send(members, state, c.states[state])
 		}
-		send(m.endpoints, "passing", c.passing)
-		send(m.endpoints, "in_rotation", c.inRotation)
-		out <- prometheus.MustNewConstMetric(m.waiting, prometheus.GaugeValue, float64(c.waiting), c.key.Namespace, string(c.key.Kind), c.key.Name)
+		send(endpoints, "passing", c.passing)
+		send(endpoints, "in_rotation", c.inRotation)
+		out <- prometheus.MustNewConstMetric(waiting, prometheus.GaugeValue, float64(c.waiting), c.key.Namespace, string(c.key.Kind), c.key.Name)
 		for reason, n := range c.holds {
-			send(m.holds, string(reason), n)
+			send(holds, string(reason), n)
 		}
 	}
 }
