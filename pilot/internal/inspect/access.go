@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -65,10 +66,13 @@ func (a *access) permitted(ctx context.Context, caller api.Caller, wanted sets.S
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxReviews)
 	for s := range wanted {
+		// Most callers may read everywhere. That is asked in turn, so that the answer is remembered for the other namespaces.
+		allowed, err := a.review(ctx, caller, scope{resource: s.resource})
+		if err != nil {
+			return nil, cmp.Or(group.Wait(), err)
+		}
 		group.Go(func() error {
-			// Most callers may read everywhere, and that answer is remembered for the other namespaces.
-			allowed, err := a.review(ctx, caller, scope{resource: s.resource})
-			if !allowed && err == nil {
+			if !allowed {
 				allowed, err = a.review(ctx, caller, s)
 			}
 			mu.Lock()

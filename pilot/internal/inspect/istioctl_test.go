@@ -17,6 +17,7 @@ import (
 	grpcstatus "google.golang.org/grpc/status"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
@@ -192,6 +193,28 @@ func TestPermissionsAreRememberedBrieflyAndFailClosed(t *testing.T) {
 		expect("with no authorizer", codes.Unavailable)
 		authorizer.broken, authorizer.rules = nil, nil
 		expect("once the role is gone", codes.PermissionDenied)
+	})
+}
+
+// slowGrants answers once every review that can be sent is on its way.
+type slowGrants struct{ grants }
+
+func (g *slowGrants) Create(ctx context.Context, review *authorizationv1.SubjectAccessReview, options metav1.CreateOptions) (*authorizationv1.SubjectAccessReview, error) {
+	time.Sleep(time.Millisecond)
+	return g.grants.Create(ctx, review, options)
+}
+
+func TestOneRequestSendsNoReviewTwice(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		authorizer := &slowGrants{grants{rules: []string{"ann workloadentries.networking.istio.io shop"}}}
+		wanted := sets.New[scope]()
+		for _, namespace := range []string{"", "shop", "bank", "web"} {
+			wanted.Insert(scope{resourceOf(api.KindEntry), namespace})
+		}
+		permitted, err := newAccess(authorizer).permitted(t.Context(), api.Caller{User: "ann"}, wanted)
+		if n := authorizer.reviews.Load(); err != nil || len(permitted) != 1 || n != 4 {
+			t.Errorf("%d reviews gave %v, %v", n, permitted, err)
+		}
 	})
 }
 
