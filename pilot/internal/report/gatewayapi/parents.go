@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	istiolabel "istio.io/api/label"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,12 +15,6 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-)
-
-// Istio's labels that give a service, or all in a namespace, a waypoint.
-const (
-	useWaypoint          = "istio.io/use-waypoint"
-	useWaypointNamespace = "istio.io/use-waypoint-namespace"
 )
 
 const anyHost gatewayv1.Hostname = "*"
@@ -111,6 +106,7 @@ func (v *view) bind(r *route, parent parentKey, ingress string) binding {
 
 // bindToMesh accepts every route, unless the service's waypoint is another controller's.
 func (v *view) bindToMesh(parent metav1.Object, ingress string) binding {
+	useWaypoint := istiolabel.IoIstioUseWaypoint.Name
 	choice := parent.GetLabels()
 	if _, own := choice[useWaypoint]; !own {
 		if namespace := v.namespace(types.NamespacedName{Name: parent.GetNamespace()}); namespace != nil {
@@ -118,7 +114,7 @@ func (v *view) bindToMesh(parent metav1.Object, ingress string) binding {
 		}
 	}
 	if name := choice[useWaypoint]; name != "" && !strings.EqualFold(name, "none") {
-		waypoint := v.gateway(types.NamespacedName{Namespace: cmp.Or(choice[useWaypointNamespace], parent.GetNamespace()), Name: name})
+		waypoint := v.gateway(types.NamespacedName{Namespace: cmp.Or(choice[istiolabel.IoIstioUseWaypointNamespace.Name], parent.GetNamespace()), Name: name})
 		if waypoint != nil {
 			if controller, ours := v.controllerOf(waypoint); controller != "" && controller != api.WaypointController && !ours {
 				return binding{}

@@ -89,7 +89,7 @@ func (v *view) checkValidation(policy *gatewayv1.BackendTLSPolicy) (invalid, unr
 	reference := validation.CACertificateRefs[0]
 	to := resolve(&reference.Group, &reference.Kind, nil, reference.Name, "", policy.Namespace)
 	if to.kind == kindConfigMap {
-		unresolved = checkAuthorityIn(to, v.configMap(to.NamespacedName))
+		unresolved = v.checkAuthorityIn(refTo(kindPolicy, policy), to)
 	} else {
 		unresolved = find(gatewayv1.BackendTLSPolicyReasonInvalidKind, "a CA certificate must be in a ConfigMap, not in a %s", to.kind)
 	}

@@ -43,21 +43,29 @@ func (v *view) checkCertificates(owner ref, listener *gatewayv1.Listener) (fault
 	return fault, usable || !fault.found()
 }
 
-// checkKeyPairRef asks for the grant first, so that status does not tell whether a
-// Secret exists in a namespace that has granted nothing.
 func (v *view) checkKeyPairRef(from ref, reference gatewayv1.SecretObjectReference, invalid string) finding {
 	to := resolve(reference.Group, reference.Kind, reference.Namespace, reference.Name, kindSecret, from.Namespace)
 	if to.kind != kindSecret {
 		return find(invalid, "a certificate must be in a Secret, not in a %s", to.kind)
 	}
+	return v.checkCredential(from, to, invalid, func(c *credential) string { return c.keyPairFault })
+}
+
+// checkCredential asks for the grant first, so that status does not tell whether a
+// Secret exists in a namespace that has granted nothing.
+func (v *view) checkCredential(from, to ref, invalid string, faultOf func(*credential) string) finding {
 	if !v.permits(from, to) {
 		return notPermitted(from, to)
 	}
-	switch secret := v.secret(to.NamespacedName); {
-	case secret == nil:
+	lookUp := v.configMap
+	if to.kind == kindSecret {
+		lookUp = v.secret
+	}
+	switch found := lookUp(to.NamespacedName); {
+	case found == nil:
 		return find(invalid, "%s does not exist", to)
-	case secret.keyPairFault != "":
-		return find(invalid, "%s %s", to, secret.keyPairFault)
+	case faultOf(found) != "":
+		return find(invalid, "%s %s", to, faultOf(found))
 	default:
 		return finding{}
 	}
@@ -74,40 +82,24 @@ func (v *view) checkClientCertificate(gateway *gatewayv1.Gateway) finding {
 
 // checkAuthorityRef checks the CA by which a listener validates its clients.
 func (v *view) checkAuthorityRef(gateway *gatewayv1.Gateway, listener *gatewayv1.Listener) finding {
-	const invalid = gatewayv1.ListenerReasonInvalidCACertificateRef
 	validation := validationOn(gateway, listener.Port)
 	if !terminates(listener) || usesMeshCertificate(listener) || validation == nil || len(validation.CACertificateRefs) == 0 {
 		return finding{}
 	}
 	if len(validation.CACertificateRefs) > 1 {
-		return find(invalid, "Istio takes only one caCertificateRef")
+		return find(gatewayv1.ListenerReasonInvalidCACertificateRef, "Istio takes only one caCertificateRef")
 	}
 	reference := validation.CACertificateRefs[0]
-	from := refTo(kindGateway, gateway)
 	to := resolve(&reference.Group, &reference.Kind, reference.Namespace, reference.Name, "", gateway.Namespace)
-	lookUp := v.configMap
-	switch {
-	case to.kind != kindConfigMap && to.kind != kindSecret:
+	if to.kind != kindConfigMap && to.kind != kindSecret {
 		return find(gatewayv1.ListenerReasonInvalidCACertificateKind, "a CA certificate must be in a ConfigMap or a Secret, not in a %s", to.kind)
-	case !v.permits(from, to):
-		return notPermitted(from, to)
-	case to.kind == kindSecret:
-		lookUp = v.secret
 	}
-	return checkAuthorityIn(to, lookUp(to.NamespacedName))
+	return v.checkAuthorityIn(refTo(kindGateway, gateway), to)
 }
 
 // checkAuthorityIn has the same reason on listeners and on policies.
-func checkAuthorityIn(to ref, authority *credential) finding {
-	const invalid = gatewayv1.ListenerReasonInvalidCACertificateRef
-	switch {
-	case authority == nil:
-		return find(invalid, "%s does not exist", to)
-	case authority.authorityFault != "":
-		return find(invalid, "%s %s", to, authority.authorityFault)
-	default:
-		return finding{}
-	}
+func (v *view) checkAuthorityIn(from, to ref) finding {
+	return v.checkCredential(from, to, string(gatewayv1.ListenerReasonInvalidCACertificateRef), func(c *credential) string { return c.authorityFault })
 }
 
 func validationOn(gateway *gatewayv1.Gateway, port gatewayv1.PortNumber) *gatewayv1.FrontendTLSValidation {
