@@ -33,8 +33,6 @@ type gateway struct {
 	working map[string]bool
 	// remote is nil unless the Gateway names a remote Secret.
 	remote *remote
-	// beforeTypo is the remote that a typo has set aside, until that is mended.
-	beforeTypo *remote
 }
 
 // check evaluates a checked Gateway, and wants its conditions once they are known.

@@ -17,6 +17,7 @@ const mostWitnesses = 8
 
 // remote is what is remembered of the cluster behind a Gateway that names a remote Secret.
 type remote struct {
+	// secret is empty once a typo has set it aside.
 	secret    string
 	takenUpAt time.Time
 	outage
@@ -107,8 +108,7 @@ func (r *Reporter) steer(g *gateway, s subject, found judgement) judgement {
 // Only the probe's proof outlasts that, or a dead cluster would return for good.
 func (g *gateway) setRemoteAside() {
 	if g.remote != nil {
-		g.beforeTypo = g.remote
-		g.remote = nil
+		g.remote.secret = ""
 	}
 }
 
@@ -117,13 +117,12 @@ func (g *gateway) setRemoteAside() {
 func (g *gateway) remoteFor(s subject, secret string) *remote {
 	generation := s.object.GetGeneration()
 	mark := api.GatewayMark(s.object)
-	if g.remote == nil || g.remote.secret != secret {
+	if last := g.remote; last == nil || last.secret != secret {
 		g.remote = &remote{secret: secret, takenUpAt: time.Now(), generation: generation, mark: mark}
 		g.remote.proven = showsProof(s) && s.stored.Generation == generation && api.HasGatewayMark(s.object, s.stored.Health.Message)
-		if last := g.beforeTypo; last != nil && last.proven && last.generation == generation && last.mark == mark {
+		if last != nil && last.secret == "" && last.proven && last.generation == generation && last.mark == mark {
 			g.remote.proven = true
 		}
-		g.beforeTypo = nil
 	}
 	m := g.remote
 	if m.generation != generation || m.mark != mark {
