@@ -64,7 +64,7 @@ func listenersOfIstio(gateway *istiov1.Gateway) (found []listener) {
 		mode := server.GetTls().GetMode()
 		l.TLS = protocol == "HTTPS" && mode != networking.ServerTLSSettings_PASSTHROUGH && mode != networking.ServerTLSSettings_AUTO_PASSTHROUGH
 		plain := slices.Contains([]string{"HTTP", "HTTP2", "GRPC", "GRPC-WEB"}, protocol)
-		if server.GetBind() == "" && (l.TLS || plain || mode == networking.ServerTLSSettings_AUTO_PASSTHROUGH) {
+		if server.GetBind() == "" && l.Port != mySQLPort && (l.TLS || plain || mode == networking.ServerTLSSettings_AUTO_PASSTHROUGH) {
 			found = append(found, l)
 		}
 	}
