@@ -123,7 +123,7 @@ func attemptOf(result health.Result) Attempt {
 	}
 	return Attempt{
 		At:        result.Start.UTC(),
-		LatencyMS: milliseconds(result.Latency),
+		LatencyMS: float64(result.Latency.Microseconds()) / 1000,
 		Outcome:   result.Outcome.String(),
 		Reason:    result.Reason,
 		Message:   api.Clean(result.Message),
@@ -133,9 +133,7 @@ func attemptOf(result health.Result) Attempt {
 func attemptsOf(samples []api.Sample) []Attempt {
 	var attempts []Attempt
 	for _, sample := range samples {
-		attempts = append(attempts, Attempt{At: sample.At.UTC(), LatencyMS: milliseconds(sample.Latency), Outcome: sample.Outcome.String()})
+		attempts = append(attempts, attemptOf(health.Result{Start: sample.At, Latency: sample.Latency, Outcome: sample.Outcome}))
 	}
 	return attempts
 }
-
-func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

@@ -258,21 +258,11 @@ func holdOf(hold api.Hold) Hold {
 	return Hold{Reason: cleanReason(hold.Reason), Message: api.Clean(hold.Message)}
 }
 
-func cleanReason(reason health.Reason) health.Reason {
-	if reason == "" || reason.Known() {
-		return reason
-	}
-	return health.Reason(api.Clean(string(reason)))
-}
+func cleanReason(reason health.Reason) health.Reason { return health.Reason(api.Clean(string(reason))) }
 
 // byUrgency puts first what an operator who was paged wants to see first.
 func byUrgency(a, b Summary) int {
-	return cmp.Or(
-		cmp.Compare(a.urgency(), b.urgency()),
-		cmp.Compare(a.Namespace, b.Namespace),
-		cmp.Compare(a.Name, b.Name),
-		cmp.Compare(a.Kind, b.Kind),
-	)
+	return cmp.Or(cmp.Compare(a.urgency(), b.urgency()), a.Key().Compare(b.Key()))
 }
 
 func (s *Summary) urgency() int {

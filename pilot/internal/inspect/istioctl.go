@@ -55,29 +55,25 @@ func (i *Istioctl) Answer(ctx context.Context, caller api.Caller, request *disco
 	if err != nil {
 		return nil, err
 	}
-	identifier, err := i.identifier()
-	if err != nil {
-		return nil, err
-	}
 	return &discoveryv3.DiscoveryResponse{
 		TypeUrl:      request.GetTypeUrl(),
 		Resources:    resources,
-		ControlPlane: &corev3.ControlPlane{Identifier: identifier},
+		ControlPlane: &corev3.ControlPlane{Identifier: i.identifier()},
 	}, nil
 }
 
 // identifier is where istioctl takes its ISTIOD column and its version from.
-func (i *Istioctl) identifier() (string, error) {
+func (i *Istioctl) identifier() string {
 	options := &i.fleet.options
 	id := options.Self
 	if options.Stale() != nil {
 		id += "(stale)"
 	}
-	encoded, err := json.Marshal(struct {
+	encoded, _ := json.Marshal(struct { // Strings always encode.
 		Component, ID string
 		Info          map[string]string
 	}{"pilot-status", id, map[string]string{"version": options.Version, "tag": options.Version, "golang_version": runtime.Version()}})
-	return string(encoded), err
+	return string(encoded)
 }
 
 // debug answers with one resource whose value is not a message but the text to print.

@@ -26,7 +26,7 @@ func (i *Istioctl) proxyStatus(ctx context.Context, caller api.Caller) ([]*anypb
 	inShare := func(t *Summary) bool {
 		replica := t.Replica
 		if replica == "" { // Nobody of ours checks it, but one replica must show it.
-			replica = assign(api.Placement{Key: api.Key{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}})
+			replica = assign(api.Placement{Key: t.Key()})
 		}
 		return replica == i.fleet.options.Self
 	}

@@ -26,8 +26,7 @@ func TestEveryAnswerSaysWhenTheViewIsStale(t *testing.T) {
 				check(query, answer, err)
 			}
 		}
-		identifier, err := istioctl.identifier()
-		check("the identifier", identifier, err)
+		check("the identifier", istioctl.identifier(), nil)
 		stream, err := json.Marshal(w.server(false))
 		check("the stream", string(stream), err)
 		detail, _ := w.detail(entry("shop", "pay"))
