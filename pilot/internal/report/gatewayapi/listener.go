@@ -154,7 +154,7 @@ func (c claims) add(listeners []gatewayv1.Listener) []finding {
 		host := claim{listener.Port, hostnameOf(listener)}
 		rivals := c[port]
 		// Thousands may share a port by host name, and then only namesakes can clash.
-		if len(rivals) > 0 && matchingOf(rivals[0].Protocol) == byHostname && matchingOf(listener.Protocol) == byHostname {
+		if len(rivals) > 0 && byHostname(rivals[0]) && byHostname(listener) {
 			rivals = c[host]
 		}
 		for _, earlier := range rivals {
@@ -169,36 +169,25 @@ func (c claims) add(listeners []gatewayv1.Listener) []finding {
 }
 
 func clash(earlier, later *gatewayv1.Listener) finding {
-	a, b := matchingOf(earlier.Protocol), matchingOf(later.Protocol)
-	sameProtocol, named := earlier.Protocol == later.Protocol, a == byHostname && b == byHostname
+	known := func(l *gatewayv1.Listener) bool { return byHostname(l) || byPort(l) }
+	sameProtocol := earlier.Protocol == later.Protocol
 	switch {
-	case named && hostnameOf(earlier) != hostnameOf(later), !sameProtocol && (a == unknown || b == unknown):
+	case byHostname(earlier) && byHostname(later) && hostnameOf(earlier) != hostnameOf(later), !sameProtocol && (!known(earlier) || !known(later)):
 		return finding{}
-	case sameProtocol && a != byPort:
+	case sameProtocol && !byPort(earlier):
 		return find(gatewayv1.ListenerReasonHostnameConflict, "listener %s has the same port and hostname", earlier.Name)
 	default:
 		return find(gatewayv1.ListenerReasonProtocolConflict, "listener %s takes port %d for %s", earlier.Name, earlier.Port, earlier.Protocol)
 	}
 }
 
-// matching is how a protocol's traffic is assigned to a listener.
-type matching uint8
+// byHostname and byPort say how a protocol's traffic is assigned to a listener. For any other protocol, that is not known.
+func byHostname(l *gatewayv1.Listener) bool {
+	return l.Protocol == gatewayv1.HTTPProtocolType || l.Protocol == gatewayv1.HTTPSProtocolType || l.Protocol == gatewayv1.TLSProtocolType
+}
 
-const (
-	unknown matching = iota
-	byPort
-	byHostname
-)
-
-func matchingOf(protocol gatewayv1.ProtocolType) matching {
-	switch protocol {
-	case gatewayv1.TCPProtocolType, gatewayv1.UDPProtocolType:
-		return byPort
-	case gatewayv1.HTTPProtocolType, gatewayv1.HTTPSProtocolType, gatewayv1.TLSProtocolType:
-		return byHostname
-	default:
-		return unknown
-	}
+func byPort(l *gatewayv1.Listener) bool {
+	return l.Protocol == gatewayv1.TCPProtocolType || l.Protocol == gatewayv1.UDPProtocolType
 }
 
 func hostnameOf(listener *gatewayv1.Listener) gatewayv1.Hostname {
