@@ -36,10 +36,7 @@ func (t *Tally) Add(name string, standing Standing, holdMessage string) {
 
 // Remove undoes an Add.
 func (t *Tally) Remove(name string, standing Standing) {
-	t.standings[standing]--
-	if t.standings[standing] == 0 {
-		delete(t.standings, standing)
-	}
+	nested.Add(t.standings, standing, -1)
 	nested.Delete(t.holds, standing.Hold, name)
 }
 

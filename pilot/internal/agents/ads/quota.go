@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 )
 
 // Limits bound the streams of one replica. Zero for a namespace means three quarters of
@@ -67,10 +68,7 @@ func (q *quotas) addLocked(namespace, account string, streams int) {
 		tenants = append(tenants, tenant{namespace: namespace}, tenant{namespace, account})
 	}
 	for _, t := range tenants {
-		q.open[t] += streams
-		if q.open[t] == 0 {
-			delete(q.open, t)
-		}
+		nested.Add(q.open, t, streams)
 	}
 }
 

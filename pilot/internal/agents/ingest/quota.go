@@ -4,6 +4,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 )
 
 // Limits bound the registered entries, over all replicas. Those that are being registered
@@ -29,15 +31,8 @@ func newRegistrations(limits Limits) registrations {
 // add counts an entry, which may be nil, or with -1 stops counting it.
 func (r registrations) add(entry *istiov1.WorkloadEntry, sign int) {
 	if entry != nil && registered(entry) {
-		addTo(r.byNamespace, entry.Namespace, sign)
-		addTo(r.byAccount, account{entry.Namespace, entry.Spec.GetServiceAccount()}, sign)
-	}
-}
-
-func addTo[K comparable](counts map[K]int, key K, sign int) {
-	counts[key] += sign
-	if counts[key] == 0 {
-		delete(counts, key)
+		nested.Add(r.byNamespace, entry.Namespace, sign)
+		nested.Add(r.byAccount, account{entry.Namespace, entry.Spec.GetServiceAccount()}, sign)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package nested keeps maps of maps, in which no inner map is empty.
+// Package nested keeps maps of maps and maps of counts, in which no inner map is empty and no count is zero.
 package nested
 
 // Put sets a value.
@@ -14,5 +14,13 @@ func Delete[Outer, Inner comparable, V any](m map[Outer]map[Inner]V, outer Outer
 	delete(m[outer], inner)
 	if len(m[outer]) == 0 {
 		delete(m, outer)
+	}
+}
+
+// Add changes a count.
+func Add[K comparable](counts map[K]int, key K, delta int) {
+	counts[key] += delta
+	if counts[key] == 0 {
+		delete(counts, key)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -105,13 +106,13 @@ func (c *counts) move(m *member, now counted) {
 
 func (c *counts) addLocked(entry counted, n int) {
 	for _, service := range entry.uncheckedIn {
-		addCount(c.unchecked, service, n)
+		nested.Add(c.unchecked, service, n)
 	}
 	for _, service := range entry.services {
 		for _, locality := range slices.Compact([]string{"", entry.locality}) {
-			addCount(c.all, place{service, locality}, n)
+			nested.Add(c.all, place{service, locality}, n)
 			if entry.vouched {
-				addCount(c.vouched, place{service, locality}, n)
+				nested.Add(c.vouched, place{service, locality}, n)
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
@@ -64,16 +65,9 @@ func (m *Mesh) Remove(key api.Key) {
 
 func (m *Mesh) count(s *mesh.Service, n int) {
 	if hasFloor(s) {
-		addCount(m.floors, s.Key.Namespace, n)
+		nested.Add(m.floors, s.Key.Namespace, n)
 	}
 	if takesAnyPrimary(s) {
-		addCount(m.anyPrimary, s.Key.Namespace, n)
-	}
-}
-
-func addCount[K comparable](counts map[K]int, key K, n int) {
-	counts[key] += n
-	if counts[key] == 0 {
-		delete(counts, key)
+		nested.Add(m.anyPrimary, s.Key.Namespace, n)
 	}
 }

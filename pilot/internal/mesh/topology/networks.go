@@ -7,6 +7,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -80,7 +81,7 @@ func (t *Tracker) gatewayChanged(before, after mesh.NetworkGateway) {
 	defer t.mu.Unlock()
 	for gateway, n := range map[mesh.NetworkGateway]int{before: -1, after: +1} {
 		if gateway.Network != "" {
-			addCount(t.mesh.networks.gateways, gateway, n)
+			nested.Add(t.mesh.networks.gateways, gateway, n)
 		}
 	}
 	if !t.readyLocked() {

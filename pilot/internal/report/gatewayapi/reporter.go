@@ -14,6 +14,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
 )
@@ -166,10 +167,7 @@ func (r *Reporter) recount(subject ref, current []attachment) {
 	}
 	add := func(attachments []attachment, step int) {
 		for _, a := range attachments {
-			r.counts[a] += step
-			if r.counts[a] == 0 {
-				delete(r.counts, a)
-			}
+			nested.Add(r.counts, a, step)
 			r.storms.changed(a.owner, func() { r.work.Mark(a.owner) })
 		}
 	}
