@@ -5,6 +5,7 @@ import (
 	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Caller is who opened a gRPC stream.
@@ -23,6 +24,11 @@ type Caller struct {
 	// AsksEveryReplica is set on the port that istioctl finds by label. It joins the
 	// replicas' answers, so each gives only its own share.
 	AsksEveryReplica bool
+}
+
+// Account returns the caller's service account.
+func (c Caller) Account() types.NamespacedName {
+	return types.NamespacedName{Namespace: c.Namespace, Name: c.ServiceAccount}
 }
 
 // Credential is a token or a certificate. Its dates are zero if they are not known.

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/agents"
 	"github.com/pilot-status/pilot-status/pilot/internal/agents/ads"
 	"github.com/pilot-status/pilot-status/pilot/internal/agents/ingest"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -24,35 +25,7 @@ const (
 )
 
 // AgentOptions configure the ADS ports, which agents and istioctl use.
-type AgentOptions struct {
-	// GRPCAddr is plaintext. SecureGRPCAddr is TLS, and opens only with a certificate.
-	GRPCAddr, SecureGRPCAddr string
-	// IstioctlAddr is TLS too, for an istioctl that finds the replicas by label. There,
-	// proxy-status shows only this replica's share.
-	IstioctlAddr string
-	// Insecure lets anyone who reaches GRPCAddr report for any entry.
-	Insecure bool
-
-	// CertFile and KeyFile are the TLS port's certificate. ClientCAFile holds the roots of
-	// clients' SPIFFE certificates; without it only tokens count. All are reloaded as they change.
-	CertFile, KeyFile, ClientCAFile string
-	// CAAddress is the host and port of istiod, which then issues the certificate in return
-	// for the token in CATokenFile. ClientCAFile must hold the mesh's root. CAServerName is
-	// the name in istiod's certificate, by default istiod.istio-system.svc.
-	CAAddress, CAServerName, CATokenFile string
-	// TrustDomains are those that a client's certificate may be of.
-	TrustDomains []string
-	// TokenAudiences lists the audiences that a client's token may be for.
-	TokenAudiences []string
-
-	// MaxStreams bounds the streams of this replica. A namespace may hold three quarters
-	// of them and an account half, unless the other two say otherwise.
-	MaxStreams, MaxStreamsPerNamespace, MaxStreamsPerAccount int
-	// MaxEntriesPerNamespace and MaxEntriesPerAccount bound the entries that agents register.
-	MaxEntriesPerNamespace, MaxEntriesPerAccount int
-	// Keepalive is the silence after which an agent is pinged, and the time it has to answer.
-	Keepalive time.Duration
-}
+type AgentOptions = agents.Settings
 
 // ReportHealth takes the report of an agent that is connected to the host. It does not
 // block, and the report is kept until AgentGone, so it may come before the Server has
@@ -72,8 +45,14 @@ func (s *Server) ReportHealth(entry types.NamespacedName, healthy bool, message 
 // AgentGone says that the agent behind ReportHealth has disconnected from the host.
 func (s *Server) AgentGone(entry types.NamespacedName) { s.ingest.Gone(entry) }
 
-func (s *Server) wireAgents() error {
+func (s *Server) wireAgents() (err error) {
 	o := s.options.Agents
+	o.TrustDomains = orOnly(o.TrustDomains, DefaultTrustDomain)
+	o.TokenAudiences = orOnly(o.TokenAudiences, DefaultTokenAudience)
+	o.MaxStreams = cmp.Or(o.MaxStreams, DefaultMaxStreams)
+	o.MaxEntriesPerNamespace = cmp.Or(o.MaxEntriesPerNamespace, DefaultMaxEntriesPerNamespace)
+	o.MaxEntriesPerAccount = cmp.Or(o.MaxEntriesPerAccount, DefaultMaxEntriesPerAccount)
+	o.Keepalive = cmp.Or(o.Keepalive, DefaultAgentKeepalive)
 	if o.MaxEntriesPerNamespace < 0 || o.MaxEntriesPerAccount < 0 {
 		return errors.New("the limit of registered entries of a namespace or an account cannot be negative")
 	}
@@ -83,18 +62,15 @@ func (s *Server) wireAgents() error {
 		s.onSignal(accounts.OnDelete, func() { s.ingest.Recheck() })
 	}
 	s.ingest = ingest.New(ingest.Options{
-		Replica:     s.options.ReplicaID,
-		Cluster:     s.cluster,
-		Agents:      s.agents,
-		Ledger:      s.ledger,
-		Share:       s.share,
-		Accounts:    accounts,
-		Ready:       s.Ready,
-		Annotations: s.cluster.Entries().Writes(s.queue).NewProducer(),
-		Limits: ingest.Limits{
-			PerNamespace: cmp.Or(o.MaxEntriesPerNamespace, DefaultMaxEntriesPerNamespace),
-			PerAccount:   cmp.Or(o.MaxEntriesPerAccount, DefaultMaxEntriesPerAccount),
-		},
+		Settings:         o,
+		Replica:          s.options.ReplicaID,
+		Cluster:          s.cluster,
+		Agents:           s.agents,
+		Ledger:           s.ledger,
+		Share:            s.share,
+		Accounts:         accounts,
+		Ready:            s.Ready,
+		Annotations:      s.cluster.Entries().Writes(s.queue).NewProducer(),
 		LacksCertificate: func() bool { return s.ports.LacksCertificate() },
 		Owns:             s.revision.Owns,
 		Stranded:         func() bool { return s.share.Fenced() && len(s.share.Members()) > 1 },
@@ -103,32 +79,14 @@ func (s *Server) wireAgents() error {
 	})
 	s.runLoaded("agents", s.ingest.Run)
 	s.onSignal(s.revision.OnChange, s.ingest.Recheck)
-	return s.wireADS()
-}
-
-func (s *Server) wireADS() (err error) {
-	o := s.options.Agents
 	s.ports, err = ads.New(ads.Options{
-		PlainAddr:      o.GRPCAddr,
-		SecureAddr:     o.SecureGRPCAddr,
-		IstioctlAddr:   o.IstioctlAddr,
-		CAAddress:      o.CAAddress,
-		CAServerName:   o.CAServerName,
-		CATokenFile:    o.CATokenFile,
-		CertFile:       o.CertFile,
-		KeyFile:        o.KeyFile,
-		ClientCAFile:   o.ClientCAFile,
-		TrustDomains:   orOnly(o.TrustDomains, DefaultTrustDomain),
-		Audiences:      orOnly(o.TokenAudiences, DefaultTokenAudience),
-		Review:         s.cluster.API.TokenReviews().Create,
-		InsecureAgents: o.Insecure,
-		Limits:         ads.Limits{Streams: cmp.Or(o.MaxStreams, DefaultMaxStreams), PerNamespace: o.MaxStreamsPerNamespace, PerAccount: o.MaxStreamsPerAccount},
-		Keepalive:      cmp.Or(o.Keepalive, DefaultAgentKeepalive),
-		Agent:          s.ingest.Serve,
-		Refused:        s.ingest.Refused,
-		Debug:          s.debugger,
-		Log:            s.log,
-		Registerer:     s.metrics,
+		Settings:   o,
+		Review:     s.cluster.API.TokenReviews().Create,
+		Agent:      s.ingest.Serve,
+		Refused:    s.ingest.Refused,
+		Debug:      s.debugger,
+		Log:        s.log,
+		Registerer: s.metrics,
 	})
 	if err != nil {
 		return err

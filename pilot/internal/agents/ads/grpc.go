@@ -55,7 +55,7 @@ func (s *Server) serve(ctx context.Context, listener net.Listener, at port) erro
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, service{server: s, at: at})
 	defer server.Stop()
 	defer context.AfterFunc(ctx, server.Stop)()
-	err := server.Serve(boundListener{netutil.LimitListener(listener, s.options.Limits.Streams+spareStreams), ctx})
+	err := server.Serve(boundListener{netutil.LimitListener(listener, s.options.MaxStreams+spareStreams), ctx})
 	if ctx.Err() != nil {
 		return nil
 	}

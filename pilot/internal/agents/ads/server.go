@@ -25,6 +25,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/agents"
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -43,26 +44,8 @@ const (
 
 // Options configure a Server.
 type Options struct {
-	// PlainAddr, SecureAddr and IstioctlAddr are where to listen. An empty one is off, and
-	// so are the last two without a certificate. IstioctlAddr is for callers that ask
-	// every replica.
-	PlainAddr, SecureAddr, IstioctlAddr string
-	// The certificate comes from files, or from the mesh's CA in return for a token.
-	CertFile, KeyFile                    string
-	CAAddress, CAServerName, CATokenFile string
-	// ClientCAFile holds the roots of client certificates. Without it only tokens count.
-	// With CAAddress it also holds the root of the CA.
-	ClientCAFile string
-	TrustDomains []string
-	// Audiences lists the audiences that a token may be for.
-	Audiences []string
-	Review    Review
-	// InsecureAgents lets agents in on the plaintext port.
-	InsecureAgents bool
-	Limits         Limits
-	// Keepalive is the silence after which a peer is pinged, and the time it has to answer.
-	Keepalive time.Duration
-
+	agents.Settings
+	Review Review
 	// Agent serves one agent until reports is closed, or fails with a gRPC status.
 	// A report that it has not taken yet is replaced by the next.
 	Agent func(caller api.Caller, node *corev3.Node, reports <-chan health.Verdict) error
@@ -93,17 +76,17 @@ type Server struct {
 // New returns a Server. It fails if the certificates cannot be used.
 func New(options Options) (*Server, error) {
 	switch {
-	case options.Limits.Streams < 1:
-		return nil, fmt.Errorf("the stream limit must be at least 1, not %d", options.Limits.Streams)
-	case options.Limits.PerNamespace < 0 || options.Limits.PerAccount < 0:
+	case options.MaxStreams < 1:
+		return nil, fmt.Errorf("the stream limit must be at least 1, not %d", options.MaxStreams)
+	case options.MaxStreamsPerNamespace < 0 || options.MaxStreamsPerAccount < 0:
 		return nil, errors.New("the stream limit of a namespace or an account cannot be negative")
 	case options.Keepalive < time.Second:
 		return nil, fmt.Errorf("the agent keepalive must be at least 1s, not %v", options.Keepalive)
 	}
 	s := &Server{
 		options: options,
-		tokens:  newTokens(options.Review, options.Audiences, options.Log),
-		quotas:  newQuotas(options.Limits),
+		tokens:  newTokens(options.Review, options.TokenAudiences, options.Log),
+		quotas:  newQuotas(options.Settings),
 		ended: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "pilot_status_grpc_streams_ended_total",
 			Help: "Streams that have ended, by gRPC status code.",
@@ -135,9 +118,9 @@ func (s *Server) LacksCertificate() bool { return s.keys != nil && time.Now().Af
 // Run serves until ctx ends. It then drops every stream, so that agents move on at once.
 func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	addrs := map[port]string{{}: s.options.PlainAddr}
+	addrs := map[port]string{{}: s.options.GRPCAddr}
 	if s.keys != nil {
-		addrs[port{secure: true}] = s.options.SecureAddr
+		addrs[port{secure: true}] = s.options.SecureGRPCAddr
 		addrs[port{secure: true, byLabel: true}] = s.options.IstioctlAddr
 	}
 	if s.keys != nil && s.keys.issued != nil {
@@ -160,6 +143,6 @@ func (s *Server) listen(ctx context.Context, addr string, at port) error {
 	if err != nil {
 		return fmt.Errorf("listen for gRPC: %w", err)
 	}
-	s.options.Log.Info("serving ADS", "addr", listener.Addr().String(), "tls", at.secure, "agents", !at.byLabel && (at.secure || s.options.InsecureAgents))
+	s.options.Log.Info("serving ADS", "addr", listener.Addr().String(), "tls", at.secure, "agents", !at.byLabel && (at.secure || s.options.Insecure))
 	return s.serve(ctx, listener, at)
 }

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/agents"
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pkg/faketime"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -40,12 +41,10 @@ type fixture struct {
 
 func testOptions() Options {
 	return Options{
-		InsecureAgents: true,
-		Limits:         Limits{Streams: 10},
-		Refused:        func(api.Caller, *corev3.Node, string) {},
-		Keepalive:      15 * time.Second,
-		Log:            slog.New(slog.DiscardHandler),
-		Registerer:     prometheus.NewRegistry(),
+		Settings:   agents.Settings{Insecure: true, MaxStreams: 10, Keepalive: 15 * time.Second},
+		Refused:    func(api.Caller, *corev3.Node, string) {},
+		Log:        slog.New(slog.DiscardHandler),
+		Registerer: prometheus.NewRegistry(),
 	}
 }
 
@@ -244,7 +243,7 @@ func TestAConnectionThatOpensStreamsTooQuicklyIsRefusedAtOnce(t *testing.T) {
 }
 
 func TestAStreamPastTheLimitIsRefusedUntilAnotherEnds(t *testing.T) {
-	inBubble(t, func(o *Options) { o.Limits.Streams = 1 }, func(t *testing.T, f *fixture) {
+	inBubble(t, func(o *Options) { o.MaxStreams = 1 }, func(t *testing.T, f *fixture) {
 		first := f.open(opening())
 		wantEnd(t, f.open(opening()), codes.ResourceExhausted, "limit of 1 streams")
 		must(t, first.CloseSend())
@@ -256,7 +255,7 @@ func TestAStreamPastTheLimitIsRefusedUntilAnotherEnds(t *testing.T) {
 
 func TestThePlaintextPortAnswersIstioctlButRefusesAgents(t *testing.T) {
 	inBubble(t, func(o *Options) {
-		o.InsecureAgents = false
+		o.Insecure = false
 		o.Debug = func(_ context.Context, caller api.Caller, r *discoveryv3.DiscoveryRequest) (*discoveryv3.DiscoveryResponse, error) {
 			if !caller.Anonymous {
 				return nil, errors.New("a plaintext caller has an identity")
@@ -282,7 +281,7 @@ func TestOptionsThatCannotWorkAreRefused(t *testing.T) {
 		"not from both":   func(o *Options) { o.CertFile, o.KeyFile, o.CAAddress = "cert.pem", "key.pem", "ca:1" },
 		"its token file":  func(o *Options) { o.CAAddress = "ca:1" },
 		"the mesh's root": func(o *Options) { o.CAAddress, o.CATokenFile = "ca:1", "token" },
-		"stream limit":    func(o *Options) { o.Limits.Streams = -1 },
+		"stream limit":    func(o *Options) { o.MaxStreams = -1 },
 		"agent keepalive": func(o *Options) { o.Keepalive = time.Millisecond },
 	} {
 		options := testOptions()
@@ -294,7 +293,7 @@ func TestOptionsThatCannotWorkAreRefused(t *testing.T) {
 }
 
 func TestNoAccountOrNamespaceCanTakeEveryStream(t *testing.T) {
-	q := newQuotas(Limits{Streams: 8})
+	q := newQuotas(agents.Settings{MaxStreams: 8})
 	account := func(namespace, name string) api.Caller {
 		return api.Caller{Namespace: namespace, ServiceAccount: name}
 	}
@@ -305,9 +304,9 @@ func TestNoAccountOrNamespaceCanTakeEveryStream(t *testing.T) {
 		}
 		wantStatus(t, q.take(caller), codes.ResourceExhausted, limit)
 	}
-	fill(account("shop", "pay"), 4, "shop/pay is at its limit of 4")
+	fill(account("shop", "pay"), 4, `"pay" of namespace shop is at its limit of 4`)
 	fill(account("shop", "cart"), 2, "namespace shop is at its limit of 6")
 	fill(account("bank", "pay"), 2, "this replica is at its limit of 8")
 	q.release(account("shop", "pay"))
-	fill(account("shop", "pay"), 1, "shop/pay")
+	fill(account("shop", "pay"), 1, `"pay" of namespace shop`)
 }

@@ -43,7 +43,7 @@ func (s *Server) admit(stream call, at port) error {
 		return errTooManyStreams
 	}
 	defer s.streams.Dec()
-	if s.streams.Inc() > int64(s.options.Limits.Streams+spareStreams) {
+	if s.streams.Inc() > int64(s.options.MaxStreams+spareStreams) {
 		return s.quotas.full()
 	}
 	v, err := s.identify(stream.Context(), at)
@@ -113,7 +113,7 @@ func (s *Server) awaitFirst(in *inbox, v *visitor, at port) (request, error) {
 	switch {
 	case isAgent && at.byLabel:
 		return nil, status.Error(codes.Unimplemented, "this port is for istioctl alone")
-	case isAgent && v.caller.Anonymous && !s.options.InsecureAgents:
+	case isAgent && v.caller.Anonymous && !s.options.Insecure:
 		return nil, status.Error(codes.Unauthenticated,
 			"the plaintext port takes no agents: use the TLS port, or start the server with --insecure-agents")
 	case isAgent && v.refusal != nil:

@@ -86,7 +86,7 @@ func (a *Accounts) check(caller api.Caller) error {
 	if a == nil || caller.ServiceAccount == "" {
 		return nil
 	}
-	name := types.NamespacedName{Namespace: caller.Namespace, Name: caller.ServiceAccount}
+	name := caller.Account()
 	if _, exists := a.cache.Get(name); exists || a.cache.State() != kube.Live {
 		return nil
 	}

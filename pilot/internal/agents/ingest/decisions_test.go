@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/pilot-status/pilot-status/pilot/internal/agents"
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
@@ -122,7 +123,7 @@ func TestANodeMustMatchItsIdentity(t *testing.T) {
 }
 
 func TestRegistrationsStopAtTheLimitOfTheirAccountOrNamespace(t *testing.T) {
-	counted := newRegistrations(Limits{PerNamespace: 3, PerAccount: 2})
+	in := &Ingest{registrations: agents.NewQuota("entries", 3, 2)}
 	entry := func(namespace, account string) *istiov1.WorkloadEntry {
 		group := decode[istiov1.WorkloadGroup](t, "spec: {template: {serviceAccount: "+account+"}}")
 		return newEntry(group, node{entry: types.NamespacedName{Namespace: namespace}}, "r1")
@@ -130,8 +131,8 @@ func TestRegistrationsStopAtTheLimitOfTheirAccountOrNamespace(t *testing.T) {
 	fill := func(e *istiov1.WorkloadEntry, room int) {
 		t.Helper()
 		got := 0
-		for ; got <= room && counted.check(e) == nil; got++ {
-			counted.add(e, +1)
+		for ; got <= room && in.registrations.Check(accountOf(e)) == nil; got++ {
+			in.countLocked(e, +1)
 		}
 		if got != room {
 			t.Errorf("%s/%s had room for %d, want %d", e.Namespace, e.Spec.GetServiceAccount(), got, room)
@@ -140,6 +141,6 @@ func TestRegistrationsStopAtTheLimitOfTheirAccountOrNamespace(t *testing.T) {
 	fill(entry("shop", "pay"), 2)
 	fill(entry("shop", "cart"), 1)
 	fill(entry("bank", "pay"), 2)
-	counted.add(entry("shop", "pay"), -1)
+	in.countLocked(entry("shop", "pay"), -1)
 	fill(entry("shop", "pay"), 1)
 }

@@ -63,7 +63,7 @@ func (in *Ingest) entryFor(s *session) (entry *istiov1.WorkloadEntry, exists boo
 		return nil, false, status.Errorf(codes.FailedPrecondition, "WorkloadGroup %s %s", groupName, leftToAnother)
 	}
 	entry = newEntry(group, s.node, in.options.Replica)
-	return entry, false, cmp.Or(in.admit(s, entry), in.registrations.check(entry))
+	return entry, false, cmp.Or(in.admit(s, entry), in.registrations.Check(accountOf(entry)))
 }
 
 // alignLocked binds, unbinds or ends a session as the cache demands, and returns the

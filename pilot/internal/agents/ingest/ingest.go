@@ -59,6 +59,7 @@ type Ledger interface {
 
 // Options configure an Ingest.
 type Options struct {
+	agents.Settings
 	// Replica is this replica's id.
 	Replica string
 	Cluster *kube.Cluster
@@ -71,7 +72,6 @@ type Options struct {
 	Ready func() bool
 	// Accounts is nil if no caller has an identity.
 	Accounts *Accounts
-	Limits   Limits
 	// LacksCertificate reports that no agent could connect to this replica.
 	LacksCertificate func() bool
 	// Owns reports whether an object is of our revision.
@@ -106,10 +106,12 @@ type Ingest struct {
 	contests map[types.NamespacedName]*rate.Limiter
 	// reapable holds the entries that need a write once their agent is lost, and says
 	// whether that write may have been asked for.
-	reapable      map[types.NamespacedName]bool
-	refusals      map[types.NamespacedName]*refusal
-	registrations registrations
-	expiringIn    map[string]int
+	reapable   map[types.NamespacedName]bool
+	refusals   map[types.NamespacedName]*refusal
+	expiringIn map[string]int
+	// registrations counts the registered entries in the cache, and so those of all replicas. Entries
+	// that are being registered as a limit is reached may pass it.
+	registrations *agents.Quota
 }
 
 // New returns an Ingest.
@@ -137,7 +139,7 @@ func New(options Options) *Ingest {
 		contests:      map[types.NamespacedName]*rate.Limiter{},
 		reapable:      map[types.NamespacedName]bool{},
 		refusals:      map[types.NamespacedName]*refusal{},
-		registrations: newRegistrations(options.Limits),
+		registrations: agents.NewQuota("entries", options.MaxEntriesPerNamespace, options.MaxEntriesPerAccount),
 		expiringIn:    map[string]int{},
 	}
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
@@ -188,8 +190,8 @@ func (in *Ingest) entryChanged(old, current *istiov1.WorkloadEntry) {
 	name := api.NameOf(cmp.Or(current, old))
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.registrations.add(old, -1)
-	in.registrations.add(current, +1)
+	in.countLocked(old, -1)
+	in.countLocked(current, +1)
 	in.followRefusalLocked(old, current)
 	if current != nil && (registered(current) || probedWithoutAgent(current)) {
 		in.reapable[name] = true

@@ -7,6 +7,7 @@ import (
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -70,6 +71,18 @@ func newEntry(group *istiov1.WorkloadGroup, n node, replica string) *istiov1.Wor
 
 func registered(entry *istiov1.WorkloadEntry) bool {
 	return entry.Annotations[api.AutoRegistered] == "true"
+}
+
+// accountOf gives the entries that name no account one to share in each namespace.
+func accountOf(entry *istiov1.WorkloadEntry) types.NamespacedName {
+	return types.NamespacedName{Namespace: entry.Namespace, Name: entry.Spec.GetServiceAccount()}
+}
+
+// countLocked counts an entry, which may be nil, or with -1 stops counting it.
+func (in *Ingest) countLocked(entry *istiov1.WorkloadEntry, delta int) {
+	if entry != nil && registered(entry) {
+		in.registrations.Add(accountOf(entry), delta)
+	}
 }
 
 // place is where a registered entry says that its workload is.
