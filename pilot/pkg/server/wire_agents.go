@@ -56,11 +56,6 @@ func (s *Server) wireAgents() (err error) {
 	if o.MaxEntriesPerNamespace < 0 || o.MaxEntriesPerAccount < 0 {
 		return errors.New("the limit of registered entries of a namespace or an account cannot be negative")
 	}
-	var accounts *ingest.Accounts
-	if o.CertFile != "" || o.CAAddress != "" {
-		accounts = ingest.WatchAccounts(s.cluster, o.CAAddress != "")
-		s.onSignal(accounts.OnDelete, func() { s.ingest.Recheck() })
-	}
 	s.ingest = ingest.New(ingest.Options{
 		Settings:         o,
 		Replica:          s.options.ReplicaID,
@@ -68,7 +63,6 @@ func (s *Server) wireAgents() (err error) {
 		Agents:           s.agents,
 		Ledger:           s.ledger,
 		Share:            s.share,
-		Accounts:         accounts,
 		Ready:            s.Ready,
 		Annotations:      s.cluster.Entries().Writes(s.queue).NewProducer(),
 		LacksCertificate: func() bool { return s.ports.LacksCertificate() },
@@ -79,6 +73,9 @@ func (s *Server) wireAgents() (err error) {
 	})
 	s.runLoaded("agents", s.ingest.Run)
 	s.onSignal(s.revision.OnChange, s.ingest.Recheck)
+	if o.CertFile != "" || o.CAAddress != "" {
+		s.onSignal(s.ingest.WatchAccounts, s.ingest.Recheck)
+	}
 	s.ports, err = ads.New(ads.Options{
 		Settings:   o,
 		Review:     s.cluster.API.TokenReviews().Create,

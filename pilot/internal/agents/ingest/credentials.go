@@ -2,11 +2,8 @@ package ingest
 
 import (
 	"cmp"
-	"sync"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,59 +38,39 @@ func (in *Ingest) countExpiringLocked(now time.Time) {
 	}
 }
 
-// Accounts knows which service accounts are gone. istiod renews a certificate whatever
-// has become of its account, so the certificate alone would let a host in for ever.
-type Accounts struct {
-	cache *kube.Cache[*metav1.PartialObjectMetadata]
-	// mustExist is unset where certificates may name accounts that the cluster never had.
-	mustExist bool
-
-	mu      sync.Mutex
-	deleted map[types.NamespacedName]bool
-}
-
-// WatchAccounts returns the Accounts of a cluster. Unless mustExist is set, only an
-// account that is deleted while this process runs counts as gone.
-func WatchAccounts(c *kube.Cluster, mustExist bool) *Accounts {
-	a := &Accounts{mustExist: mustExist, deleted: map[types.NamespacedName]bool{}}
-	a.cache = kube.Watch(c, kube.Source[*corev1.ServiceAccount, *metav1.PartialObjectMetadata]{
+// WatchAccounts has callers refused once their service account is gone. istiod renews a certificate
+// whatever has become of its account, so the certificate alone would let a host in for ever. Call it
+// once, before the cluster runs. onDelete must not block.
+func (in *Ingest) WatchAccounts(onDelete func()) {
+	in.deletedAccounts = map[types.NamespacedName]bool{}
+	in.accounts = kube.Watch(in.options.Cluster, kube.Source[*corev1.ServiceAccount, *metav1.PartialObjectMetadata]{
 		Resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts"),
 		Trim: func(account *corev1.ServiceAccount) *metav1.PartialObjectMetadata {
 			return &metav1.PartialObjectMetadata{ObjectMeta: kube.Identity(account)}
 		},
 	})
-	return a
-}
-
-// OnDelete calls handler, which must not block, after an account has been deleted. Call it once.
-func (a *Accounts) OnDelete(handler func()) {
-	a.cache.OnChange(func(old, current *metav1.PartialObjectMetadata) {
+	in.accounts.OnChange(func(old, current *metav1.PartialObjectMetadata) {
 		name := api.NameOf(cmp.Or(current, old))
-		a.mu.Lock()
-		delete(a.deleted, name)
-		if current == nil && !a.mustExist {
-			a.deleted[name] = true
+		in.mu.Lock()
+		delete(in.deletedAccounts, name)
+		if current == nil && !in.accountsMustExist() {
+			in.deletedAccounts[name] = true
 		}
-		a.mu.Unlock()
+		in.mu.Unlock()
 		if current == nil {
-			handler()
+			onDelete()
 		}
 	})
 }
 
-// check refuses a caller whose account is gone. A nil Accounts refuses nobody.
-func (a *Accounts) check(caller api.Caller) error {
-	if a == nil || caller.ServiceAccount == "" {
-		return nil
+// accountsMustExist is false where certificates may name accounts that the cluster never had.
+// Only an account that is deleted while this process runs then counts as gone.
+func (in *Ingest) accountsMustExist() bool { return in.options.CAAddress != "" }
+
+func (in *Ingest) isGoneLocked(account types.NamespacedName) bool {
+	if in.accounts == nil || account.Name == "" {
+		return false
 	}
-	name := caller.Account()
-	if _, exists := a.cache.Get(name); exists || a.cache.State() != kube.Live {
-		return nil
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.mustExist || a.deleted[name] {
-		return status.Errorf(codes.PermissionDenied, "service account %s does not exist", name)
-	}
-	return nil
+	_, exists := in.accounts.Get(account)
+	return !exists && in.accounts.State() == kube.Live && (in.accountsMustExist() || in.deletedAccounts[account])
 }

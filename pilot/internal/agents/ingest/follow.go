@@ -31,18 +31,17 @@ func overtakes(entry metav1.Object, replica string, claim version) bool {
 	return holder != "" && holder != replica && claim.uid == entry.GetUID() && !api.Older(entry.GetResourceVersion(), claim.resourceVersion)
 }
 
-// entryFor returns the entry that a session may speak for. If it does not exist, it is
+// entryForLocked returns the entry that a session may speak for. If it does not exist, it is
 // the one to register.
-func (in *Ingest) entryFor(s *session) (entry *istiov1.WorkloadEntry, exists bool, err error) {
+func (in *Ingest) entryForLocked(s *session) (entry *istiov1.WorkloadEntry, exists bool, err error) {
 	name := s.node.entry
 	switch {
 	case !in.options.Cluster.Watches(name.Namespace):
 		return nil, false, status.Errorf(codes.FailedPrecondition, "namespace %s is not among this server's --namespaces", name.Namespace)
 	case in.entries.State() != kube.Live || s.node.group != "" && in.groups.State() != kube.Live:
 		return nil, false, errLoading
-	}
-	if err := in.options.Accounts.check(s.caller); err != nil {
-		return nil, false, err
+	case in.isGoneLocked(s.caller.Account()):
+		return nil, false, status.Errorf(codes.PermissionDenied, "service account %s does not exist", s.caller.Account())
 	}
 	if entry, ok := in.entries.Get(name); ok {
 		return entry, true, in.admit(s, entry)
@@ -70,7 +69,7 @@ func (in *Ingest) entryFor(s *session) (entry *istiov1.WorkloadEntry, exists boo
 // write that the session needs, if any.
 func (in *Ingest) alignLocked(s *session) change {
 	s.settled = false
-	entry, exists, err := in.entryFor(s)
+	entry, exists, err := in.entryForLocked(s)
 	switch {
 	case err != nil && s.hosted: // There is no stream to end, and no one would call again.
 		in.bindLocked(s, "")

@@ -70,8 +70,6 @@ type Options struct {
 	Annotations status.Writer
 	// Ready reports that the replica has loaded its objects and knows its share.
 	Ready func() bool
-	// Accounts is nil if no caller has an identity.
-	Accounts *Accounts
 	// LacksCertificate reports that no agent could connect to this replica.
 	LacksCertificate func() bool
 	// Owns reports whether an object is of our revision.
@@ -89,6 +87,8 @@ type Ingest struct {
 	entries *kube.Cache[*istiov1.WorkloadEntry]
 	groups  *kube.Cache[*istiov1.WorkloadGroup]
 	places  *kube.Index[place, *istiov1.WorkloadEntry]
+	// accounts is nil if no caller has an identity.
+	accounts *kube.Cache[*metav1.PartialObjectMetadata]
 	// work holds the entries that may have to be created or deleted. One key has one writer at a time.
 	work     workqueue.TypedInterface[types.NamespacedName]
 	reports  prometheus.Counter
@@ -106,9 +106,10 @@ type Ingest struct {
 	contests map[types.NamespacedName]*rate.Limiter
 	// reapable holds the entries that need a write once their agent is lost, and says
 	// whether that write may have been asked for.
-	reapable   map[types.NamespacedName]bool
-	refusals   map[types.NamespacedName]*refusal
-	expiringIn map[string]int
+	reapable        map[types.NamespacedName]bool
+	refusals        map[types.NamespacedName]*refusal
+	deletedAccounts map[types.NamespacedName]bool
+	expiringIn      map[string]int
 	// registrations counts the registered entries in the cache, and so those of all replicas. Entries
 	// that are being registered as a limit is reached may pass it.
 	registrations *agents.Quota
@@ -170,7 +171,7 @@ func (in *Ingest) Run(ctx context.Context) error {
 	return nil
 }
 
-// Recheck admits every agent anew. Call it when Owns or Accounts may have changed its mind.
+// Recheck admits every agent anew. Call it when Owns may have changed its mind, or an account is gone.
 func (in *Ingest) Recheck() {
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -39,7 +39,7 @@ func (in *Ingest) Refused(caller api.Caller, raw *corev3.Node, cause string) {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	entry, exists, err := in.entryFor(newSession(caller, n))
+	entry, exists, err := in.entryForLocked(newSession(caller, n))
 	target, known := in.options.Ledger.Lookup(keyOf(n.entry))
 	if err != nil || !exists || !known || target.Owner != api.OwnerAgent || in.sessions[n.entry] != nil {
 		return

@@ -149,7 +149,7 @@ func (in *Ingest) open(s *session) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	// A caller that is refused must not have displaced anyone.
-	entry, _, err := in.entryFor(s)
+	entry, _, err := in.entryForLocked(s)
 	if err != nil {
 		return err
 	}
