@@ -70,11 +70,11 @@ type service struct {
 }
 
 func (s service) StreamAggregatedResources(stream discoveryv3.AggregatedDiscoveryService_StreamAggregatedResourcesServer) error {
-	return s.server.handle(call{stream, func() (request, error) { return stream.Recv() }}, s.at)
+	return s.server.handle(&call{ServerStream: stream, receive: func() (request, error) { return stream.Recv() }}, s.at)
 }
 
 func (s service) DeltaAggregatedResources(stream discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer) error {
-	return s.server.handle(call{stream, func() (request, error) { return stream.Recv() }}, s.at)
+	return s.server.handle(&call{ServerStream: stream, receive: func() (request, error) { return stream.Recv() }}, s.at)
 }
 
 // streamPacer gives each connection a budget of new streams, which their contexts inherit.

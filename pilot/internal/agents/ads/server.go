@@ -46,9 +46,9 @@ const (
 type Options struct {
 	agents.Settings
 	Review Review
-	// Agent serves one agent until reports is closed, or fails with a gRPC status.
-	// A report that it has not taken yet is replaced by the next.
-	Agent func(caller api.Caller, node *corev3.Node, reports <-chan health.Verdict) error
+	// Agent serves one agent, and returns what to end its stream with. listen reads the
+	// reports until the stream ends, as it does when Agent returns.
+	Agent func(caller api.Caller, node *corev3.Node, listen func(report func(health.Verdict)) error) error
 	// Refused is told of an agent that is known to be the caller, and is turned away for
 	// the dates of its credential or for a limit. It does not block.
 	Refused func(caller api.Caller, node *corev3.Node, cause string)

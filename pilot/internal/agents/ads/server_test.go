@@ -52,11 +52,8 @@ func inBubble(t *testing.T, adjust func(*Options), test func(*testing.T, *fixtur
 	faketime.Test(t, func(t *testing.T) {
 		f := &fixture{t: t, reports: make(chan health.Verdict, 1000)}
 		options := testOptions()
-		options.Agent = func(_ api.Caller, _ *corev3.Node, reports <-chan health.Verdict) error {
-			for report := range reports {
-				f.reports <- report
-			}
-			return nil
+		options.Agent = func(_ api.Caller, _ *corev3.Node, listen func(func(health.Verdict)) error) error {
+			return listen(func(report health.Verdict) { f.reports <- report })
 		}
 		if adjust != nil {
 			adjust(&options)

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"strings"
-	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/grpc/codes"
@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 const (
@@ -23,8 +24,11 @@ const (
 
 var errTooManyStreams = status.Errorf(codes.ResourceExhausted, "the connection opened more than %d streams a second", streamRate)
 
-func (s *Server) handle(stream call, at port) error {
+func (s *Server) handle(stream *call, at port) error {
 	err := s.admit(stream, at)
+	if errors.Is(err, io.EOF) { // The caller has closed its side.
+		err = nil
+	}
 	code := status.Code(err)
 	s.ended.WithLabelValues(code.String()).Inc()
 	// Streams end with Canceled or Unavailable in the ordinary course of restarts.
@@ -38,7 +42,7 @@ func (s *Server) handle(stream call, at port) error {
 
 // admit stays on the stack for as long as an agent is connected. With the checks in functions of
 // their own, that stack fits 8 KiB and not 16.
-func (s *Server) admit(stream call, at port) error {
+func (s *Server) admit(stream *call, at port) error {
 	if !withinBudget(stream.Context()) {
 		return errTooManyStreams
 	}
@@ -51,18 +55,13 @@ func (s *Server) admit(stream call, at port) error {
 		return err
 	}
 	defer s.leave(v)
-	in := listenTo(stream)
-	first, err := s.awaitFirst(in, v, at)
-	switch {
-	case first == nil:
-		return err
-	case isDebug(first):
-		return s.debug(stream, v.caller, first, in)
-	}
-	if err := s.options.Agent(v.caller, first.GetNode(), in.reports); err != nil {
+	if err := s.awaitFirst(stream, v, at); err != nil {
 		return err
 	}
-	return in.err
+	if isDebug(stream.first) {
+		return s.debug(stream, v.caller)
+	}
+	return s.options.Agent(v.caller, stream.first.GetNode(), stream.listen)
 }
 
 // visitor is who has opened a stream. Unless it has a refusal, it holds a place in the quotas.
@@ -97,43 +96,32 @@ func (s *Server) leave(v *visitor) {
 	}
 }
 
-// awaitFirst returns the first request of a stream that may go on, and otherwise nil and what to end it with.
-func (s *Server) awaitFirst(in *inbox, v *visitor, at port) (request, error) {
+// awaitFirst reads the first request, and says why the stream may not go on, if it may not.
+func (s *Server) awaitFirst(stream *call, v *visitor, at port) error {
 	wait := openingTimeout
 	if v.refusal != nil {
 		wait = refusalTimeout
 	}
-	var first request
-	select {
-	case first = <-in.first:
-	case <-time.After(wait):
-		return nil, cmp.Or(v.refusal, status.Errorf(codes.DeadlineExceeded, "no request came within %v", openingTimeout))
-	}
-	isAgent := first != nil && !isDebug(first)
+	err := within(wait, stream.readFirst)
 	switch {
-	case isAgent && at.byLabel:
-		return nil, status.Error(codes.Unimplemented, "this port is for istioctl alone")
-	case isAgent && v.caller.Anonymous && !s.options.Insecure:
-		return nil, status.Error(codes.Unauthenticated,
+	case err != nil, isDebug(stream.first):
+	case at.byLabel:
+		return status.Error(codes.Unimplemented, "this port is for istioctl alone")
+	case v.caller.Anonymous && !s.options.Insecure:
+		return status.Error(codes.Unauthenticated,
 			"the plaintext port takes no agents: use the TLS port, or start the server with --insecure-agents")
-	case isAgent && v.refusal != nil:
-		s.options.Refused(v.caller, first.GetNode(), status.Convert(v.refusal).Message())
-		return nil, v.refusal
 	case v.refusal != nil:
-		return nil, v.refusal
-	case first == nil:
-		return nil, in.err
-	default:
-		return first, nil
+		s.options.Refused(v.caller, stream.first.GetNode(), status.Convert(v.refusal).Message())
 	}
+	return cmp.Or(v.refusal, err)
 }
 
 func isDebug(r request) bool { return strings.HasPrefix(r.GetTypeUrl(), debugPrefix) }
 
 // debug answers one request. It then leaves the closing to the caller, because istioctl
 // may take an end that follows its answer closely for a failure.
-func (s *Server) debug(stream call, caller api.Caller, first request, in *inbox) error {
-	asked, ok := first.(*discoveryv3.DiscoveryRequest)
+func (s *Server) debug(stream *call, caller api.Caller) error {
+	asked, ok := stream.first.(*discoveryv3.DiscoveryRequest)
 	if !ok {
 		return status.Error(codes.Unimplemented, "debug types are served on state-of-the-world streams only")
 	}
@@ -144,9 +132,6 @@ func (s *Server) debug(stream call, caller api.Caller, first request, in *inbox)
 	if err := stream.SendMsg(response); err != nil {
 		return err
 	}
-	select {
-	case <-in.reports:
-	case <-time.After(openingTimeout):
-	}
+	_ = within(openingTimeout, func() error { return stream.listen(func(health.Verdict) {}) })
 	return nil
 }

@@ -39,7 +39,7 @@ type session struct {
 	// hosted is set when the reports come from the host process, not from a stream.
 	hosted bool
 	opened time.Time
-	// ended receives the status that ends the stream, if that is our doing.
+	// ended receives what ends the stream.
 	ended chan error
 	// registrations paces those that succeed.
 	registrations backoff.Contest
@@ -76,21 +76,20 @@ func (s *session) noteRegistration(now time.Time, log *slog.Logger) {
 	s.registrations.LastWrite = now
 }
 
-// Serve takes one agent's reports until the channel is closed. An error is the gRPC
-// status with which to end the agent's stream.
-func (in *Ingest) Serve(caller api.Caller, raw *corev3.Node, reports <-chan health.Verdict) error {
+// Serve takes the reports that listen reads, and returns what to end the agent's stream with:
+// listen's error, or a gRPC status of ours, which does not wait for listen.
+func (in *Ingest) Serve(caller api.Caller, raw *corev3.Node, listen func(report func(health.Verdict)) error) error {
 	s, err := in.begin(caller, raw)
 	if err != nil {
 		return err
 	}
-	for {
-		select {
-		case err := <-s.ended:
-			return err
-		case verdict, open := <-reports:
-			in.hear(s, verdict, open)
-		}
-	}
+	go func() {
+		err := listen(func(verdict health.Verdict) { in.hear(s, verdict) })
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.endLocked(s, err)
+	}()
+	return <-s.ended
 }
 
 // begin is apart from Serve, whose frame every connected agent's stack must hold.
@@ -109,14 +108,11 @@ func (in *Ingest) begin(caller api.Caller, raw *corev3.Node) (*session, error) {
 	return s, in.open(s)
 }
 
-// hear takes a stream's report, or its end if it is no longer open.
-func (in *Ingest) hear(s *session, verdict health.Verdict, open bool) {
+func (in *Ingest) hear(s *session, verdict health.Verdict) {
 	verdict = reported(verdict)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if !open {
-		in.endLocked(s, nil)
-	} else if in.sessions[s.node.entry] == s {
+	if in.sessions[s.node.entry] == s {
 		in.reportLocked(s, verdict)
 	}
 }

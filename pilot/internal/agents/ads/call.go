@@ -1,8 +1,7 @@
 package ads
 
 import (
-	"errors"
-	"io"
+	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"golang.org/x/time/rate"
@@ -31,49 +30,41 @@ type request interface {
 type call struct {
 	grpc.ServerStream
 	receive func() (request, error)
+	// first is the request that opened the stream, from readFirst until listen.
+	first request
 }
 
-// inbox is what a stream has sent. Both channels are closed at its end.
-type inbox struct {
-	first   chan request
-	reports chan health.Verdict
-	// err is why the stream ended, or nil if the caller closed it. It may be read once
-	// either channel is closed.
-	err error
+func (c *call) readFirst() (err error) {
+	c.first, err = c.receive()
+	return err
 }
 
-// listenTo reads a stream until it ends, as it does when its handler returns.
-func listenTo(stream call) *inbox {
-	in := &inbox{first: make(chan request, 1), reports: make(chan health.Verdict, 1)}
-	go func() {
-		in.err = in.read(stream)
-		close(in.first)
-		close(in.reports)
-	}()
-	return in
-}
-
-func (in *inbox) read(stream call) error {
+// listen hands on the reports, from the first request on. It returns why the stream has ended,
+// as it does when its handler returns.
+func (c *call) listen(report func(health.Verdict)) (err error) {
 	allowance := rate.NewLimiter(messageRate, messageBurst)
-	for opened := false; ; opened = true {
-		received, err := stream.receive()
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case !allowance.Allow():
+	received := c.first
+	c.first = nil // It is large, and would be kept for every agent.
+	for ; err == nil; received, err = c.receive() {
+		if !allowance.Allow() {
 			return status.Errorf(codes.ResourceExhausted, "the stream sent more than %d messages a second", messageRate)
-		case !opened:
-			in.first <- received
 		}
 		if kind := received.GetTypeUrl(); kind == healthType || kind == unknownType {
-			select {
-			case <-in.reports: // The newer report replaces one that has not been taken.
-			default:
-			}
-			in.reports <- reportOf(kind, received.GetErrorDetail())
+			report(reportOf(kind, received.GetErrorDetail()))
 		}
+	}
+	return err
+}
+
+// within stops waiting for a read of a stream, which only the end of its handler can interrupt.
+func within(limit time.Duration, read func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- read() }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(limit):
+		return status.Errorf(codes.DeadlineExceeded, "no request came within %v", limit)
 	}
 }
 
