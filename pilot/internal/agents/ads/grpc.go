@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/stats"
+	"google.golang.org/grpc/peer"
 )
 
 const (
@@ -45,7 +45,6 @@ func (s *Server) serve(ctx context.Context, listener net.Listener, at port) erro
 		grpc.ConnectionTimeout(openingTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: s.options.Keepalive, Timeout: s.options.Keepalive, MaxConnectionIdle: openingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingGap, PermitWithoutStream: true}),
-		grpc.StatsHandler(streamPacer{}),
 		grpc.WaitForHandlers(true),
 	}
 	if at.secure {
@@ -77,21 +76,17 @@ func (s service) DeltaAggregatedResources(stream discoveryv3.AggregatedDiscovery
 	return s.server.handle(&call{ServerStream: stream, receive: func() (request, error) { return stream.Recv() }}, s.at)
 }
 
-// streamPacer gives each connection a budget of new streams, which their contexts inherit.
-type streamPacer struct{}
-
-func (streamPacer) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	return context.WithValue(ctx, streamPacer{}, rate.NewLimiter(streamRate, streamsPerConnection))
+// budgeted is the local address of a connection, with its budget of new streams. That is how a
+// stream can find it without a stats handler, which gRPC would also call for every message.
+type budgeted struct {
+	net.Addr
+	streams *rate.Limiter
 }
-
-func (streamPacer) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
-func (streamPacer) HandleConn(context.Context, stats.ConnStats)                     {}
-func (streamPacer) HandleRPC(context.Context, stats.RPCStats)                       {}
 
 // withinBudget never waits, since a stream that waited would hold its window of data outside every limit.
 func withinBudget(ctx context.Context) bool {
-	budget, _ := ctx.Value(streamPacer{}).(*rate.Limiter)
-	return budget.Allow()
+	connection, _ := peer.FromContext(ctx)
+	return connection.LocalAddr.(budgeted).streams.Allow()
 }
 
 // boundListener closes its connections when ctx ends. gRPC's Stop would wait for those that are
@@ -106,13 +101,17 @@ func (l boundListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return boundConn{conn, context.AfterFunc(l.ctx, func() { _ = conn.Close() })}, nil
+	local := budgeted{conn.LocalAddr(), rate.NewLimiter(streamRate, streamsPerConnection)}
+	return boundConn{conn, local, context.AfterFunc(l.ctx, func() { _ = conn.Close() })}, nil
 }
 
 type boundConn struct {
 	net.Conn
+	local  net.Addr
 	unbind func() bool
 }
+
+func (c boundConn) LocalAddr() net.Addr { return c.local }
 
 func (c boundConn) Close() error {
 	c.unbind()
