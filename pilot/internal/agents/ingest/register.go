@@ -6,54 +6,32 @@ import (
 	"strconv"
 
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 )
 
-const (
-	revisionLabel = "istio.io/rev"
-	// workloadNameLabel names the workload in Istio's telemetry. istiod's own entries get
-	// that name from an annotation that would also make istiod delete them.
-	workloadNameLabel = "service.istio.io/workload-name"
-)
+// workloadNameLabel names the workload in Istio's telemetry. istiod's own entries get
+// that name from an annotation that would also make istiod delete them.
+const workloadNameLabel = "service.istio.io/workload-name"
 
 // newEntry returns the entry that an agent registers in a group, claimed for replica.
 // It is the one istiod would make, but for the annotations that istiod's cleanup acts on.
 func newEntry(group *istiov1.WorkloadGroup, n node, replica string) *istiov1.WorkloadEntry {
-	entry := &istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{
-		Namespace:   n.entry.Namespace,
-		Name:        n.entry.Name,
-		Labels:      map[string]string{},
-		Annotations: map[string]string{},
-		OwnerReferences: []metav1.OwnerReference{{
-			APIVersion: istiov1.SchemeGroupVersion.String(),
-			Kind:       string(api.KindGroup),
-			Name:       group.Name,
-			UID:        group.UID,
-			Controller: new(true),
-		}},
-	}}
-	if template := group.Spec.GetTemplate(); template != nil {
-		template.DeepCopyInto(&entry.Spec)
-	}
-	entry.Spec.Address = n.address
+	entry := mesh.NewEntry(group, n.address)
+	entry.Namespace = n.entry.Namespace
+	entry.Name = n.entry.Name
 	entry.Spec.Network = cmp.Or(n.network, entry.Spec.GetNetwork())
 	entry.Spec.Locality = cmp.Or(n.locality, entry.Spec.GetLocality())
 
-	maps.Copy(entry.Labels, entry.Spec.GetLabels())
-	maps.Copy(entry.Labels, group.Spec.GetMetadata().GetLabels())
-	maps.Copy(entry.Labels, n.labels)
-	delete(entry.Labels, localityLabel)
-	entry.Spec.Labels = maps.Clone(entry.Labels)
+	maps.Copy(entry.Spec.GetLabels(), n.labels)
+	delete(entry.Spec.GetLabels(), localityLabel)
+	entry.Labels = labels.Merge(entry.Spec.GetLabels(), entry.Labels)
 	if entry.Labels[workloadNameLabel] == "" && len(validation.IsValidLabelValue(group.Name)) == 0 {
 		entry.Labels[workloadNameLabel] = group.Name
-	}
-	// An entry of another revision than its group's would be nobody's to clean up.
-	if revision, ok := group.Labels[revisionLabel]; ok {
-		entry.Labels[revisionLabel] = revision
 	}
 
 	// Every registered entry is checked, or its agent's loss would go unnoticed. Traffic

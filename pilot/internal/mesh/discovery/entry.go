@@ -51,34 +51,19 @@ func sourceOf(group *istiov1.WorkloadGroup) (source, error) {
 	}
 }
 
-// newEntry returns the entry for one address. None of the group's own labels and
-// annotations are copied, since a GitOps tool would take the entry for one of its own.
+// newEntry returns the entry for one address.
 func newEntry(group *api.Service, from source, address names.Address) *istiov1.WorkloadEntry {
 	object := group.Object.(*istiov1.WorkloadGroup)
-	name := fmt.Sprintf("%s-%s", strings.TrimRight(fmt.Sprintf("%.*s", maxPrefix, object.Name), ".-"), strings.NewReplacer(".", "-", ":", "-").Replace(address.IP.StringExpanded()))
-	entry := &istiov1.WorkloadEntry{ObjectMeta: metav1.ObjectMeta{
-		Namespace:   object.Namespace,
-		Name:        name,
-		Labels:      map[string]string{api.Discovered: "true"},
-		Annotations: map[string]string{},
-		OwnerReferences: []metav1.OwnerReference{{
-			APIVersion: istiov1.SchemeGroupVersion.String(), Kind: string(api.KindGroup), Name: object.Name, UID: object.UID, Controller: new(true),
-		}},
-	}}
-	if template := object.Spec.GetTemplate(); template != nil {
-		template.DeepCopyInto(&entry.Spec)
-	}
-	entry.Spec.Address = address.IP.String()
-	entry.Spec.Labels = mesh.Overlay(entry.Spec.GetLabels(), object.Spec.GetMetadata().GetLabels())
+	entry := mesh.NewEntry(object, address.IP.String())
+	prefix := strings.TrimRight(fmt.Sprintf("%.*s", maxPrefix, object.Name), ".-")
+	entry.Name = prefix + "-" + strings.NewReplacer(".", "-", ":", "-").Replace(address.IP.StringExpanded())
+	entry.Labels[api.Discovered] = "true"
 	if from.SRV {
 		entry.Name += fmt.Sprint("-", address.Port)
 		entry.Spec.Ports = mesh.Overlay(entry.Spec.GetPorts(), map[string]uint32{from.port: uint32(address.Port)})
 		if address.Weight > 0 {
 			entry.Spec.Weight = uint32(address.Weight)
 		}
-	}
-	if revision, ok := object.Labels[mesh.RevisionLabel]; ok {
-		entry.Labels[mesh.RevisionLabel] = revision
 	}
 	// An address that never served gets no traffic before its first pass.
 	if group.Enforces() {
