@@ -1,6 +1,8 @@
 package api
 
 import (
+	"maps"
+
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,4 +27,10 @@ func StoredOn(object metav1.Object) Stored {
 	default:
 		return Stored{}
 	}
+}
+
+// SameIntent reports whether a change left an object's generation, annotations and labels alone.
+func SameIntent(old, current metav1.Object) bool {
+	return old.GetGeneration() == current.GetGeneration() &&
+		maps.Equal(old.GetAnnotations(), current.GetAnnotations()) && maps.Equal(old.GetLabels(), current.GetLabels())
 }

@@ -181,8 +181,7 @@ func (in *Ingest) Recheck() {
 }
 
 func (in *Ingest) entryChanged(old, current *istiov1.WorkloadEntry) {
-	if old != nil && current != nil && old.Generation == current.Generation &&
-		maps.Equal(old.Annotations, current.Annotations) && maps.Equal(old.Labels, current.Labels) {
+	if old != nil && current != nil && api.SameIntent(old, current) {
 		return // Only the status changed, as it does with every flip.
 	}
 	if old == nil {

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
@@ -28,15 +26,9 @@ func takesAnyPrimary(s *mesh.Service) bool {
 // sameService reports whether two versions of a service give their members the same Targets.
 // A Kubernetes Service has no generation.
 func sameService(a, b *mesh.Service) bool {
-	if a == nil || b == nil || !sameIntent(a.Object, b.Object) || !a.EnforcingSince.Equal(b.EnforcingSince) {
+	if a == nil || b == nil || !api.SameIntent(a.Object, b.Object) || !a.EnforcingSince.Equal(b.EnforcingSince) {
 		return false
 	}
 	sameSelector := (a.Selector == nil) == (b.Selector == nil) && maps.Equal(a.Selector, b.Selector) && a.Role == b.Role
-	sameRevision := a.Object.GetLabels()[mesh.RevisionLabel] == b.Object.GetLabels()[mesh.RevisionLabel]
-	return sameSelector && sameRevision && slices.Equal(a.Ports, b.Ports) && a.Headless == b.Headless && a.Deleted == b.Deleted
-}
-
-// sameIntent reports whether a change left an object's generation and annotations alone.
-func sameIntent(old, current metav1.Object) bool {
-	return old.GetGeneration() == current.GetGeneration() && maps.Equal(old.GetAnnotations(), current.GetAnnotations())
+	return sameSelector && slices.Equal(a.Ports, b.Ports) && a.Headless == b.Headless && a.Deleted == b.Deleted
 }

@@ -2,7 +2,6 @@ package topology
 
 import (
 	"cmp"
-	"maps"
 	"sync"
 	"time"
 
@@ -199,7 +198,7 @@ func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 		return
 	}
 	t.mesh.PutEntry(current)
-	statusOnly := old != nil && sameIntent(old, current) && maps.Equal(old.Labels, current.Labels) && mesh.NamedGroup(old) == mesh.NamedGroup(current)
+	statusOnly := old != nil && api.SameIntent(old, current) && mesh.NamedGroup(old) == mesh.NamedGroup(current)
 	stored := api.ReadIstio(current.Status.GetConditions())
 	m.wasServing = api.Enforced(current) && stored.Health.Status == health.Undecided && (m.wasServing || old != nil && !api.Enforced(old))
 	if old != nil && api.EnforcedForService(old) && !api.Checked(current) {

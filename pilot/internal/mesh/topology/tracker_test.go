@@ -305,6 +305,23 @@ func TestADeletedServiceGivesWayToItsReplacement(t *testing.T) {
 	})
 }
 
+func TestAServicesWaypointLabelReachesItsMembers(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		f := newFleet(t).run()
+		f.entry("{metadata: {name: e, %s}, spec: {address: 192.0.2.1, serviceAccount: pay, labels: {app: pay}}}", optedIn)
+		for _, step := range []struct {
+			waypoint  string
+			ignoredBy int
+		}{{"none", 1}, {"east", 0}, {"none", 1}} {
+			f.service("{metadata: {name: s, labels: {istio.io/use-waypoint: " + step.waypoint + "}}, spec: {workloadSelector: {labels: {app: pay}}}}")
+			f.settle()
+			if got := f.target("e").IgnoredBy; len(got) != step.ignoredBy {
+				t.Errorf("%+v: its health is ignored by %v", step, got)
+			}
+		}
+	})
+}
+
 func TestAnEntrysEqualListsOfServicesAreKeptOnce(t *testing.T) {
 	f := newFleet(t)
 	f.group(group("g", "", ""))
