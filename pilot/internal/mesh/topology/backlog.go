@@ -3,8 +3,6 @@ package topology
 import (
 	"context"
 	"iter"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -84,7 +82,7 @@ func (t *Tracker) backlogLocked(namespace string) *backlog {
 	if t.backlogs[namespace] == nil {
 		t.backlogs[namespace] = &backlog{nextServices: map[api.Key]bool{}}
 	}
-	t.wake.Raise()
+	t.due.Mark(api.Key{Namespace: namespace})
 	return t.backlogs[namespace]
 }
 
@@ -94,44 +92,36 @@ func (t *Tracker) Run(ctx context.Context) error {
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	beside.Go(func() { t.pods.run(ctx) })
-	beside.Go(func() { t.endDrains(ctx) })
-	for {
-		t.mu.Lock()
-		namespaces := slices.Collect(maps.Keys(t.backlogs))
-		t.mu.Unlock()
-		var due <-chan time.Time
-		if len(namespaces) > 0 {
-			wait := maxRest
-			for _, namespace := range namespaces {
-				wait = min(wait, t.turn(namespace))
+	for t.due.Wait(ctx) {
+		for _, key := range t.due.Take() {
+			if key.Kind == "" {
+				t.turn(key.Namespace)
+			} else {
+				t.endDrain(key)
 			}
-			due = time.After(wait)
-		}
-		select {
-		case <-due:
-		case <-t.wake:
-		case <-ctx.Done():
-			return nil
 		}
 	}
+	return nil
 }
 
-// turn updates one batch of a namespace, and returns the time until the next is due.
-func (t *Tracker) turn(namespace string) time.Duration {
+// turn updates one batch of a namespace, and asks for the next turn.
+func (t *Tracker) turn(namespace string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	next := api.Key{Namespace: namespace}
 	b := t.backlogs[namespace]
 	if b == nil || !t.readyLocked() { // The end of loading updates every entry.
 		delete(t.backlogs, namespace)
-		return maxRest
+		return
 	}
 	if len(b.pass) == 0 {
-		if rest := time.Until(b.restUntil); rest > 0 {
-			return rest
+		if time.Now().Before(b.restUntil) {
+			t.due.MarkAt(next, b.restUntil)
+			return
 		}
 		if len(b.next)+len(b.nextServices) == 0 {
 			delete(t.backlogs, namespace)
-			return maxRest
+			return
 		}
 		b.pass, b.next = b.next, nil
 		b.passServices, b.nextServices = b.nextServices, map[api.Key]bool{}
@@ -139,7 +129,8 @@ func (t *Tracker) turn(namespace string) time.Duration {
 	}
 	for range min(batch, len(b.pass)) {
 		if pause := t.pauseLocked(namespace); pause > 0 {
-			return pause
+			t.due.MarkAt(next, time.Now().Add(pause))
+			return
 		}
 		if m := b.pass[0]; m.stale && m.entry != nil {
 			t.updateLocked(m)
@@ -153,5 +144,5 @@ func (t *Tracker) turn(namespace string) time.Duration {
 			}
 		}
 	}
-	return 0
+	t.due.Mark(next)
 }

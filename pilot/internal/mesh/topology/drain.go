@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"context"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -25,19 +24,15 @@ func (s *subject) drain(now time.Time) *api.DrainOrder {
 // awaitEnd has an entry or a service handed on again when its drain ends, which no change of an
 // object announces. The order is nil for one that is not drained.
 func (t *Tracker) awaitEnd(key api.Key, order *api.DrainOrder) {
-	t.drainEnds.MarkAt(key, ptr.Deref(order, api.DrainOrder{}).Until)
+	t.due.MarkAt(key, ptr.Deref(order, api.DrainOrder{}).Until)
 }
 
-func (t *Tracker) endDrains(ctx context.Context) {
-	for t.drainEnds.Wait(ctx) {
-		t.mu.Lock()
-		for _, key := range t.drainEnds.Take() {
-			if key.Kind != api.KindEntry {
-				t.backlogLocked(key.Namespace).nextServices[key] = true
-			} else if m := t.members[key.NamespacedName()]; m != nil {
-				t.backlogLocked(key.Namespace).add(m)
-			}
-		}
-		t.mu.Unlock()
+func (t *Tracker) endDrain(key api.Key) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if key.Kind != api.KindEntry {
+		t.backlogLocked(key.Namespace).nextServices[key] = true
+	} else if m := t.members[key.NamespacedName()]; m != nil {
+		t.backlogLocked(key.Namespace).add(m)
 	}
 }

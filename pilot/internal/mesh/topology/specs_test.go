@@ -51,9 +51,9 @@ func TestANamespaceOfSlowProbesDelaysOnlyItself(t *testing.T) {
 		var longest time.Duration
 		for len(f.backlogs) > 0 {
 			start = time.Now()
-			pause := f.turn("slow")
+			f.turn("slow")
 			longest = max(longest, time.Since(start))
-			time.Sleep(pause)
+			time.Sleep(f.pauseLocked("slow") + time.Millisecond)
 		}
 		if len(f.targets) != 201 || longest > 100*time.Millisecond {
 			t.Errorf("%d entries have a target, and the longest turn took %s", len(f.targets), longest)

@@ -14,7 +14,6 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
-	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // afterlife is how long a deleted service still counts, so that re-creating it changes nothing.
@@ -48,9 +47,9 @@ type Tracker struct {
 	options Options
 	counts  *counts
 	pods    *pods
-	wake    wake.Signal
-	// drainEnds has the entries and services whose drains have ended.
-	drainEnds *kube.Worklist[api.Key]
+	// due has the entries and services whose drains have ended and, as keys with no kind, the
+	// namespaces whose backlogs have a turn.
+	due *kube.Worklist[api.Key]
 
 	// mu is held until a Target is handed on, so that an older one never overtakes a newer.
 	mu      sync.RWMutex
@@ -99,16 +98,15 @@ func newTracker(options Options, c *kube.Cluster) *Tracker {
 	model.Ambient = options.Ambient
 	model.networks.ours = options.Networks
 	return &Tracker{
-		options:   options,
-		counts:    newCounts(),
-		pods:      newPods(c, options.PodsChanged),
-		wake:      wake.NewSignal(),
-		loading:   map[api.Kind]bool{},
-		mesh:      model,
-		members:   map[types.NamespacedName]*member{},
-		backlogs:  map[string]*backlog{},
-		budgets:   map[string]*rate.Limiter{},
-		drainEnds: kube.NewWorklist[api.Key](),
+		options:  options,
+		counts:   newCounts(),
+		pods:     newPods(c, options.PodsChanged),
+		loading:  map[api.Kind]bool{},
+		mesh:     model,
+		members:  map[types.NamespacedName]*member{},
+		backlogs: map[string]*backlog{},
+		budgets:  map[string]*rate.Limiter{},
+		due:      kube.NewWorklist[api.Key](),
 	}
 }
 
