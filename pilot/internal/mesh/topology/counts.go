@@ -14,14 +14,17 @@ import (
 // locality "", and else those of one locality. A pod is of every locality that has its zone.
 // It takes constant time and never waits for the Tracker's work, so it may be called from within Put.
 func (t *Tracker) Endpoints(service api.Key, locality string) api.Endpoints {
-	pods := t.pods.in(service, locality)
-	_, known := t.Pods(service)
+	followed := t.pods.of(service)
+	pods := len(followed.ready)
+	if locality != "" {
+		pods = followed.byZone[mesh.ZoneOf(locality)]
+	}
 	t.counts.mu.RLock()
 	defer t.counts.mu.RUnlock()
 	return api.Endpoints{
 		All:     t.counts.all[place{service, locality}] + pods,
 		Vouched: t.counts.vouched[place{service, locality}] + pods,
-		Loading: !known,
+		Loading: followed.loading,
 	}
 }
 

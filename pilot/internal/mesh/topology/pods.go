@@ -22,13 +22,8 @@ const podPace = 100 * time.Millisecond
 // Pods returns the ready pods of a service that is checked or has a checked member, and false
 // until they have been read. It never waits. The result must not be modified.
 func (t *Tracker) Pods(service api.Key) (ready mesh.Pods, known bool) {
-	t.pods.mu.RLock()
-	defer t.pods.mu.RUnlock()
-	followed := t.pods.services[service.Namespace][service]
-	if followed == nil {
-		return nil, true
-	}
-	return followed.ready, followed.known
+	followed := t.pods.of(service)
+	return followed.ready, !followed.loading
 }
 
 // pods follows the ready pods of the services that matter. It follows a cache only when the
@@ -40,18 +35,19 @@ type pods struct {
 
 	mu sync.RWMutex
 	// services are by namespace.
-	services map[string]map[api.Key]*servicePods
+	services map[string]map[api.Key]servicePods
 }
 
+// servicePods is zero for a service that is not followed.
 type servicePods struct {
 	service *mesh.Service
-	known   bool
+	loading bool
 	ready   mesh.Pods
 	byZone  map[string]int
 }
 
 func newPods(c *kube.Cluster, changed func(api.Key)) *pods {
-	p := &pods{changed: changed, work: kube.NewWorklist[api.Key](), services: map[string]map[api.Key]*servicePods{}}
+	p := &pods{changed: changed, work: kube.NewWorklist[api.Key](), services: map[string]map[api.Key]servicePods{}}
 	var known bool
 	check := func(_ string, state kube.State) { known = state != kube.Loading }
 	slicesOf := kube.Input[*kube.EndpointSlice]{Work: p.work, Open: c.EndpointSlices, Check: check}.ByIndex(kube.ByService)
@@ -97,10 +93,10 @@ func (p *pods) selecting(pod *kube.Pod) (keys []api.Key) {
 func (p *pods) follow(s *mesh.Service) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !s.Routed() || p.services[s.Key.Namespace][s.Key] != nil {
+	if !s.Routed() || p.services[s.Key.Namespace][s.Key].service != nil {
 		return
 	}
-	nested.Put(p.services, s.Key.Namespace, s.Key, &servicePods{service: s})
+	nested.Put(p.services, s.Key.Namespace, s.Key, servicePods{service: s, loading: true})
 	p.work.Mark(s.Key)
 }
 
@@ -110,28 +106,21 @@ func (p *pods) replace(key api.Key, current *mesh.Service) {
 	defer p.mu.Unlock()
 	followed := p.services[key.Namespace][key]
 	switch {
-	case followed == nil:
+	case followed.service == nil:
 	case current == nil:
 		nested.Delete(p.services, key.Namespace, key)
 		p.work.Mark(key) // That forgets what it has read.
 	case !sameService(followed.service, current):
 		followed.service = current
+		p.services[key.Namespace][key] = followed
 		p.work.Mark(key)
 	}
 }
 
-func (p *pods) in(service api.Key, locality string) int {
+func (p *pods) of(service api.Key) servicePods {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	followed := p.services[service.Namespace][service]
-	switch {
-	case followed == nil:
-		return 0
-	case locality == "":
-		return len(followed.ready)
-	default:
-		return followed.byZone[mesh.ZoneOf(locality)]
-	}
+	return p.services[service.Namespace][service]
 }
 
 func (p *pods) run(ctx context.Context) {
@@ -145,18 +134,12 @@ func (p *pods) run(ctx context.Context) {
 }
 
 func (p *pods) count(key api.Key) {
-	p.mu.RLock()
-	followed := p.services[key.Namespace][key]
-	var before servicePods
-	if followed != nil {
-		before = *followed
-	}
-	p.mu.RUnlock()
-	if followed == nil {
+	before := p.of(key)
+	if before.service == nil {
 		return
 	}
 	ready, known := p.read(before.service)
-	if !known || before.known && maps.Equal(ready, before.ready) {
+	if !known || !before.loading && maps.Equal(ready, before.ready) {
 		return
 	}
 	byZone := map[string]int{}
@@ -165,9 +148,9 @@ func (p *pods) count(key api.Key) {
 	}
 	delete(byZone, "")
 	p.mu.Lock()
-	followed.known = true
-	followed.ready = ready
-	followed.byZone = byZone
+	if p.services[key.Namespace][key].service == before.service { // Any other has been marked for a count of its own.
+		p.services[key.Namespace][key] = servicePods{service: before.service, ready: ready, byZone: byZone}
+	}
 	p.mu.Unlock()
 	p.changed(key)
 }
