@@ -3,7 +3,6 @@ package names
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -24,7 +23,8 @@ const (
 
 // Set is the addresses of one name. It is not safe for concurrent use.
 type Set struct {
-	addresses map[netip.AddrPort]sighting
+	// addresses run from the most recently seen to the least.
+	addresses []sighting
 	failures  int
 }
 
@@ -36,7 +36,7 @@ type sighting struct {
 
 // NewSet returns a Set that starts from known addresses, as if they had just been seen.
 func NewSet(known ...Address) *Set {
-	s := &Set{addresses: map[netip.AddrPort]sighting{}}
+	s := &Set{}
 	s.see(known)
 	return s
 }
@@ -78,29 +78,28 @@ func (s *Set) Refresh(ctx context.Context, resolver Resolver, q Query, permit fu
 	if len(answer) == 0 {
 		return err
 	}
-	now := time.Now()
-	for at, seen := range s.addresses {
-		s.addresses[at] = sighting{seen.Address, cmp.Or(seen.missed, now)}
-	}
 	s.see(answer)
-	absence := func(seen sighting) time.Duration {
-		if seen.missed.IsZero() {
-			return -1
-		}
-		return now.Sub(seen.missed)
-	}
-	newestFirst := slices.SortedFunc(maps.Values(s.addresses), func(a, b sighting) int { return cmp.Compare(absence(a), absence(b)) })
-	for i, seen := range newestFirst {
-		if i >= maxAddresses || absence(seen) > linger {
-			delete(s.addresses, seen.addrPort())
-		}
-	}
 	return err
 }
 
-func (s *Set) see(addresses []Address) {
-	for _, a := range addresses {
-		s.addresses[a.addrPort()] = sighting{Address: a}
+// see puts an answer before the addresses that linger, as many as there is room for.
+func (s *Set) see(answer []Address) {
+	earlier := s.addresses
+	s.addresses = nil
+	for _, address := range answer {
+		s.add(sighting{Address: address})
+	}
+	for _, seen := range earlier {
+		seen.missed = cmp.Or(seen.missed, time.Now())
+		if len(s.addresses) < maxAddresses && time.Since(seen.missed) <= linger {
+			s.add(seen)
+		}
+	}
+}
+
+func (s *Set) add(seen sighting) {
+	if !slices.ContainsFunc(s.addresses, func(newer sighting) bool { return newer.addrPort() == seen.addrPort() }) {
+		s.addresses = append(s.addresses, seen)
 	}
 }
 
