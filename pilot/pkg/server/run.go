@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	"golang.org/x/sync/errgroup"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -51,7 +52,7 @@ func (s *Server) Run(ctx context.Context) error {
 	defer s.logQueue.flush()
 	defer utilnet.CloseIdleConnectionsFor(s.cluster.HTTP.Transport)
 	// client-go logs each retry of what the stages report once, so it gets the debug level.
-	ctx = logr.NewContext(ctx, logr.FromSlogHandler(demoted{s.log.Handler()}))
+	ctx = logr.NewContext(ctx, funcr.New(func(_, line string) { s.log.Debug("client-go", "says", line) }, funcr.Options{}))
 
 	group, producing := errgroup.WithContext(ctx)
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
