@@ -289,7 +289,7 @@ func wantMembers(t *testing.T, want string, replicas ...*replica) {
 	t.Helper()
 	for _, r := range replicas {
 		if got := r.memberIDs(); got != want {
-			t.Fatalf("%s sees members %q, want %q", r.identity.id, got, want)
+			t.Fatalf("%s sees members %q, want %q", r.identity.ID, got, want)
 		}
 	}
 }

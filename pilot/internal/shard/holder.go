@@ -220,14 +220,14 @@ func (h *holder) runAlone() {
 	if !h.view.Load().alone {
 		h.options.Log.Info("the API server does not serve Leases; this replica does all the work")
 	}
-	self := Member{ID: h.identity.id, Blind: h.isBlind(), Self: true, Scope: h.identity.scope}
+	self := Member{ID: h.identity.ID, Blind: h.isBlind(), Self: true, Scope: h.identity.Scope}
 	h.publish(&view{split: newSplit([]Member{self}), alone: true})
 }
 
 func (h *holder) standBy(members []Member) {
 	if !h.view.Load().displaced {
 		h.options.Log.Error("another process runs with this replica's id; this one does nothing until that one ends. Give each its own --replica-id",
-			"id", h.identity.id, "lease", h.options.Namespace+"/"+h.identity.lease)
+			"id", h.identity.ID, "lease", h.options.Namespace+"/"+h.identity.lease)
 	}
 	h.publish(&view{split: newSplit(members), displaced: true})
 }

@@ -31,13 +31,11 @@ const (
 
 // identity is what a process says about itself in its Lease.
 type identity struct {
-	id       string
-	revision string
-	scope    []string
-	pool     string
-	lease    string
-	process  string
-	owners   []metav1.OwnerReference
+	// Its Scope is sorted.
+	Options
+	pool    string
+	lease   string
+	process string
 }
 
 func newIdentity(options Options, process string) (identity, error) {
@@ -50,20 +48,9 @@ func newIdentity(options Options, process string) (identity, error) {
 	case !utf8.ValidString(id) || strings.ContainsFunc(id, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }):
 		return identity{}, fmt.Errorf("the replica id %q has a space or a character that cannot be printed", id)
 	}
-	if problems := validation.IsDNS1123Label(options.Namespace); len(problems) > 0 {
-		return identity{}, fmt.Errorf("the lease namespace %q is not a namespace name: %s", options.Namespace, problems[0])
-	}
-	scope := slices.Compact(slices.Sorted(slices.Values(options.Scope)))
-	pool := shortHash(append([]string{options.Revision}, scope...)...)
-	return identity{
-		id:       id,
-		revision: options.Revision,
-		scope:    scope,
-		pool:     pool,
-		lease:    "pilot-status-" + readable(id) + "-" + shortHash(pool, id),
-		process:  process,
-		owners:   options.Owners,
-	}, nil
+	options.Scope = slices.Compact(slices.Sorted(slices.Values(options.Scope)))
+	pool := shortHash(append([]string{options.Revision}, options.Scope...)...)
+	return identity{Options: options, pool: pool, lease: "pilot-status-" + readable(id) + "-" + shortHash(pool, id), process: process}, nil
 }
 
 func shortHash(parts ...string) string { return fmt.Sprintf("%012x", scramble(hash(parts...))>>16) }
@@ -88,13 +75,13 @@ func (i identity) renewed(stored *coordinationv1.Lease, blind bool, notice strin
 	if !i.holds(lease) {
 		lease.Spec.AcquireTime = new(metav1.NewMicroTime(now))
 	}
-	lease.OwnerReferences = i.owners
-	lease.Spec.HolderIdentity = new(i.id)
+	lease.OwnerReferences = i.Owners
+	lease.Spec.HolderIdentity = new(i.ID)
 	lease.Spec.LeaseDurationSeconds = new(int32(deadAfter / time.Second))
 	lease.Spec.RenewTime = new(metav1.NewMicroTime(now))
 	metav1.SetMetaDataLabel(&lease.ObjectMeta, poolLabel, i.pool)
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, revisionAnnotation, i.revision)
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, scopeAnnotation, strings.Join(i.scope, ","))
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, revisionAnnotation, i.Revision)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, scopeAnnotation, strings.Join(i.Scope, ","))
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, blindAnnotation, strconv.FormatBool(blind))
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, processAnnotation, i.process)
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, noticeAnnotation, notice)
@@ -112,8 +99,8 @@ func (i identity) lostToAnother(lease *coordinationv1.Lease) bool {
 // overlaps reports whether the holder of a Lease may look after some of the same objects.
 func (i identity) overlaps(lease *coordinationv1.Lease) bool {
 	revision := lease.Annotations[revisionAnnotation]
-	return (revision == i.revision || revision == "" || i.revision == "") &&
-		(len(i.scope) == 0 || slices.ContainsFunc(i.scope, memberOf(lease).Watches))
+	return (revision == i.Revision || revision == "" || i.Revision == "") &&
+		(len(i.Scope) == 0 || slices.ContainsFunc(i.Scope, memberOf(lease).Watches))
 }
 
 // memberOf returns the replica that a Lease stands for. It has no ID if the Lease has no holder.

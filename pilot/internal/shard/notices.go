@@ -100,7 +100,7 @@ func (s *Shard) Unclaimed(entry types.NamespacedName) (replica string, found boo
 	s.notices.mu.Lock()
 	defer s.notices.mu.Unlock()
 	for id, notice := range s.notices.read {
-		if id == s.identity.id || len(notice.Unclaimed) == 0 || found && replica < id {
+		if id == s.identity.ID || len(notice.Unclaimed) == 0 || found && replica < id {
 			continue
 		}
 		for _, name := range widening(entry) {

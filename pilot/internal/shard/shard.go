@@ -190,7 +190,7 @@ func (s *Shard) logMembers(v *view) {
 			blind = append(blind, member.ID)
 		}
 	}
-	log := s.options.Log.With("self", s.identity.id, "replicas", live)
+	log := s.options.Log.With("self", s.identity.ID, "replicas", live)
 	if blind != nil {
 		log = log.With("blind", blind)
 	}

@@ -115,8 +115,6 @@ func (o Options) validate() error {
 	switch {
 	case o.Config == nil:
 		return errors.New("no REST config is given")
-	case o.ReplicaID == "":
-		return errors.New("no replica id is given")
 	case !(o.BrakeThreshold >= 0 && o.BrakeThreshold <= 1):
 		return fmt.Errorf("the brake threshold must be from 0 to 1, not %v", o.BrakeThreshold)
 	case o.AgentGrace < 0:
