@@ -48,7 +48,7 @@ func New(c *kube.Cluster, revision, istiodNamespace string, strict bool, log *sl
 	}
 	f.namespaces = watchMarkers(c, core("namespaces"), true, metav1.ListOptions{})
 	f.namespaces.OnChange(f.namespaceChanged)
-	f.namespaces.OnState(f.changed)
+	f.namespaces.OnState(func() { f.refresh(true) })
 	validators := watchMarkers(c, admission("validatingwebhookconfigurations"), true, metav1.ListOptions{FieldSelector: "metadata.name=" + defaultValidator})
 	// Istio has a mutating webhook for each revision, and one for each tag.
 	f.injectors = watchMarkers(c, admission("mutatingwebhookconfigurations"), true, metav1.ListOptions{LabelSelector: revisionLabel})
@@ -58,8 +58,8 @@ func New(c *kube.Cluster, revision, istiodNamespace string, strict bool, log *sl
 		f.sources = append(f.sources, watchMarkers(c, core("services"), false, metav1.ListOptions{LabelSelector: tagLabel}))
 	}
 	for _, source := range f.sources {
-		source.OnState(f.refresh)
-		source.OnChange(func(_, _ *marker) { f.refresh() })
+		source.OnState(func() { f.refresh(false) })
+		source.OnChange(func(_, _ *marker) { f.refresh(false) })
 	}
 	return f
 }
@@ -124,20 +124,17 @@ func (f *Filter) namespaceChanged(old, current *marker) {
 	case current == nil:
 	case old == nil && f.waiting.Swap(false),
 		old != nil && old.Labels[revisionLabel] != current.Labels[revisionLabel]:
-		f.changed()
+		f.refresh(true)
 	}
 }
 
-// refresh tells the handlers only if the aliases have changed.
-func (f *Filter) refresh() {
-	if f.resolveAliases() {
-		f.notify()
+// refresh tells the handlers if the aliases have changed, or the namespaces have.
+func (f *Filter) refresh(namespacesChanged bool) {
+	if f.resolveAliases() || namespacesChanged {
+		for _, handler := range f.handlers {
+			handler()
+		}
 	}
-}
-
-func (f *Filter) changed() {
-	f.resolveAliases()
-	f.notify()
 }
 
 // resolveAliases reports whether the aliases have changed.
@@ -159,10 +156,4 @@ func (f *Filter) resolveAliases() bool {
 		f.log.Warn("objects without a revision label are left to another revision, and stay unchecked unless that runs pilot-status", "revision", owner)
 	}
 	return true
-}
-
-func (f *Filter) notify() {
-	for _, handler := range f.handlers {
-		handler()
-	}
 }
