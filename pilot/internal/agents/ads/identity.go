@@ -108,13 +108,9 @@ func callerOfChain(chain []*x509.Certificate, roots *x509.CertPool, trustDomains
 		return api.Caller{}, fmt.Errorf("its trust domain %q is not among %q", id.Host, trustDomains)
 	}
 	namespace, account := path[2], path[4]
-	caller := api.Caller{
-		Namespace:      namespace,
-		ServiceAccount: account,
-		User:           meshcert.AccountPrefix + namespace + ":" + account,
-		Groups:         []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"},
-		Credential:     api.Credential{Kind: "certificate", Issued: leaf.NotBefore, Expires: leaf.NotAfter},
-	}
+	groups := []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"}
+	caller := callerOfUser(meshcert.AccountPrefix+namespace+":"+account, groups)
+	caller.Credential = api.Credential{Kind: "certificate", Issued: leaf.NotBefore, Expires: leaf.NotAfter}
 	if !options.CurrentTime.IsZero() {
 		return api.Caller{}, outdatedError{caller}
 	}
