@@ -16,7 +16,7 @@ import (
 
 // row is one line of get.
 type row struct {
-	fleet.Change
+	*fleet.Object
 	// target is set for entries in wide output.
 	target *api.Target
 	around *fleet.Surroundings

@@ -12,6 +12,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // drainCommand is drain, or with lift set, undrain.
@@ -140,7 +141,8 @@ func (d *drainCommand) drain(cmd *cobra.Command, listing *fleet.Listing) error {
 		return err
 	}
 	d.options.Notes.Linef("waiting %s for calls in flight", d.settle)
-	return fleet.Pause(cmd.Context(), d.settle)
+	wake.Sleep(cmd.Context(), d.settle)
+	return cmd.Context().Err()
 }
 
 func (d *drainCommand) undrain(cmd *cobra.Command, listing *fleet.Listing) error {

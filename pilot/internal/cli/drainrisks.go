@@ -14,6 +14,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 // maxBackoff bounds the random pause that lets one of several drains go first.
@@ -58,8 +59,8 @@ func (d *drainCommand) reserve(cmd *cobra.Command, listing *fleet.Listing) (*fle
 		if err := cmp.Or(announceErr, d.runSilently(cmd, current, retract)); err != nil {
 			return nil, err
 		}
-		if err := fleet.Pause(cmd.Context(), rand.N(maxBackoff)); err != nil {
-			return nil, err
+		if !wake.Sleep(cmd.Context(), rand.N(maxBackoff)) {
+			return nil, cmd.Context().Err()
 		}
 		listing, err = d.relist(cmd, listing)
 		switch {

@@ -77,7 +77,7 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 		g.notes.Linef("warning: OWNER and GROUP may be wrong: %v", g.around.Incomplete)
 	}
 	g.readPods(cmd, g.Objects)
-	rows := g.rows(fleet.Present(g.Objects))
+	rows := g.rows(g.Objects)
 	if g.output.format.IsData() && !g.watch && (len(s.Names) != 1 || len(rows) != 1) {
 		g.out.Data(g.output.format, asList(rows))
 		return g.out.Err()
@@ -100,11 +100,7 @@ func (g *getCommand) follow(ctx context.Context) error {
 			g.notes.Linef("%s", update.Notice)
 		}
 		changes := slices.DeleteFunc(update.Changes, g.isNoise)
-		var changed []*fleet.Object
-		for _, change := range changes {
-			changed = append(changed, change.Object)
-		}
-		_ = g.around.ReadPods(ctx, changed) // The first listing has warned.
+		_ = g.around.ReadPods(ctx, changes) // The first listing has warned.
 		g.print(g.rows(changes))
 		if g.out.Err() != nil {
 			break
@@ -121,24 +117,24 @@ func (g *getCommand) sayNone(s fleet.Selection) {
 	}
 }
 
-func (g *getCommand) isNoise(change fleet.Change) bool {
-	return g.shown[change.Key] == nil && g.hides(change.Object)
+func (g *getCommand) isNoise(change *fleet.Object) bool {
+	return g.shown[change.Key] == nil && g.hides(change)
 }
 
 // rows keeps the changes that are worth a line.
-func (g *getCommand) rows(changes []fleet.Change) []row {
+func (g *getCommand) rows(changes []*fleet.Object) []row {
 	var rows []row
 	now := time.Now()
 	for _, change := range changes {
 		if g.watch {
 			// The members' watch may be behind this one, and a count from it would hide the change for good.
-			change.Object = g.around.Complete(change.Object)
+			change = g.around.Complete(change)
 		} else {
-			change.Object = g.around.Current(change.Object)
+			change = g.around.Current(change)
 		}
-		r := row{Change: change, around: g.around}
+		r := row{Object: change, around: g.around}
 		if change.IsEntry() && g.output.format == display.Wide {
-			r.target = g.around.Resolve(change.Object)
+			r.target = g.around.Resolve(change)
 		}
 		// With --unhealthy, the line that shows an object's recovery is its last.
 		wanted := !g.unhealthy || change.Troubled()

@@ -2,15 +2,17 @@ package fleet
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -20,28 +22,9 @@ const (
 	maxBatch = 256
 )
 
-// Change is a new state of one object.
-type Change struct {
-	*Object
-	// Gone is set when the object was deleted or has left the selection.
-	Gone bool
-	// Listed is set when the state comes from a fresh list. It is then the present one even if
-	// its version is older than one seen before, as it is after a restore of etcd.
-	Listed bool
-}
-
-// Present returns the changes that bring objects into being.
-func Present(objects []*Object) []Change {
-	changes := make([]Change, len(objects))
-	for i, object := range objects {
-		changes[i].Object = object
-	}
-	return changes
-}
-
 // Update is what has happened since the last one.
 type Update struct {
-	Changes []Change
+	Changes []*Object
 	// Notice is set once when the API server stops answering, and once when it answers again.
 	Notice string
 }
@@ -51,7 +34,7 @@ type Update struct {
 // difference, so the last state of each object always arrives.
 func (c *Client) Follow(ctx context.Context, from *Listing) <-chan Update {
 	known := map[api.Key]*Object{}
-	record(known, Present(from.Objects))
+	record(known, from.Objects)
 	updates := make(chan Update)
 	go func() {
 		defer close(updates)
@@ -66,7 +49,7 @@ func (c *Client) Follow(ctx context.Context, from *Listing) <-chan Update {
 // relist tries until the API server answers. It returns nil once ctx has ended.
 func (c *Client) relist(ctx context.Context, from *Listing, known map[api.Key]*Object, updates chan<- Update) *Listing {
 	recovery := ""
-	for Pause(ctx, relistPause) == nil {
+	for wake.Sleep(ctx, relistPause) {
 		listing, err := c.list(ctx, from.Selection)
 		if err == nil && len(listing.versions) < len(from.versions) {
 			// A server that is starting denies and hides kinds for a moment. That deletes nothing.
@@ -84,15 +67,6 @@ func (c *Client) relist(ctx context.Context, from *Listing, known map[api.Key]*O
 	return nil
 }
 
-// Pause waits, unless ctx ends first.
-func Pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}
-
 func send[T any](ctx context.Context, to chan<- T, value T) {
 	select {
 	case to <- value:
@@ -104,7 +78,7 @@ func send[T any](ctx context.Context, to chan<- T, value T) {
 func (c *Client) watch(ctx context.Context, from *Listing, known map[api.Key]*Object, updates chan<- Update) {
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
-	changes := make(chan Change, maxBatch)
+	changes := make(chan *Object, maxBatch)
 	for kind, version := range from.versions {
 		go func() {
 			defer stop()
@@ -114,7 +88,7 @@ func (c *Client) watch(ctx context.Context, from *Listing, known map[api.Key]*Ob
 	for {
 		select {
 		case first := <-changes:
-			batch := []Change{first}
+			batch := []*Object{first}
 			for range len(changes) {
 				batch = append(batch, <-changes)
 			}
@@ -125,7 +99,7 @@ func (c *Client) watch(ctx context.Context, from *Listing, known map[api.Key]*Ob
 	}
 }
 
-func (c *Client) stream(ctx context.Context, from *Listing, kind api.Kind, version string, changes chan<- Change) {
+func (c *Client) stream(ctx context.Context, from *Listing, kind api.Kind, version string, changes chan<- *Object) {
 	s := from.Selection
 	options := s.options()
 	options.ResourceVersion = version
@@ -140,7 +114,9 @@ func (c *Client) stream(ctx context.Context, from *Listing, kind api.Kind, versi
 			return false, nil
 		}
 		if object, err := NewObject(kind, raw); err == nil {
-			send(ctx, changes, Change{Object: object, Gone: event.Type == watch.Deleted || !from.matches(object)})
+			object.Gone = event.Type == watch.Deleted || !from.matches(object)
+			object.Watched = true
+			send(ctx, changes, object)
 		}
 		return false, nil
 	})
@@ -148,12 +124,12 @@ func (c *Client) stream(ctx context.Context, from *Listing, kind api.Kind, versi
 
 // record applies changes to known, and returns them without those of objects that were
 // never in the selection.
-func record(known map[api.Key]*Object, changes []Change) []Change {
-	var kept []Change
+func record(known map[api.Key]*Object, changes []*Object) []*Object {
+	var kept []*Object
 	for _, change := range changes {
 		switch {
 		case !change.Gone:
-			known[change.Key] = change.Object
+			known[change.Key] = change
 		case known[change.Key] == nil:
 			continue
 		default:
@@ -165,23 +141,24 @@ func record(known map[api.Key]*Object, changes []Change) []Change {
 }
 
 // reconcile makes known equal to now, and returns the changes that this took.
-func reconcile(known map[api.Key]*Object, now []*Object) []Change {
-	var changes []Change
-	gone := maps.Clone(known)
+func reconcile(known map[api.Key]*Object, now []*Object) []*Object {
+	present := sets.New[types.UID]()
+	var changes []*Object
 	for _, object := range now {
-		before := known[object.Key]
-		if before != nil && before.GetUID() == object.GetUID() {
-			delete(gone, object.Key)
-		}
-		if before == nil || before.GetResourceVersion() != object.GetResourceVersion() {
-			changes = append(changes, Change{Object: object, Listed: true})
+		present.Insert(object.GetUID())
+		if before := known[object.Key]; before == nil || before.GetResourceVersion() != object.GetResourceVersion() {
+			changes = append(changes, object)
 		}
 	}
-	var deletions []Change
-	for _, object := range slices.SortedFunc(maps.Values(gone), byName) {
-		deletions = append(deletions, Change{Object: object, Gone: true, Listed: true})
+	var deletions []*Object
+	for _, before := range known {
+		if !present.Has(before.GetUID()) {
+			deleted := *before
+			deleted.Gone, deleted.Watched = true, false
+			deletions = append(deletions, &deleted)
+		}
 	}
+	slices.SortFunc(deletions, ByName)
 	// Deletions go first, since a name may have been used again.
-	changes = append(deletions, changes...)
-	return record(known, changes)
+	return record(known, append(deletions, changes...))
 }

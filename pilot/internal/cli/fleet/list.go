@@ -128,7 +128,7 @@ func (c *Client) list(ctx context.Context, s Selection) (*Listing, error) {
 	if len(listing.versions) == 0 {
 		return nil, append(listing.Omitted, absent)[0]
 	}
-	slices.SortFunc(listing.Objects, byName)
+	slices.SortFunc(listing.Objects, ByName)
 	return listing, nil
 }
 

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -29,6 +28,12 @@ type Object struct {
 	UndoneByFlux []string
 	// OptInByCommand is set when the object's opt-in was last set by enable or disable.
 	OptInByCommand bool
+
+	// Gone is set by Follow when the object was deleted or has left the selection.
+	Gone bool
+	// Watched is set when the state comes from a watch. One from a list is the present one even if
+	// its version is older than one seen before, as it is after a restore of etcd.
+	Watched bool
 
 	// Exactly one of these is set, as Key.Kind says.
 	Entry        *istiov1.WorkloadEntry
@@ -155,6 +160,5 @@ func (o *Object) Ref() string {
 	return strings.TrimSuffix(strings.ToLower(info.ObjectKind)+"."+info.Resource.Group, ".") + "/" + o.GetName()
 }
 
-func byName(a, b *Object) int {
-	return cmp.Or(cmp.Compare(a.Key.Namespace, b.Key.Namespace), cmp.Compare(a.Key.Name, b.Key.Name), cmp.Compare(a.Key.Kind, b.Key.Kind))
-}
+// ByName orders objects by namespace, name and kind.
+func ByName(a, b *Object) int { return a.Key.Compare(b.Key) }

@@ -62,7 +62,7 @@ func (s *Surroundings) read(ctx context.Context, kind Kind) (listing *Listing, e
 		listing, err = s.client.list(ctx, Selection{Kind: kind, Namespace: by.Namespace})
 	}
 	if err == nil {
-		s.apply(Present(listing.Objects))
+		s.apply(listing.Objects)
 	}
 	return listing, err
 }
@@ -76,7 +76,7 @@ func Among(objects ...*Object) *Surroundings {
 		views:   map[api.Key]*mesh.View{},
 		members: map[api.Key][]*Object{},
 	}
-	s.apply(Present(objects))
+	s.apply(objects)
 	return s
 }
 
@@ -102,7 +102,7 @@ func (s *Surroundings) Follow(ctx context.Context) {
 	}
 }
 
-func (s *Surroundings) apply(changes []Change) {
+func (s *Surroundings) apply(changes []*Object) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.views)
@@ -213,7 +213,7 @@ func (s *Surroundings) MembersOf(services []*Object) *Listing {
 		}
 	}
 	members := *s.Entries
-	members.Objects = slices.SortedFunc(maps.Values(found), byName)
+	members.Objects = slices.SortedFunc(maps.Values(found), ByName)
 	return &members
 }
 

@@ -57,8 +57,8 @@ type subject struct {
 func (s *subject) waits() bool { return s.last.State == Waiting && s.last.Text != "" }
 
 // outdates reports whether the plan has seen a later state than change.
-func (s *subject) outdates(change fleet.Change) bool {
-	return s.awaited != nil && !change.Listed && api.Older(change.GetResourceVersion(), s.awaited.GetResourceVersion())
+func (s *subject) outdates(change *fleet.Object) bool {
+	return s.awaited != nil && change.Watched && api.Older(change.GetResourceVersion(), s.awaited.GetResourceVersion())
 }
 
 // next returns the plan's move. Whoever steers an object while we wait has the last word.
@@ -99,7 +99,7 @@ func Run(ctx context.Context, listing *fleet.Listing, plan Plan, options Options
 	for _, object := range listing.Objects {
 		r.subjects[object.GetUID()] = &subject{start: r.Around.Complete(object)}
 	}
-	r.advance(ctx, fleet.Present(listing.Objects))
+	r.advance(ctx, listing.Objects)
 	if !r.done() {
 		r.follow(ctx, listing)
 	}
@@ -123,7 +123,7 @@ func (r *run) follow(ctx context.Context, listing *fleet.Listing) {
 	defer review.Stop()
 	deadline := time.Now().Add(r.Timeout)
 	for last := false; !last && !r.done(); {
-		var changes []fleet.Change
+		var changes []*fleet.Object
 		select {
 		case update := <-updates:
 			if update.Notice != "" {
@@ -142,18 +142,18 @@ func (r *run) follow(ctx context.Context, listing *fleet.Listing) {
 	}
 }
 
-func (r *run) waiting() []fleet.Change {
-	var changes []fleet.Change
+func (r *run) waiting() []*fleet.Object {
+	var changes []*fleet.Object
 	for _, s := range r.subjects {
 		if s.waits() {
-			changes = append(changes, fleet.Change{Object: s.awaited})
+			changes = append(changes, s.awaited)
 		}
 	}
 	return changes
 }
 
 // advance moves the changed objects on, and returns the time that edits took.
-func (r *run) advance(ctx context.Context, changes []fleet.Change) time.Duration {
+func (r *run) advance(ctx context.Context, changes []*fleet.Object) time.Duration {
 	started, edited := time.Now(), false
 	latest := map[types.UID]int{}
 	for i, change := range changes {
@@ -168,7 +168,7 @@ func (r *run) advance(ctx context.Context, changes []fleet.Change) time.Duration
 		}
 		move := say(Failed, "was deleted, or no longer matches the selector")
 		if !change.Gone {
-			move = r.next(s, change.Object)
+			move = r.next(s, change)
 		}
 		if move.State != Editing {
 			r.report(s, move)
@@ -176,7 +176,7 @@ func (r *run) advance(ctx context.Context, changes []fleet.Change) time.Duration
 		}
 		edited = true
 		group.Go(func() error {
-			r.report(s, r.edit(ctx, s, change.Object, move))
+			r.report(s, r.edit(ctx, s, change, move))
 			return nil
 		})
 	}
