@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -101,28 +100,30 @@ func (c *Client) list(ctx context.Context, s Selection) (*Listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	kinds := s.Kind.info().covers
-	parts := make([]kindList, len(kinds))
-	var lists sync.WaitGroup
-	for i, kind := range kinds {
-		lists.Go(func() { parts[i] = c.listKind(ctx, kind, s, matches) })
-	}
-	lists.Wait()
-
 	listing := &Listing{Selection: s, versions: map[api.Kind]string{}, matches: matches}
 	var absent error
-	for i, part := range parts {
+	for _, kind := range s.Kind.info().covers {
+		var objects []*Object
+		version, err := c.listRaw(ctx, kind.Info().Resource, s.Namespace, s.options(), func(item []byte) error {
+			object, err := decodeObject(kind, item)
+			if err != nil {
+				// One object that cannot be decoded must not hide the rest of the fleet.
+				listing.Omitted = append(listing.Omitted, err)
+			} else if matches(object) {
+				objects = append(objects, object)
+			}
+			return nil
+		})
 		switch {
-		case errors.Is(part.err, ErrNotServed):
-			absent = part.err
-		case Unavailable(part.err):
-			listing.Omitted = append(listing.Omitted, part.err)
-		case part.err != nil:
-			return nil, part.err
+		case errors.Is(err, ErrNotServed):
+			absent = err
+		case Unavailable(err):
+			listing.Omitted = append(listing.Omitted, err)
+		case err != nil:
+			return nil, err
 		default:
-			listing.versions[kinds[i]] = part.version
-			listing.Objects = append(listing.Objects, part.objects...)
-			listing.Omitted = append(listing.Omitted, part.undecoded...)
+			listing.versions[kind] = version
+			listing.Objects = append(listing.Objects, objects...)
 		}
 	}
 	if len(listing.versions) == 0 {
@@ -130,35 +131,4 @@ func (c *Client) list(ctx context.Context, s Selection) (*Listing, error) {
 	}
 	slices.SortFunc(listing.Objects, ByName)
 	return listing, nil
-}
-
-// kindList is the part of a Listing that is of one kind.
-type kindList struct {
-	objects   []*Object
-	undecoded []error
-	version   string
-	err       error
-}
-
-// listKind decodes one page while the API server makes the next.
-func (c *Client) listKind(ctx context.Context, kind api.Kind, s Selection, matches func(*Object) bool) kindList {
-	var part kindList
-	items := make(chan []byte, pageSize)
-	go func() {
-		defer close(items)
-		part.version, part.err = c.listRaw(ctx, kind.Info().Resource, s.Namespace, s.options(), func(item []byte) error {
-			items <- item
-			return nil
-		})
-	}()
-	for item := range items {
-		object, err := decodeObject(kind, item)
-		if err != nil {
-			// One object that cannot be decoded must not hide the rest of the fleet.
-			part.undecoded = append(part.undecoded, err)
-		} else if matches(object) {
-			part.objects = append(part.objects, object)
-		}
-	}
-	return part
 }
