@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,6 +37,8 @@ type Client struct {
 	Config  *rest.Config
 	rest    rest.Interface
 	dynamic dynamic.Interface
+	// watches is dynamic without its RequestTimeout.
+	watches dynamic.Interface
 
 	mu sync.Mutex
 	// callerLabels holds the answers of CallerLabels.
@@ -46,27 +49,25 @@ type Client struct {
 func New(config *rest.Config) (*Client, error) {
 	config = apiclient.Unthrottled(config)
 	config.WarningHandler = rest.NoWarnings{}
-	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
-	if err != nil {
+	watches, watchesErr := dynamic.NewForConfig(config)
+	bounded := dynamic.ConfigFor(config)
+	bounded.Timeout = RequestTimeout
+	client, err := rest.UnversionedRESTClientFor(bounded)
+	if err := cmp.Or(err, watchesErr); err != nil {
 		return nil, fmt.Errorf("load the kubeconfig: %w", err)
 	}
-	return &Client{Config: config, rest: client, dynamic: dynamic.New(client), callerLabels: map[string]map[string]string{}}, nil
+	return &Client{Config: config, rest: client, dynamic: dynamic.New(client), watches: watches, callerLabels: map[string]map[string]string{}}, nil
 }
 
 // listRaw reads all pages of a list, and gives each item's JSON to take. It returns the version to watch from.
 func (c *Client) listRaw(
 	ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, take func(item []byte) error,
 ) (version string, err error) {
-	root := path.Join("/apis", resource.Group, resource.Version)
-	if resource.Group == "" {
-		root = path.Join("/api", resource.Version)
-	}
+	root := path.Join(apiclient.Root(resource.GroupVersion()), resource.Group, resource.Version)
 	options.Limit = pageSize
 	for {
 		request := c.rest.Get().AbsPath(root).NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource)
-		pageCtx, cancel := context.WithTimeout(ctx, RequestTimeout)
-		result := request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(pageCtx)
-		cancel()
+		result := request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx)
 		switch err := result.Error(); {
 		case apierrors.IsNotFound(err):
 			return "", fmt.Errorf("%w %s%s", ErrNotServed, resource.GroupResource(), api.CRDHint(resource.Group))

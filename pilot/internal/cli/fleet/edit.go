@@ -56,8 +56,6 @@ func (c *Client) Apply(ctx context.Context, o *Object, edit Edit, dryRun bool) (
 	if dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
 	resource := c.dynamic.Resource(o.Key.Kind.Info().Resource).Namespace(o.Key.Namespace)
 	raw, err := resource.Patch(ctx, o.Key.Name, types.MergePatchType, body, options, subresources...)
 	if err != nil {

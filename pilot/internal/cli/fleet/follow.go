@@ -103,7 +103,7 @@ func (c *Client) stream(ctx context.Context, from *Listing, kind api.Kind, versi
 	s := from.Selection
 	options := s.options()
 	options.ResourceVersion = version
-	watcher, err := c.dynamic.Resource(kind.Info().Resource).Namespace(s.Namespace).Watch(ctx, options)
+	watcher, err := c.watches.Resource(kind.Info().Resource).Namespace(s.Namespace).Watch(ctx, options)
 	if err != nil {
 		return
 	}

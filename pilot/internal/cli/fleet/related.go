@@ -18,8 +18,6 @@ import (
 
 // NamespaceLabels returns a namespace's labels, or none if they cannot be read.
 func (c *Client) NamespaceLabels(ctx context.Context, name string) map[string]string {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
 	namespace, err := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil
@@ -44,8 +42,6 @@ func (c *Client) CallerLabels(ctx context.Context, name string) map[string]strin
 // ambientLabel returns the label of ambient mode, if any namespace is seen to have it.
 func (c *Client) ambientLabel(ctx context.Context) map[string]string {
 	ambient := k8slabels.Set{istiolabel.IoIstioDataplaneMode.Name: "ambient"}
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
 	one := metav1.ListOptions{LabelSelector: ambient.String(), Limit: 1}
 	found, err := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).List(ctx, one)
 	if err != nil || len(found.Items) == 0 {
@@ -56,8 +52,6 @@ func (c *Client) ambientLabel(ctx context.Context) map[string]string {
 
 // User returns the name by which the API server knows the caller, or "" if it does not say.
 func (c *Client) User(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
 	review := &unstructured.Unstructured{}
 	review.SetGroupVersionKind(authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"))
 	review, err := c.dynamic.Resource(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews")).Create(ctx, review, metav1.CreateOptions{})
