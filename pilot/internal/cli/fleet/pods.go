@@ -1,11 +1,9 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -20,82 +18,78 @@ import (
 
 // ReadPods finds the ready pods of some services, for View. With an error, some may be missing.
 func (s *Surroundings) ReadPods(ctx context.Context, services []*Object) error {
-	byNamespace := map[string][]*mesh.Service{}
+	// The services of one kind and namespace share a request.
+	scopes := map[api.Key][]*mesh.Service{}
 	for _, o := range services {
 		if service := o.Model(); service != nil && service.Routed() && !service.Inline() {
-			byNamespace[o.Key.Namespace] = append(byNamespace[o.Key.Namespace], service)
+			scope := api.Key{Kind: o.Key.Kind, Namespace: o.Key.Namespace}
+			scopes[scope] = append(scopes[scope], service)
 		}
 	}
-	var namespaces errgroup.Group
-	namespaces.SetLimit(Concurrency)
-	for namespace, services := range byNamespace {
-		namespaces.Go(func() error { return s.readPodsIn(ctx, namespace, services) })
+	var requests errgroup.Group
+	requests.SetLimit(Concurrency)
+	for scope, services := range scopes {
+		requests.Go(func() error { return s.readPodsOf(ctx, scope, services) })
 	}
-	err := namespaces.Wait()
+	err := requests.Wait()
 	s.podsMissing = s.podsMissing || err != nil
 	return err
 }
 
-func (s *Surroundings) readPodsIn(ctx context.Context, namespace string, services []*mesh.Service) error {
-	endpointSlices, slicesErr := s.client.endpointSlicesOf(ctx, namespace, ofKind(services, api.KindService))
-	pods, podsErr := s.client.podsOf(ctx, namespace, ofKind(services, api.KindServiceEntry))
-	slicesByLabel, podsByLabel := byLabel(endpointSlices), byLabel(pods)
+func (s *Surroundings) readPodsOf(ctx context.Context, scope api.Key, services []*mesh.Service) (err error) {
+	var options metav1.ListOptions
+	if len(services) == 1 {
+		options.LabelSelector = wantedLabels(services[0]).String()
+	}
+	var endpointSlices []*discoveryv1.EndpointSlice
+	var pods []*corev1.Pod
+	if scope.Kind == api.KindService {
+		resource := discoveryv1.SchemeGroupVersion.WithResource("endpointslices")
+		endpointSlices, err = listAs[discoveryv1.EndpointSlice](ctx, s.client, resource, scope.Namespace, options)
+	} else {
+		pods, err = s.client.Pods(ctx, scope.Namespace, options)
+	}
+	slicesWith, podsWith := byLabel(endpointSlices), byLabel(pods)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, service := range services {
-		candidates := pods
-		for key, value := range plainLabels(service) {
-			if carrying := podsByLabel[label{key, value}]; len(carrying) < len(candidates) {
-				candidates = carrying
-			}
-		}
-		s.pods[service.Key] = service.ReadyPods(slicesByLabel[label{discoveryv1.LabelServiceName, service.Key.Name}], candidates)
+		wanted := wantedLabels(service)
+		s.pods[service.Key] = service.ReadyPods(slicesWith(wanted), podsWith(wanted))
 		delete(s.views, service.Key)
 	}
-	return cmp.Or(slices.DeleteFunc([]error{podsErr, slicesErr}, func(err error) bool { return errors.Is(err, ErrNotServed) })...)
+	if errors.Is(err, ErrNotServed) {
+		return nil
+	}
+	return err
 }
 
-type label struct{ key, value string }
-
-func byLabel[T metav1.Object](objects []T) map[label][]T {
+// byLabel returns a function that gives the objects which have the rarest of some labels.
+func byLabel[T metav1.Object](objects []T) func(labels.Set) []T {
+	type label struct{ key, value string }
 	index := map[label][]T{}
 	for _, object := range objects {
 		for key, value := range object.GetLabels() {
 			index[label{key, value}] = append(index[label{key, value}], object)
 		}
 	}
-	return index
+	return func(wanted labels.Set) []T {
+		fewest := objects
+		for key, value := range wanted {
+			if carrying := index[label{key, value}]; len(carrying) < len(fewest) {
+				fewest = carrying
+			}
+		}
+		return fewest
+	}
 }
 
-// plainLabels are those of a selector that istiod does not derive, so that a pod has to carry them.
-func plainLabels(service *mesh.Service) labels.Set {
+// wantedLabels are those that a Service's EndpointSlices have to carry, or a ServiceEntry's pods.
+// A pod need not carry those that istiod derives.
+func wantedLabels(service *mesh.Service) labels.Set {
+	if service.Key.Kind == api.KindService {
+		return labels.Set{discoveryv1.LabelServiceName: service.Key.Name}
+	}
 	plain := maps.Clone(service.Selector)
 	maps.DeleteFunc(plain, func(key, _ string) bool { return strings.HasPrefix(key, "topology.") })
 	return plain
-}
-
-func ofKind(services []*mesh.Service, kind api.Kind) []*mesh.Service {
-	return slices.DeleteFunc(slices.Clone(services), func(service *mesh.Service) bool { return service.Key.Kind != kind })
-}
-
-func (c *Client) endpointSlicesOf(ctx context.Context, namespace string, services []*mesh.Service) ([]*discoveryv1.EndpointSlice, error) {
-	if len(services) == 0 {
-		return nil, nil
-	}
-	var options metav1.ListOptions
-	if len(services) == 1 {
-		options.LabelSelector = discoveryv1.LabelServiceName + "=" + services[0].Key.Name
-	}
-	return listAs[discoveryv1.EndpointSlice](ctx, c, discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), namespace, options)
-}
-
-func (c *Client) podsOf(ctx context.Context, namespace string, services []*mesh.Service) ([]*corev1.Pod, error) {
-	if len(services) == 0 {
-		return nil, nil
-	}
-	var options metav1.ListOptions
-	if len(services) == 1 {
-		options.LabelSelector = plainLabels(services[0]).String()
-	}
-	return c.Pods(ctx, namespace, options)
 }
