@@ -24,8 +24,8 @@ type Object struct {
 	// text is the object's JSON.
 	text []byte
 
-	// UndoneByFlux names the annotations that kubectl has set on an object that Flux manages.
-	UndoneByFlux []string
+	// FluxRemovesProbe is set when kubectl has set the probe of an object that Flux manages.
+	FluxRemovesProbe bool
 	// OptInByCommand is set when the object's opt-in was last set by enable or disable.
 	OptInByCommand bool
 
@@ -83,31 +83,17 @@ func decodeObject(kind api.Kind, text []byte) (*Object, error) {
 	}
 	o.Key = api.KeyOf(kind, o.Object)
 	o.Stored = api.StoredOn(o.Object)
-	o.UndoneByFlux = undoneByFlux(o.Object)
-	o.OptInByCommand = slices.ContainsFunc(o.GetManagedFields(), func(owner metav1.ManagedFieldsEntry) bool {
-		return owner.Manager == fieldManager && manages(owner, api.OptIn)
-	})
+	o.FluxRemovesProbe = o.GetLabels()["kustomize.toolkit.fluxcd.io/name"] != "" && o.setBy("kubectl", api.Probe)
+	o.OptInByCommand = o.setBy(fieldManager, api.OptIn)
 	o.SetManagedFields(nil)
 	return o, nil
 }
 
-func undoneByFlux(raw metav1.Object) []string {
-	if raw.GetLabels()["kustomize.toolkit.fluxcd.io/name"] == "" {
-		return nil
-	}
-	var names []string
-	for _, owner := range raw.GetManagedFields() {
-		for name := range raw.GetAnnotations() {
-			if strings.HasPrefix(owner.Manager, "kubectl") && manages(owner, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
-func manages(owner metav1.ManagedFieldsEntry, annotation string) bool {
-	return owner.FieldsV1 != nil && strings.Contains(owner.FieldsV1.String(), `"f:`+annotation+`"`)
+// setBy reports whether an annotation has a field manager whose name starts with the given one.
+func (o *Object) setBy(manager, annotation string) bool {
+	return slices.ContainsFunc(o.GetManagedFields(), func(owner metav1.ManagedFieldsEntry) bool {
+		return strings.HasPrefix(owner.Manager, manager) && owner.FieldsV1 != nil && strings.Contains(owner.FieldsV1.String(), `"f:`+annotation+`"`)
+	})
 }
 
 // With returns an entry as it would be after changes to its annotations. A nil value removes one.

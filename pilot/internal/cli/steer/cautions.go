@@ -1,8 +1,6 @@
 package steer
 
 import (
-	"slices"
-
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 )
@@ -24,7 +22,7 @@ func Restarts(around *fleet.Surroundings, objects []*fleet.Object, plan Plan) []
 func LostProbes(objects []*fleet.Object) []string {
 	var risks []string
 	for _, o := range objects {
-		if slices.Contains(o.UndoneByFlux, api.Probe) {
+		if o.FluxRemovesProbe {
 			risks = append(risks, "Flux manages "+o.String()+" and will remove the "+api.Probe+" that kubectl set, but not the opt-in; "+
 				"commit the probe to Git, or remove it and pass --probe")
 		}
