@@ -25,8 +25,6 @@ const (
 	dryRunsInFull = 100
 	// chattyUpTo is the most objects of which each intermediate state is worth a line.
 	chattyUpTo = 10
-	// tallyEvery is how often the progress of more objects is summed up instead.
-	tallyEvery = 5 * time.Second
 	// reviewEvery is how often waiting objects are looked at without a change of their own.
 	reviewEvery = 500 * time.Millisecond
 )
@@ -52,9 +50,6 @@ type subject struct {
 	// awaited is the latest version that was waited on or that we wrote.
 	awaited *fleet.Object
 }
-
-// waits reports whether the plan waits. After a conflict it does not: the change that won is on its way.
-func (s *subject) waits() bool { return s.last.State == Waiting && s.last.Text != "" }
 
 // outdates reports whether the plan has seen a later state than change.
 func (s *subject) outdates(change *fleet.Object) bool {
@@ -87,15 +82,14 @@ type run struct {
 	// allowed holds each kind and namespace, as an api.Key, in which a dry run has passed.
 	allowed sync.Map
 
-	mu       sync.Mutex // guards the printers, the tally, and each subject's last move
+	mu       sync.Mutex // guards the printers, finished, and each subject's last move
 	finished int
-	tallied  time.Time
 }
 
 // Run takes every object of a listing to the end of a plan. One that fails does not
 // stop the others. The error is nil only if all are Done.
 func Run(ctx context.Context, listing *fleet.Listing, plan Plan, options Options) error {
-	r := &run{Options: options, plan: plan, subjects: map[types.UID]*subject{}, tallied: time.Now()}
+	r := &run{Options: options, plan: plan, subjects: map[types.UID]*subject{}}
 	for _, object := range listing.Objects {
 		r.subjects[object.GetUID()] = &subject{start: r.Around.Complete(object)}
 	}
@@ -145,7 +139,8 @@ func (r *run) follow(ctx context.Context, listing *fleet.Listing) {
 func (r *run) waiting() []*fleet.Object {
 	var changes []*fleet.Object
 	for _, s := range r.subjects {
-		if s.waits() {
+		// After a conflict there is no text, and nothing to review: the change that won is on its way.
+		if s.last.State == Waiting && s.last.Text != "" {
 			changes = append(changes, s.awaited)
 		}
 	}
@@ -233,23 +228,9 @@ func (r *run) report(s *subject, move Move) {
 		if len(r.subjects) > 1 {
 			r.Notes.Linef("%s%s %s", r.progress(), s.start, move.Text)
 		}
-	case r.Quiet || !changed || move.Text == "":
-	case len(r.subjects) <= chattyUpTo:
+	case changed && move.Text != "" && !r.Quiet && len(r.subjects) <= chattyUpTo:
 		r.Notes.Linef("%s %s", s.start, move.Text)
-	case time.Since(r.tallied) >= tallyEvery:
-		r.tally()
 	}
-}
-
-func (r *run) tally() {
-	waiting := 0
-	for _, s := range r.subjects {
-		if s.waits() {
-			waiting++
-		}
-	}
-	r.tallied = time.Now()
-	r.Notes.Linef("%d finished, %d waiting, %d not started", r.finished, waiting, len(r.subjects)-r.finished-waiting)
 }
 
 func (r *run) progress() string {
