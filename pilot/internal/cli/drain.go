@@ -137,7 +137,7 @@ func (d *drainCommand) drain(cmd *cobra.Command, listing *fleet.Listing) error {
 	if err := d.run(cmd, listing, d.plans.Drain); err != nil || d.options.DryRun {
 		return err
 	}
-	if err := d.runOnMembers(cmd, listing, d.plans.MemberDrained); err != nil || d.settle == 0 {
+	if err := d.runOnMembers(cmd, listing, d.plans.AwaitDrain); err != nil || d.settle == 0 {
 		return err
 	}
 	d.options.Notes.Linef("waiting %s for calls in flight", d.settle)

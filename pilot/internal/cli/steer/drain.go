@@ -61,7 +61,7 @@ func (p Draining) mark(around *fleet.Surroundings, now *fleet.Object) Move {
 	if len(wanted) > 0 {
 		return annotate(wanted, "would be drained"+until(order.Until))
 	}
-	move := p.drained(around, now)
+	move := p.AwaitDrain(around, now, now)
 	if move.State == Done {
 		move.Text += until(order.Until)
 	}
@@ -98,16 +98,12 @@ func until(end time.Time) string {
 	if end.IsZero() {
 		return ""
 	}
-	return " until " + end.UTC().Format(time.RFC3339)
+	return " until " + api.FormatTime(end)
 }
 
-// MemberDrained is the Plan that follows a member of a drained service.
-func (p Draining) MemberDrained(around *fleet.Surroundings, _, now *fleet.Object) Move {
-	return p.drained(around, now)
-}
-
-// drained always waits for the label, since a server that may not patch entries never sets it.
-func (p Draining) drained(around *fleet.Surroundings, o *fleet.Object) Move {
+// AwaitDrain is the Plan that follows an object which has a drain, its own or a service's. It always
+// waits for the label, since a server that may not patch entries never sets it.
+func (p Draining) AwaitDrain(around *fleet.Surroundings, _, o *fleet.Object) Move {
 	if !o.IsEntry() {
 		return say(Done, "is marked as drained")
 	}
@@ -205,7 +201,12 @@ func (p Draining) undrained(around *fleet.Surroundings, o *fleet.Object) Move {
 		return say(Done, "is undrained")
 	case hasOurLabel(o):
 		// A replica does this too, but none may be running.
-		return removeOurLabel(o, "would be undrained")
+		labels := changes{mesh.DrainingLabel: nil}
+		// The hiding that went with it ends too, unless the entry's health keeps it out.
+		if mesh.IsHidden(o.Entry) && (!api.Enforced(o) || o.Stored.Health.Status == health.Healthy) {
+			labels[mesh.RevisionLabel] = nil
+		}
+		return Move{State: Editing, Edit: fleet.Edit{Labels: labels}, Text: "would be undrained"}
 	case mesh.IsDraining(o.Entry):
 		return say(passedOver(p.Sweeping), "is undrained, but stays out by a label %s that pilot-status did not set", mesh.DrainingLabel)
 	case !around.Resolve(o).DrainsByHealth():
@@ -219,15 +220,6 @@ func (p Draining) undrained(around *fleet.Surroundings, o *fleet.Object) Move {
 
 func hasOurLabel(o *fleet.Object) bool {
 	return o.IsEntry() && o.GetLabels()[mesh.DrainingLabel] == api.OurDrainingValue
-}
-
-// removeOurLabel also ends the hiding that went with it, unless the entry's health keeps it out.
-func removeOurLabel(o *fleet.Object, would string) Move {
-	labels := changes{mesh.DrainingLabel: nil}
-	if mesh.IsHidden(o.Entry) && (!api.Enforced(o) || o.Stored.Health.Status == health.Healthy) {
-		labels[mesh.RevisionLabel] = nil
-	}
-	return Move{State: Editing, Edit: fleet.Edit{Labels: labels}, Text: would}
 }
 
 // leftLabelled reports whether an entry has our label from a drain that is over.

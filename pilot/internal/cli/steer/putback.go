@@ -49,9 +49,6 @@ func CleanUp(around *fleet.Surroundings, start, now *fleet.Object) Move {
 		if target.Drain != "" {
 			return say(Done, "is drained, and stays as it is until you undrain it and run cleanup again")
 		}
-		if hasOurLabel(now) {
-			return removeOurLabel(now, "")
-		}
 		ours = foreignOwner(target) == "" && !target.HasForeignHealth()
 	}
 	if edit, left := releaseHealth(now); left && ours {

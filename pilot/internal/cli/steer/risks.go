@@ -25,7 +25,7 @@ type weighing struct {
 	// leaving holds the entries that the drain is for.
 	leaving map[api.Key]bool
 	// said holds what has been said of each service, or asked about it.
-	said      map[finding]bool
+	said      map[string]bool
 	shortages []shortage
 	risks     []string
 }
@@ -37,17 +37,12 @@ type shortage struct {
 	left, members int
 }
 
-type finding struct {
-	service api.Key
-	about   string
-}
-
 // DrainRisks says what harm draining the objects would do: to somebody else's drain, to each
 // service that it leaves with nothing that passes or below its floor, and to whoever relies on
 // it where callers ignore it. The Surroundings must hold the entries. Once this run has an
 // Intent, what other runs have announced counts as drained.
 func (p Draining) DrainRisks(around *fleet.Surroundings, objects []*fleet.Object) []string {
-	w := &weighing{Draining: p, around: around, leaving: map[api.Key]bool{}, said: map[finding]bool{}}
+	w := &weighing{Draining: p, around: around, leaving: map[api.Key]bool{}, said: map[string]bool{}}
 	var entries []*fleet.Object
 	for _, o := range objects {
 		if selectsNothing(o) {
@@ -84,7 +79,7 @@ func (w *weighing) add(format string, args ...any) {
 
 // first reports whether something about a service comes up for the first time.
 func (w *weighing) first(service *mesh.Service, about string) bool {
-	key := finding{service.Key, about}
+	key := about + " " + service.Key.String()
 	said := w.said[key]
 	w.said[key] = true
 	return !said
