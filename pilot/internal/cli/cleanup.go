@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube"
@@ -25,25 +23,20 @@ import (
 
 const cleanupPoll = 250 * time.Millisecond
 
-// cleanup is one run of the command. Its first four fields name an installation as they do for serve.
+// cleanup is one run of the command.
 type cleanup struct {
+	steering
+	// These four name an installation as they do for serve.
 	namespaces     []string
 	revision       string
 	leaseNamespace string
 	remoteSecrets  []string
 	check          bool
-	options        steer.Options
-}
-
-// installed is one installation's objects in a namespace, or in all.
-type installed struct {
-	around *fleet.Surroundings
-	// listings has the entries first, since they carry the traffic.
-	listings []*fleet.Listing
+	stopTimeout    time.Duration
 }
 
 func newCleanup(a *app) *cobra.Command {
-	var c cleanup
+	c := &cleanup{steering: steering{selector: selector{app: a}, timeout: defaultTimeout, quiet: true}}
 	cmd := &cobra.Command{
 		Use:   "cleanup",
 		Short: "After an uninstall, put every entry that is not drained back in rotation",
@@ -56,34 +49,23 @@ keeps any more. Your annotations stay, so a later install resumes.
 --lease-namespace and --remote-secrets that serve had.`,
 		Example: `  pilot-status cleanup --check && kubectl delete -f manifests/pilot-status.yaml && pilot-status cleanup`,
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := a.client()
-			if err != nil {
-				return err
-			}
-			c.options.Client = client
-			c.options.Out, c.options.Notes = printers(cmd)
-			if err := c.run(cmd.Context()); err != nil {
-				return err
-			}
-			if c.check {
-				c.options.Notes.Linef("Nothing stands in the way of an uninstall.")
-			} else {
-				c.options.Notes.Linef("Done. What pilot-status stored now keeps only drained entries out.")
-			}
-			return nil
-		},
+		RunE:    c.execute,
 	}
 	cmd.Flags().StringSliceVar(&c.namespaces, "namespaces", nil, "namespaces that the replicas watched (default: all)")
 	cmd.Flags().StringVar(&c.revision, "revision", "", "the istio.io/rev that the replicas looked after")
 	cmd.Flags().StringVar(&c.leaseNamespace, "lease-namespace", server.DefaultLeaseNamespace, "namespace of the replicas' Leases")
 	cmd.Flags().StringSliceVar(&c.remoteSecrets, "remote-secrets", nil, "`names` of the remote clusters' Secrets that the replicas could switch off")
 	cmd.Flags().BoolVar(&c.check, "check", false, "change nothing, and fail if a service would be left with addresses that nothing refreshes")
-	cmd.Flags().DurationVar(&c.options.Timeout, "timeout", defaultTimeout, "how long to wait for the replicas to stop")
+	cmd.Flags().DurationVar(&c.stopTimeout, "timeout", defaultTimeout, "how long to wait for the replicas to stop")
 	return cmd
 }
 
-func (c *cleanup) run(ctx context.Context) error {
+func (c *cleanup) execute(cmd *cobra.Command, _ []string) (err error) {
+	ctx := cmd.Context()
+	c.client, err = c.connect()
+	if err != nil {
+		return err
+	}
 	if !c.check {
 		if err := c.awaitStop(ctx); err != nil {
 			return fmt.Errorf("nothing was changed: %w", err)
@@ -99,34 +81,28 @@ func (c *cleanup) run(ctx context.Context) error {
 	}
 	var failures []error
 	for _, namespace := range namespaces {
-		objects, err := c.read(ctx, namespace, owns)
-		switch {
-		case errors.Is(err, fleet.ErrNotServed): // Istio's objects went with their CRDs.
-		case err != nil:
-			failures = append(failures, err)
-		case c.check:
-			failures = append(failures, pinnedServices(objects)...)
-		default:
-			for _, pinned := range pinnedServices(objects) {
-				c.options.Notes.Linef("warning: %v", pinned)
-			}
-			failures = append(failures, c.putBack(ctx, objects))
-		}
+		failures = append(failures, c.cleanNamespace(ctx, namespace, func(o *fleet.Object) bool { return owns(o) }))
 	}
+	done := "Nothing stands in the way of an uninstall."
 	if !c.check {
 		failures = append(failures, c.restoreAbandoned(ctx))
+		done = "Done. What pilot-status stored now keeps only drained entries out."
 	}
-	return errors.Join(failures...)
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	c.notes.Linef("%s", done)
+	return nil
 }
 
 // awaitStop returns once no replica of the installation holds a live Lease. None can write then.
 func (c *cleanup) awaitStop(ctx context.Context) error {
 	var obstacle error
-	err := wait.PollUntilContextTimeout(ctx, cleanupPoll, c.options.Timeout, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, cleanupPoll, c.stopTimeout, true, func(context.Context) (bool, error) {
 		reading, cancel := context.WithTimeout(ctx, fleet.RequestTimeout)
 		defer cancel()
 		var replicas []shard.Member
-		replicas, obstacle = shard.ListMembers(reading, c.options.Client.Config, c.leaseNamespace, c.revision)
+		replicas, obstacle = shard.ListMembers(reading, c.client.Config, c.leaseNamespace, c.revision)
 		for _, replica := range replicas {
 			if sets.New(replica.Scope...).Equal(sets.New(c.namespaces...)) {
 				obstacle = fmt.Errorf("the replica %s is still running", replica.ID)
@@ -143,7 +119,7 @@ func (c *cleanup) awaitStop(ctx context.Context) error {
 // readRevision returns the test by which the replicas told their objects from other revisions'.
 func (c *cleanup) readRevision(ctx context.Context) (func(metav1.Object) bool, error) {
 	log := slog.New(slog.DiscardHandler)
-	cluster, err := kube.New(c.options.Client.Config, c.namespaces, log)
+	cluster, err := kube.New(c.client.Config, c.namespaces, log)
 	if err != nil {
 		return nil, err
 	}
@@ -155,49 +131,47 @@ func (c *cleanup) readRevision(ctx context.Context) (func(metav1.Object) bool, e
 	return filter.Owns, err
 }
 
-func (c *cleanup) read(ctx context.Context, namespace string, owns func(metav1.Object) bool) (installed, error) {
-	around := c.options.Client.Surroundings(ctx, namespace)
+// cleanNamespace begins with the entries that are out, and names only those.
+func (c *cleanup) cleanNamespace(ctx context.Context, namespace string, owns func(*fleet.Object) bool) error {
+	c.around = c.client.Surroundings(ctx, namespace)
 	// A service that cannot be read may hold a drain.
-	if err := errors.Join(around.Incomplete, around.ReadEntries(ctx)); err != nil {
-		return installed{}, err
+	switch err := errors.Join(c.around.Incomplete, c.around.ReadEntries(ctx)); {
+	case errors.Is(err, fleet.ErrNotServed): // Istio's objects went with their CRDs.
+		return nil
+	case err != nil:
+		return err
 	}
-	all := []*fleet.Listing{around.Entries, around.Services()}
-	gateways, err := c.options.Client.List(ctx, fleet.Selection{Kind: fleet.Gateways, Namespace: namespace})
+	entries, services := c.around.Entries.Only(owns), c.around.Services().Only(owns)
+	// The entries come first, since they carry the traffic.
+	listings := []*fleet.Listing{entries, services}
+	gateways, err := c.client.List(ctx, fleet.Selection{Kind: fleet.Gateways, Namespace: namespace})
 	if err == nil {
-		all = append(all, gateways)
+		listings = append(listings, gateways.Only(owns))
 	} else if !fleet.Unavailable(err) {
-		return installed{}, err
+		return err
 	}
-	objects := installed{around: around}
-	for _, listing := range all {
-		objects.listings = append(objects.listings, listing.Only(func(o *fleet.Object) bool { return owns(o) }))
+	if c.check {
+		return errors.Join(c.pinnedServices(services)...)
 	}
-	return objects, nil
-}
-
-// putBack begins with the entries that are out, and names only those.
-func (c *cleanup) putBack(ctx context.Context, objects installed) error {
-	options := c.options
-	options.Around = objects.around
-	options.Quiet = true
-	options.Timeout = defaultTimeout
-	failure := steer.Run(ctx, objects.listings[0].Only((*fleet.Object).OutOfRotation), steer.CleanUp, options)
-	options.Out = display.New(io.Discard)
-	for _, listing := range objects.listings {
+	for _, pinned := range c.pinnedServices(services) {
+		c.notes.Linef("warning: %v", pinned)
+	}
+	failure := c.run(ctx, entries.Only((*fleet.Object).OutOfRotation), steer.CleanUp)
+	for _, listing := range listings {
 		rest := listing.Only(func(o *fleet.Object) bool { return !o.OutOfRotation() && !steer.HoldsClusterOut(o) })
-		if err := restoreClusters(ctx, options, rest.Objects); err != nil {
+		if err := c.restoreClusters(ctx, rest.Objects); err != nil {
 			failure = errors.Join(failure, err)
 			continue // The conditions tell the next run what is withdrawn.
 		}
-		failure = errors.Join(failure, steer.Run(ctx, rest, steer.CleanUp, options))
+		failure = errors.Join(failure, c.runSilently(ctx, rest, steer.CleanUp))
 	}
 	return failure
 }
 
-func pinnedServices(objects installed) []error {
+func (c *cleanup) pinnedServices(services *fleet.Listing) []error {
 	var pinned []error
-	for _, group := range objects.listings[1].Objects {
-		for _, service := range steer.Pinned(objects.around, group) {
+	for _, group := range services.Objects {
+		for _, service := range steer.Pinned(c.around, group) {
 			remedy := "give it endpoints of its own"
 			if service.Kind == api.KindServiceEntry {
 				remedy = fmt.Sprintf("apply what `%s convert --revert -n %s serviceentry/%s` prints", programName, service.Namespace, service.Name)

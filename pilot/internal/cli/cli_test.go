@@ -34,7 +34,7 @@ func TestArgumentsSelectAsInKubectl(t *testing.T) {
 		"entries groups":                      {Kind: fleet.Entries, Names: []string{"groups"}},
 		"workloadentry.networking.istio.io/a": {Kind: fleet.Entries, Names: []string{"a"}},
 	} {
-		flags := selectionFlags{kinds: []fleet.Kind{fleet.Entries, fleet.Groups, fleet.Gateways}}
+		var flags selector
 		got, err := flags.parse(strings.Fields(args))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%q: %v (-want +got):\n%s", args, err, diff)
@@ -44,21 +44,22 @@ func TestArgumentsSelectAsInKubectl(t *testing.T) {
 
 func TestAnUnclearSelectionIsRefused(t *testing.T) {
 	for _, c := range []struct {
-		flags      selectionFlags
+		flags      selector
 		args, want string
 	}{
-		{selectionFlags{}, "", "say which entries"},
+		{selector{}, "", "say which entries"},
 		// An empty variable in a script must not select everything.
-		{selectionFlags{labels: " "}, "", "say which entries"},
-		{selectionFlags{}, "entry/", `"" is not a valid name`},
-		{selectionFlags{}, "shop/a", "a namespace goes after -n"},
-		{selectionFlags{}, "a group/b", "cannot be mixed"},
-		{selectionFlags{labels: "a=b"}, "a", "only one of them"},
-		{selectionFlags{labels: "a=b=c"}, "", "invalid --selector"},
-		{selectionFlags{allNamespaces: true}, "a", "use -n instead of -A"},
-		{selectionFlags{namespace: "a/b"}, "a", "not a valid namespace"},
+		{selector{labels: " "}, "", "say which entries"},
+		{selector{entriesOnly: true}, "group/a", "works on entries, not on groups"},
+		{selector{}, "entry/", `"" is not a valid name`},
+		{selector{}, "shop/a", "a namespace goes after -n"},
+		{selector{}, "a group/b", "cannot be mixed"},
+		{selector{labels: "a=b"}, "a", "only one of them"},
+		{selector{labels: "a=b=c"}, "", "invalid --selector"},
+		{selector{allNamespaces: true}, "a", "use -n instead of -A"},
+		{selector{namespace: "a/b"}, "a", "not a valid namespace"},
 	} {
-		c.flags.kinds, c.flags.explicit = []fleet.Kind{fleet.Entries, fleet.Groups}, true
+		c.flags.explicit = true
 		if _, err := c.flags.parse(strings.Fields(c.args)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q with %+v: got %v, want %q", c.args, c.flags, err, c.want)
 		}

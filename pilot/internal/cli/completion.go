@@ -55,17 +55,15 @@ func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 	}
 }
 
-func (f *selectionFlags) completeArgs(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (f *selector) completeArgs(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var words []string
-	s := fleet.Selection{Kind: f.kinds[0], Namespace: f.namespace}
+	s := fleet.Selection{Kind: fleet.Entries, Namespace: f.namespace}
 	prefix := typed[:strings.Index(typed, "/")+1]
 	word, _, _ := strings.Cut(append(slices.Clone(args), prefix)[0], "/")
 	if kind, ok := fleet.ParseKind(word); ok {
 		s.Kind = kind
-	} else if len(args) == 0 && len(f.kinds) > 1 {
-		for _, kind := range f.kinds {
-			words = append(words, string(kind))
-		}
+	} else if len(args) == 0 && !f.entriesOnly {
+		words = strings.Split(kindWords, "|")
 	}
 	names := sets.New[string]()
 	for _, object := range f.candidates(cmd.Context(), s) {
@@ -76,8 +74,8 @@ func (f *selectionFlags) completeArgs(cmd *cobra.Command, args []string, typed s
 }
 
 // completeNamespaces offers the namespaces that hold entries: on a large cluster most hold none.
-func (f *selectionFlags) completeNamespaces(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	everywhere := selectionFlags{app: f.app, kinds: f.kinds, allNamespaces: true}
+func (f *selector) completeNamespaces(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	everywhere := selector{app: f.app, allNamespaces: true}
 	s, _ := everywhere.parse(args) // Only the kind is used, and a bad name does not change it.
 	namespaces := map[string]bool{}
 	for _, object := range everywhere.candidates(cmd.Context(), fleet.Selection{Kind: s.Kind}) {
@@ -87,18 +85,13 @@ func (f *selectionFlags) completeNamespaces(cmd *cobra.Command, args []string, t
 }
 
 // candidates returns nothing on an error, since a shell has nowhere to show one.
-func (f *selectionFlags) candidates(ctx context.Context, s fleet.Selection) []*fleet.Object {
+func (f *selector) candidates(ctx context.Context, s fleet.Selection) []*fleet.Object {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	client, err := f.connect(&s)
-	if err != nil {
+	if f.list(ctx, s) != nil {
 		return nil
 	}
-	listing, err := client.List(ctx, s)
-	if err != nil {
-		return nil
-	}
-	return listing.Objects
+	return f.Objects
 }
 
 func (f *kubeFlags) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

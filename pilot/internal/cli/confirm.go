@@ -9,29 +9,28 @@ import (
 	"os"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/term"
 )
 
 // confirm warns of each risk, and goes on only if the operator accepts them: with --yes, or on a terminal.
-func (f *steeringFlags) confirm(cmd *cobra.Command, risks []string) error {
+func (f *steering) confirm(ctx context.Context, risks []string) error {
 	f.warn(risks)
 	switch {
 	case len(risks) == 0, f.yes:
 		return nil
-	case f.options.DryRun:
-		f.options.Notes.Linef("note: a real run needs --yes")
+	case f.dryRun:
+		f.notes.Linef("note: a real run needs --yes")
 		return nil
 	case term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())):
-		return ask(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr())
+		return ask(ctx, os.Stdin, os.Stderr)
 	default:
 		return errors.New("nothing was changed; pass --yes to go on despite the warning")
 	}
 }
 
-func (f *steeringFlags) warn(risks []string) {
+func (f *steering) warn(risks []string) {
 	for _, risk := range risks {
-		f.options.Notes.Linef("warning: %s", risk)
+		f.notes.Linef("warning: %s", risk)
 	}
 }
 

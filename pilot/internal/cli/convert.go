@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,16 +20,15 @@ import (
 )
 
 type convertCommand struct {
-	app         *app
-	paths       []string
-	namespace   string
-	all, revert bool
-	step        int
-	options     convert.Options
+	selector
+	paths   []string
+	revert  bool
+	step    int
+	options convert.Options
 
-	// chosen are the ServiceEntries to work on, and around all objects that were read.
-	chosen []candidate
-	around []convert.Manifest
+	// chosen are the ServiceEntries to work on, and manifests all objects that were read.
+	chosen    []candidate
+	manifests []convert.Manifest
 }
 
 // candidate is a ServiceEntry, with the first error in its file's text, if there is one.
@@ -38,7 +38,7 @@ type candidate struct {
 }
 
 func newConvert(a *app) *cobra.Command {
-	c := &convertCommand{app: a}
+	c := &convertCommand{selector: selector{app: a}}
 	cmd := &cobra.Command{
 		Use:   "convert (NAME... | --all | -f (FILE | FOLDER | -)...)",
 		Short: "Print a ServiceEntry's endpoints as entries, so that istiod can route by their health",
@@ -68,11 +68,10 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.load(cmd, args); err != nil {
 		return err
 	}
-	objects, err := convert.Among(c.around)
+	objects, err := convert.Among(c.manifests)
 	if err != nil {
 		return err
 	}
-	out, notes := printers(cmd)
 	outcome := "converted"
 	if c.revert {
 		outcome = "reverted"
@@ -83,26 +82,26 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		name := (&unstructured.Unstructured{Object: chosen.manifest}).GetName()
 		plan, err := c.plan(objects, chosen)
 		if err != nil {
-			notes.Linef("ServiceEntry %s is not %s: %v", name, outcome, err)
+			c.notes.Linef("ServiceEntry %s is not %s: %v", name, outcome, err)
 			if !errors.Is(err, convert.ErrNotNeeded) {
 				refused++
 			}
 			continue
 		}
 		for _, note := range plan.Notes {
-			notes.Linef("note: ServiceEntry %s: %s.", name, note)
+			c.notes.Linef("note: ServiceEntry %s: %s.", name, note)
 		}
 		plans = append(plans, plan)
 	}
 	if c.revert {
-		printReverted(out, plans)
+		c.printReverted(plans)
 	} else {
-		c.printSteps(out, notes, plans)
+		c.printSteps(plans)
 	}
 	if refused > 0 {
 		return fmt.Errorf("%s cannot be %s", explain.Count(refused, "ServiceEntry", "ServiceEntries"), outcome)
 	}
-	return out.Err()
+	return nil
 }
 
 func (c *convertCommand) plan(objects *convert.Objects, chosen candidate) (*convert.Plan, error) {
@@ -131,16 +130,8 @@ func (c *convertCommand) load(cmd *cobra.Command, args []string) error {
 	case c.all == (len(args) > 0):
 		return errors.New("say what to convert: either names, or --all, or -f FILE")
 	default:
-		return c.loadCluster(cmd, args)
+		return c.loadCluster(cmd.Context(), args)
 	}
-}
-
-// kinds are those that have a bearing on the result.
-func (c *convertCommand) kinds() []api.Kind {
-	if c.revert {
-		return []api.Kind{api.KindServiceEntry, api.KindGroup, api.KindEntry}
-	}
-	return []api.Kind{api.KindServiceEntry, api.KindGroup}
 }
 
 func (c *convertCommand) loadFiles(cmd *cobra.Command, paths []string) error {
@@ -159,8 +150,8 @@ func (c *convertCommand) loadFiles(cmd *cobra.Command, paths []string) error {
 		case strings.EqualFold(text, string(api.KindServiceEntry)):
 			c.chosen = append(c.chosen, candidate{document.Fields, fault})
 		}
-		if slices.Contains(c.kinds(), kind) {
-			c.around = append(c.around, document.Fields)
+		if kind != api.KindEntry || c.revert {
+			c.manifests = append(c.manifests, document.Fields)
 		}
 	}
 	if len(c.chosen) == 0 {
@@ -170,46 +161,42 @@ func (c *convertCommand) loadFiles(cmd *cobra.Command, paths []string) error {
 }
 
 // loadCluster chooses the named ServiceEntries, or all for no names.
-func (c *convertCommand) loadCluster(cmd *cobra.Command, names []string) error {
-	client, err := c.app.client()
-	if err == nil && c.namespace == "" {
-		c.namespace, err = c.app.kube.namespace()
-	}
-	if err != nil {
-		return err
-	}
+func (c *convertCommand) loadCluster(ctx context.Context, names []string) error {
 	for i, name := range names {
 		// Other commands, and kubectl's -o name, put the kind in front.
 		names[i] = name[strings.LastIndex(name, "/")+1:]
 	}
-	missing := slices.Clone(names)
-	for _, kind := range c.kinds() {
-		items, err := client.Manifests(cmd.Context(), kind, c.namespace)
-		optional := kind == api.KindGroup && !c.revert && fleet.Unavailable(err)
-		if err != nil && !optional {
+	if err := c.list(ctx, fleet.Selection{Kind: fleet.ServiceEntries, Namespace: c.namespace, Names: names}); err != nil {
+		return err
+	}
+	if len(c.Objects) == 0 {
+		return fmt.Errorf("no ServiceEntries %s", c.Selection.Where())
+	}
+	for _, o := range c.Objects {
+		c.chosen = append(c.chosen, candidate{manifest: o.Manifest().Object})
+	}
+	kinds := []fleet.Kind{fleet.ServiceEntries, fleet.Groups}
+	if c.revert {
+		kinds = append(kinds, fleet.Entries)
+	}
+	for _, kind := range kinds {
+		listing, err := c.client.List(ctx, fleet.Selection{Kind: kind, Namespace: c.Selection.Namespace})
+		if kind == fleet.Groups && !c.revert && fleet.Unavailable(err) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
-		for _, item := range items {
-			c.around = append(c.around, item.Object)
-			if kind == api.KindServiceEntry && (c.all || slices.Contains(names, item.GetName())) {
-				c.chosen = append(c.chosen, candidate{manifest: item.Object})
-				missing = slices.DeleteFunc(missing, func(name string) bool { return name == item.GetName() })
-			}
+		for _, o := range listing.Objects {
+			c.manifests = append(c.manifests, o.Manifest().Object)
 		}
 	}
-	switch {
-	case len(missing) > 0:
-		return fmt.Errorf("no ServiceEntry %q in namespace %s", missing[0], c.namespace)
-	case len(c.chosen) == 0:
-		return fmt.Errorf("no ServiceEntries in namespace %s", c.namespace)
-	default:
-		return nil
-	}
+	return nil
 }
 
-func (c *convertCommand) printSteps(out, notes *display.Printer, plans []*convert.Plan) {
+func (c *convertCommand) printSteps(plans []*convert.Plan) {
 	if len(plans) > 0 && c.options.Cluster == "" {
-		notes.Linef("note: a selector also takes the entries of other primary clusters. If they have the same ServiceEntry, give each its own --cluster-name.")
+		c.notes.Linef("note: a selector also takes the entries of other primary clusters. If they have the same ServiceEntry, give each its own --cluster-name.")
 	}
 	var members, services []convert.Manifest
 	var waits []string
@@ -224,31 +211,31 @@ func (c *convertCommand) printSteps(out, notes *display.Printer, plans []*conver
 		waits = slices.Insert(waits, 0, "Commit them apart from step 1. A discovered name has no endpoints until this succeeds:")
 	}
 	if c.step != 2 {
-		printManifests(out, members, "Step 1 of 2. Apply these first. They change no routing of the converted services.")
+		c.printManifests(members, "Step 1 of 2. Apply these first. They change no routing of the converted services.")
 	}
 	if c.step != 1 {
-		printManifests(out, services, slices.Insert(waits, 0, "Step 2 of 2. Once step 1 is applied, put these in place of the old ServiceEntries.")...)
+		c.printManifests(services, slices.Insert(waits, 0, "Step 2 of 2. Once step 1 is applied, put these in place of the old ServiceEntries.")...)
 	}
 }
 
-func printReverted(out *display.Printer, plans []*convert.Plan) {
+func (c *convertCommand) printReverted(plans []*convert.Plan) {
 	for _, plan := range plans {
 		comments := []string{"Put this in place of the ServiceEntry that has a selector."}
 		if plan.Cleanup != "" {
 			comments = append(comments, "Only then delete what it selected:", plan.Cleanup)
 		}
-		printManifests(out, []convert.Manifest{plan.Service}, comments...)
+		c.printManifests([]convert.Manifest{plan.Service}, comments...)
 	}
 }
 
 // printManifests puts the comments above the first.
-func printManifests(out *display.Printer, manifests []convert.Manifest, comments ...string) {
+func (c *convertCommand) printManifests(manifests []convert.Manifest, comments ...string) {
 	for _, manifest := range manifests {
-		out.Linef("---")
+		c.out.Linef("---")
 		for _, comment := range comments {
-			out.Linef("# %s", comment)
+			c.out.Linef("# %s", comment)
 		}
 		comments = nil
-		out.Data(display.YAML, manifest)
+		c.out.Data(display.YAML, manifest)
 	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 type dashboardCommand struct {
-	app       *app
+	*app
 	namespace string
 	debugAddr string
 	port      uint16
@@ -57,7 +57,7 @@ func (d *dashboardCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		return d.show(cmd, replica)
 	}
-	client, err := d.app.client()
+	client, err := d.connect()
 	if err != nil {
 		return err
 	}
@@ -72,8 +72,7 @@ func (d *dashboardCommand) run(cmd *cobra.Command, args []string) error {
 		if err := d.show(cmd, replica); err != nil {
 			return err
 		}
-		_, notes := printers(cmd)
-		notes.Linef("Forwarding to pod %s/%s until Ctrl-C.", pod.Namespace, pod.Name)
+		d.notes.Linef("Forwarding to pod %s/%s until Ctrl-C.", pod.Namespace, pod.Name)
 		return nil
 	})
 }
@@ -82,14 +81,13 @@ func (d *dashboardCommand) show(cmd *cobra.Command, replica debugport.Replica) e
 	if err := replica.Reach(cmd.Context()); err != nil {
 		return err
 	}
-	out, notes := printers(cmd)
-	out.Linef("%s/", replica.URL)
+	d.out.Linef("%s/", replica.URL)
 	if !d.noBrowser {
 		if err := openBrowser(replica.URL + "/"); err != nil {
-			notes.Linef("warning: cannot open a browser: %v", err)
+			d.notes.Linef("warning: cannot open a browser: %v", err)
 		}
 	}
-	return out.Err()
+	return nil
 }
 
 // openBrowser does not wait: a browser may outlive this process.

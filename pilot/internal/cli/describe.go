@@ -15,14 +15,14 @@ import (
 )
 
 type describeCommand struct {
-	selection      selectionFlags
+	selector
 	leaseNamespace string
 	revision       string
 	debugAddr      string
 }
 
 func newDescribe(a *app) *cobra.Command {
-	d := &describeCommand{selection: selectionFlags{app: a, kinds: []fleet.Kind{fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways}, explicit: true}}
+	d := &describeCommand{selector: selector{app: a, explicit: true}}
 	cmd := &cobra.Command{
 		Use:   "describe [entries|services|groups|gateways] (NAME... | -l SELECTOR | --all)",
 		Short: "Explain an object's health and say what to do next",
@@ -37,7 +37,7 @@ With --debug-addr, a replica adds its latest attempts and transitions.`,
   pilot-status describe pay-1 -n shop --debug-addr 127.0.0.1:15115`,
 		RunE: d.run,
 	}
-	d.selection.bind(cmd)
+	d.bind(cmd)
 	cmd.Flags().StringVar(&d.leaseNamespace, "lease-namespace", server.DefaultLeaseNamespace, "namespace of the replicas' Leases")
 	cmd.Flags().StringVar(&d.revision, "revision", "", "the --revision that the replicas run with")
 	cmd.Flags().StringVar(&d.debugAddr, "debug-addr", "", "debug address of a replica to ask for live detail")
@@ -45,8 +45,7 @@ With --debug-addr, a replica adds its latest attempts and transitions.`,
 }
 
 func (d *describeCommand) run(cmd *cobra.Command, args []string) error {
-	out, _ := printers(cmd)
-	describer := describe.Describer{Out: out, Program: d.selection.app.name, ClusterFlags: describe.ClusterFlags(cmd.Flags())}
+	describer := describe.Describer{Out: d.out, Program: d.name, ClusterFlags: describe.ClusterFlags(cmd.Flags())}
 	if d.debugAddr != "" {
 		replica, err := debugport.At(d.debugAddr)
 		if err != nil {
@@ -54,29 +53,28 @@ func (d *describeCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		describer.Live = replica.Detail
 	}
-	v, err := d.selection.view(cmd, args)
-	if err != nil {
+	ctx := cmd.Context()
+	if err := d.read(ctx, args); err != nil {
 		return err
 	}
-	ctx := cmd.Context()
-	v.readPods(cmd, v.Objects)
-	describer.Client, describer.Around = v.client, v.around
-	describer.Network = v.client.NamespaceLabels(ctx, d.leaseNamespace)[mesh.NetworkLabel]
+	d.readPods(ctx)
+	describer.Client, describer.Around = d.client, d.around
+	describer.Network = d.client.NamespaceLabels(ctx, d.leaseNamespace)[mesh.NetworkLabel]
 	describer.Members = sync.OnceValues(func() ([]shard.Member, error) {
 		ctx, cancel := context.WithTimeout(ctx, fleet.RequestTimeout)
 		defer cancel()
-		return shard.ListMembers(ctx, v.client.Config, d.leaseNamespace, d.revision)
+		return shard.ListMembers(ctx, d.client.Config, d.leaseNamespace, d.revision)
 	})
-	describer.Events, describer.EventsErr = v.client.Events(ctx, v.Selection.Namespace, v.Objects, "")
-	for i, object := range v.Objects {
+	describer.Events, describer.EventsErr = d.client.Events(ctx, d.Selection.Namespace, d.Objects, "")
+	for i, object := range d.Objects {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		if i > 0 {
-			out.Blank()
-			out.Blank()
+			d.out.Blank()
+			d.out.Blank()
 		}
 		describer.Describe(ctx, object)
 	}
-	return out.Err()
+	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -28,35 +29,35 @@ or another controller are left alone. A gateway's remote cluster is restored.`,
   pilot-status disable services -A --all
   pilot-status disable -A --all`,
 	}
-	flags := newSteeringFlags(a, cmd, fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways)
-	flags.selection.allMayBeNone = true
-	flags.selection.membersLater = true
+	flags := newSteering(a, cmd)
+	flags.allMayBeNone = true
+	flags.membersLater = true
 	flags.bindEdits(cmd)
 	var optIn steer.OptIn
 	cmd.Flags().BoolVar(&optIn.ObserveOnly, "observe-only", false, "probe, but do not route by the results")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		listing, err := flags.list(cmd, args)
-		if err != nil {
+		ctx := cmd.Context()
+		if err := flags.prepare(ctx, args); err != nil {
 			return err
 		}
-		optIn.Sweeping = len(listing.Selection.Names) == 0
-		if err := flags.confirm(cmd, steer.Restarts(flags.options.Around, listing.Objects, optIn.Disable)); err != nil {
+		optIn.Sweeping = len(flags.Selection.Names) == 0
+		if err := flags.confirm(ctx, steer.Restarts(flags.around, flags.Objects, optIn.Disable)); err != nil {
 			return err
 		}
-		err = flags.run(cmd, listing, steer.PuttingBack(optIn.Disable))
-		if flags.options.DryRun {
+		err := flags.run(ctx, flags.Listing, steer.PuttingBack(optIn.Disable))
+		if flags.dryRun {
 			return err
 		}
 		// One service that cannot be changed must not keep the members of the others out.
-		if err := errors.Join(err, flags.runOnMembers(cmd, listing, steer.PuttingBack(optIn.DisableMember))); err != nil {
+		if err := errors.Join(err, flags.runOnMembers(ctx, steer.PuttingBack(optIn.DisableMember))); err != nil {
 			return err
 		}
-		if listing.Selection.Kind == fleet.Gateways && !optIn.ObserveOnly {
-			return restoreClusters(cmd.Context(), flags.options, listing.Objects)
+		if flags.Selection.Kind == fleet.Gateways && !optIn.ObserveOnly {
+			return flags.restoreClusters(ctx, flags.Objects)
 		}
 		if optIn.Sweeping && !optIn.ObserveOnly {
-			if err := clearRollUps(cmd, flags, listing.Selection); err != nil {
-				flags.options.Notes.Linef("warning: some services keep their roll-up until a replica removes it: %v", err)
+			if err := flags.clearRollUps(ctx); err != nil {
+				flags.notes.Linef("warning: some services keep their roll-up until a replica removes it: %v", err)
 			}
 		}
 		return nil
@@ -64,12 +65,10 @@ or another controller are left alone. A gateway's remote cluster is restored.`,
 	return cmd
 }
 
-func clearRollUps(cmd *cobra.Command, flags *steeringFlags, selection fleet.Selection) error {
-	if err := flags.reread(cmd, selection); err != nil {
+func (f *steering) clearRollUps(ctx context.Context) error {
+	// If it cannot read the services, the command has warned already.
+	if err := f.reread(ctx); err != nil || f.around.Incomplete != nil {
 		return err
 	}
-	if around := flags.options.Around; around.Incomplete == nil {
-		return flags.runSilently(cmd, around.Services(), steer.ClearRollUp)
-	}
-	return nil // The command has warned already that it cannot read the services.
+	return f.runSilently(ctx, f.around.Services(), steer.ClearRollUp)
 }

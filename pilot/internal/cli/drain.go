@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os/user"
@@ -17,7 +18,7 @@ import (
 
 // drainCommand is drain, or with lift set, undrain.
 type drainCommand struct {
-	*steeringFlags
+	*steering
 	plans          steer.Draining
 	lift, safe     bool
 	length, settle time.Duration
@@ -49,7 +50,7 @@ always takes --yes or an answer, since the Services that exist only there vanish
 	d := &drainCommand{}
 	cmd.Flags().DurationVar(&d.length, "for", 0, "end the drain by itself after this long, as in 90m or 2h")
 	cmd.Flags().DurationVar(&d.settle, "settle", 0, "once the entries are out, wait this long for calls in flight; implies --wait")
-	return d.bind(a, cmd, "why it is drained, which describe and the page show", "wait until the entries are out of rotation")
+	return d.define(a, cmd, "why it is drained, which describe and the page show", "wait until the entries are out of rotation")
 }
 
 func newUndrain(a *app) *cobra.Command {
@@ -62,15 +63,15 @@ func newUndrain(a *app) *cobra.Command {
   # Lift one's own drains and nobody else's
   pilot-status undrain -n shop --all --reason "power work"`,
 	}
-	return (&drainCommand{lift: true}).bind(a, cmd, "lift only drains that have exactly this reason", "wait until the entries are in rotation")
+	return (&drainCommand{lift: true}).define(a, cmd, "lift only drains that have exactly this reason", "wait until the entries are in rotation")
 }
 
-func (d *drainCommand) bind(a *app, cmd *cobra.Command, reasonHelp, waitHelp string) *cobra.Command {
-	d.steeringFlags = newSteeringFlags(a, cmd, fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways)
+func (d *drainCommand) define(a *app, cmd *cobra.Command, reasonHelp, waitHelp string) *cobra.Command {
+	d.steering = newSteering(a, cmd)
 	d.bindEdits(cmd)
 	d.bindTimeout(cmd)
-	d.selection.membersLater = true
-	d.options.Quiet = true
+	d.membersLater = true
+	d.quiet = true
 	cmd.Flags().StringVar(&d.plans.Reason, "reason", "", reasonHelp)
 	cmd.Flags().BoolVar(&d.plans.Wait, "wait", false, waitHelp)
 	cmd.Flags().BoolVar(&d.safe, "safe", false, "fail on any warning, even on a terminal, with --yes or in a dry run")
@@ -88,19 +89,19 @@ func (d *drainCommand) execute(cmd *cobra.Command, args []string) error {
 	if d.settle < 0 || d.length > 0 && d.settle >= d.length {
 		return errors.New("--settle cannot be negative, and must be shorter than --for")
 	}
-	listing, err := d.list(cmd, args)
-	if err != nil {
+	ctx := cmd.Context()
+	if err := d.prepare(ctx, args); err != nil {
 		return err
 	}
-	d.plans.By = operatorName(d.options.Client.User(cmd.Context()))
+	d.plans.By = operatorName(d.client.User(ctx))
 	d.plans.Now = time.Now()
-	d.plans.Sweeping = len(listing.Selection.Names) == 0
-	d.plans.Wait = (d.plans.Wait || d.settle > 0) && !d.options.DryRun
-	d.plans.Lookups = d.lookups(cmd.Context())
+	d.plans.Sweeping = len(d.Selection.Names) == 0
+	d.plans.Wait = (d.plans.Wait || d.settle > 0) && !d.dryRun
+	d.plans.Lookups = d.lookups(ctx)
 	if d.lift {
-		return d.undrain(cmd, listing)
+		return d.undrain(ctx)
 	}
-	return d.drain(cmd, listing)
+	return d.drain(ctx)
 }
 
 // operatorName gives the local account too, since colleagues often share a kubeconfig.
@@ -117,46 +118,45 @@ func operatorName(clusterUser string) string {
 }
 
 // weigh returns an error unless the risks are accepted. A run that had none to accept stays careful.
-func (d *drainCommand) weigh(cmd *cobra.Command, risks []string) error {
+func (d *drainCommand) weigh(ctx context.Context, risks []string) error {
 	d.plans.Careful = d.safe || len(risks) == 0 && !d.yes
 	if d.safe && len(risks) > 0 {
 		d.warn(risks)
 		return errors.New("nothing was changed, because of --safe")
 	}
-	return d.confirm(cmd, risks)
+	return d.confirm(ctx, risks)
 }
 
-func (d *drainCommand) drain(cmd *cobra.Command, listing *fleet.Listing) error {
-	listing, err := d.clear(cmd, listing)
-	if err != nil {
+func (d *drainCommand) drain(ctx context.Context) error {
+	if err := d.clear(ctx); err != nil {
 		return err
 	}
 	if d.length > 0 {
 		d.plans.Until = time.Now().Add(d.length + time.Second - 1).Truncate(time.Second)
 	}
-	if err := d.run(cmd, listing, d.plans.Drain); err != nil || d.options.DryRun {
+	if err := d.run(ctx, d.Listing, d.plans.Drain); err != nil || d.dryRun {
 		return err
 	}
-	if err := d.runOnMembers(cmd, listing, d.plans.AwaitDrain); err != nil || d.settle == 0 {
+	if err := d.runOnMembers(ctx, d.plans.AwaitDrain); err != nil || d.settle == 0 {
 		return err
 	}
-	d.options.Notes.Linef("waiting %s for calls in flight", d.settle)
-	wake.Sleep(cmd.Context(), d.settle)
-	return cmd.Context().Err()
+	d.notes.Linef("waiting %s for calls in flight", d.settle)
+	wake.Sleep(ctx, d.settle)
+	return ctx.Err()
 }
 
-func (d *drainCommand) undrain(cmd *cobra.Command, listing *fleet.Listing) error {
-	if err := d.weigh(cmd, d.plans.UndrainRisks(d.options.Around, listing.Objects)); err != nil {
+func (d *drainCommand) undrain(ctx context.Context) error {
+	if err := d.weigh(ctx, d.plans.UndrainRisks(d.around, d.Objects)); err != nil {
 		return err
 	}
-	if err := d.run(cmd, listing, d.plans.Undrain); err != nil {
+	if err := d.run(ctx, d.Listing, d.plans.Undrain); err != nil {
 		return err
 	}
 	// A repeated "undrain --wait" still waits for the members of a service that it names.
-	listing = listing.Only(func(o *fleet.Object) bool { return d.plans.Lifts(o) || d.plans.Wait && !d.plans.Sweeping })
+	d.Listing = d.Only(func(o *fleet.Object) bool { return d.plans.Lifts(o) || d.plans.Wait && !d.plans.Sweeping })
 	d.plans.Lifted = sets.New[api.Key]()
-	for _, service := range listing.Objects {
+	for _, service := range d.Objects {
 		d.plans.Lifted.Insert(service.Key)
 	}
-	return d.runOnMembers(cmd, listing, d.plans.MemberUndrained)
+	return d.runOnMembers(ctx, d.plans.MemberUndrained)
 }

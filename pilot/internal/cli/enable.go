@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
-	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
@@ -32,7 +31,7 @@ deploys.`,
   # Watch a whole namespace for a while before routing by the results
   pilot-status enable -n shop --all --observe-only`,
 	}
-	flags := newSteeringFlags(a, cmd, fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways)
+	flags := newSteering(a, cmd)
 	flags.bindEdits(cmd)
 	flags.bindTimeout(cmd)
 	var optIn steer.OptIn
@@ -44,25 +43,24 @@ deploys.`,
 				return fmt.Errorf("--probe: %w", err)
 			}
 		}
-		listing, err := flags.list(cmd, args)
-		if err != nil {
+		ctx := cmd.Context()
+		if err := flags.prepare(ctx, args); err != nil {
 			return err
 		}
-		optIn.Sweeping = len(listing.Selection.Names) == 0
-		around := flags.options.Around
-		flags.warn(steer.LostProbes(listing.Objects))
-		if err := flags.confirm(cmd, steer.Restarts(around, listing.Objects, optIn.Enable)); err != nil {
+		optIn.Sweeping = len(flags.Selection.Names) == 0
+		flags.warn(steer.LostProbes(flags.Objects))
+		if err := flags.confirm(ctx, steer.Restarts(flags.around, flags.Objects, optIn.Enable)); err != nil {
 			return err
 		}
-		if around.Entries != nil && !flags.options.DryRun {
-			if err := flags.runSilently(cmd, around.MembersOf(listing.Objects), steer.ClearLeftovers); err != nil {
+		if flags.around.Entries != nil && !flags.dryRun {
+			if err := flags.runSilently(ctx, flags.around.MembersOf(flags.Objects), steer.ClearLeftovers); err != nil {
 				return err
 			}
 		}
-		if err := flags.run(cmd, listing, optIn.Enable); err != nil || flags.options.DryRun {
+		if err := flags.run(ctx, flags.Listing, optIn.Enable); err != nil || flags.dryRun {
 			return err
 		}
-		return flags.runOnMembers(cmd, listing, optIn.EnableMember)
+		return flags.runOnMembers(ctx, optIn.EnableMember)
 	}
 	return cmd
 }

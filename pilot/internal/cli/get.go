@@ -14,22 +14,20 @@ import (
 )
 
 type getCommand struct {
-	selection selectionFlags
+	selector
 	output    outputFlag
 	watch     bool
 	unhealthy bool
 	noHeaders bool
 
-	view
-	out, notes *display.Printer
-	columns    []column
-	table      *display.Table
+	columns []column
+	table   *display.Table
 	// shown holds each object's last row, as it would look at a fixed time.
 	shown map[api.Key][]display.Cell
 }
 
 func newGet(a *app) *cobra.Command {
-	g := &getCommand{selection: selectionFlags{app: a, kinds: []fleet.Kind{fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways}}}
+	g := &getCommand{selector: selector{app: a}}
 	cmd := &cobra.Command{
 		Use:   "get [entries|services|groups|gateways] [NAME...]",
 		Short: "List entries, services or gateways with their health",
@@ -48,7 +46,7 @@ failing entry in: a hold, or NotEnforced if istiod ignores its health.`,
   pilot-status get gateways -A`,
 		RunE: g.run,
 	}
-	g.selection.bind(cmd)
+	g.bind(cmd)
 	g.output.bind(cmd, display.Wide, display.Name, display.JSON, display.YAML)
 	cmd.Flags().BoolVarP(&g.watch, "watch", "w", false, "after listing, print each change")
 	cmd.Flags().BoolVar(&g.unhealthy, "unhealthy", false, "show only what is failing, out, drained, degraded, pending or held")
@@ -57,15 +55,13 @@ failing entry in: a hold, or NotEnforced if istiod ignores its health.`,
 }
 
 func (g *getCommand) run(cmd *cobra.Command, args []string) error {
-	var err error
-	g.selection.ownStateOnly = !g.watch && g.output.format != display.Wide
-	g.view, err = g.selection.view(cmd, args)
-	if err != nil {
+	g.ownStateOnly = !g.watch && g.output.format != display.Wide
+	ctx := cmd.Context()
+	if err := g.read(ctx, args); err != nil {
 		return err
 	}
-	ctx, s := cmd.Context(), g.Selection
+	s := g.Selection
 	g.shown = map[api.Key][]display.Cell{}
-	g.out, g.notes = printers(cmd)
 	g.columns = columnsFor(s, g.output.format == display.Wide, g.watch)
 	headings := make([]display.Column, len(g.columns))
 	for i, c := range g.columns {
@@ -76,24 +72,24 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 	if s.Kind == fleet.Entries && g.output.format == display.Wide && g.around.Incomplete != nil {
 		g.notes.Linef("warning: OWNER and GROUP may be wrong: %v", g.around.Incomplete)
 	}
-	g.readPods(cmd, g.Objects)
+	g.readPods(ctx)
 	rows := g.rows(g.Objects)
 	if g.output.format.IsData() && !g.watch && (len(s.Names) != 1 || len(rows) != 1) {
 		g.out.Data(g.output.format, asList(rows))
-		return g.out.Err()
+		return nil
 	}
 	if len(rows) == 0 {
 		g.sayNone(s)
 	}
 	g.print(rows)
-	if !g.watch || g.out.Err() != nil {
-		return g.out.Err()
+	if g.watch && g.out.Err() == nil {
+		g.follow(ctx)
 	}
-	return g.follow(ctx)
+	return nil
 }
 
 // follow prints each change until it is interrupted, which is how a watch is meant to end.
-func (g *getCommand) follow(ctx context.Context) error {
+func (g *getCommand) follow(ctx context.Context) {
 	g.around.Follow(ctx)
 	for update := range g.client.Follow(ctx, g.Listing) {
 		if update.Notice != "" {
@@ -106,7 +102,6 @@ func (g *getCommand) follow(ctx context.Context) error {
 			break
 		}
 	}
-	return g.out.Err()
 }
 
 func (g *getCommand) sayNone(s fleet.Selection) {

@@ -19,9 +19,9 @@ import (
 )
 
 type historyCommand struct {
-	selection selectionFlags
-	output    outputFlag
-	since     time.Duration
+	selector
+	output outputFlag
+	since  time.Duration
 }
 
 // historyRow is one state of one object. Time is absent if the state's start is not known.
@@ -38,7 +38,7 @@ type historyRow struct {
 }
 
 func newHistory(a *app) *cobra.Command {
-	h := &historyCommand{selection: selectionFlags{app: a, kinds: []fleet.Kind{fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways}}}
+	h := &historyCommand{selector: selector{app: a}}
 	cmd := &cobra.Command{
 		Use:   "history [entries|services|groups|gateways] [NAME...]",
 		Short: "List past changes of health, holds and drains",
@@ -52,7 +52,7 @@ long as the API server keeps Events: an hour by default. For longer, run the ser
   pilot-status history -A --since 30m`,
 		RunE: h.run,
 	}
-	h.selection.bind(cmd)
+	h.bind(cmd)
 	h.output.bind(cmd, display.JSON, display.YAML)
 	cmd.Flags().DurationVar(&h.since, "since", 0, "show only changes that are newer than this, as in 30m")
 	return cmd
@@ -62,26 +62,25 @@ func (h *historyCommand) run(cmd *cobra.Command, args []string) error {
 	if h.since < 0 {
 		return errors.New("--since cannot be negative")
 	}
-	v, err := h.selection.view(cmd, args)
-	if err != nil {
+	ctx := cmd.Context()
+	if err := h.read(ctx, args); err != nil {
 		return err
 	}
-	objects := v.Objects
-	if v.around.Entries != nil {
-		objects = v.around.MembersOf(objects).Objects
+	objects := h.Objects
+	if h.around.Entries != nil {
+		objects = h.around.MembersOf(objects).Objects
 	}
-	out, notes := printers(cmd)
-	events, err := v.client.Events(cmd.Context(), v.Selection.Namespace, objects, api.EventSource)
+	events, err := h.client.Events(ctx, h.Selection.Namespace, objects, api.EventSource)
 	if err != nil {
 		return fmt.Errorf("history is read from Events: %w", err)
 	}
-	rows := h.rows(objects, events, len(v.Selection.Names) > 0)
+	rows := h.rows(objects, events)
 	if h.output.format.IsData() {
-		out.Data(h.output.format, rows)
-		return out.Err()
+		h.out.Data(h.output.format, rows)
+		return nil
 	}
 	if len(rows) == 0 {
-		notes.Linef("No changes of %s %s are on record.", v.Selection.Kind, v.Selection.Where())
+		h.notes.Linef("No changes of %s %s are on record.", h.Selection.Kind, h.Selection.Where())
 	}
 	var columns []display.Column
 	for _, heading := range []string{"TIME", "NAMESPACE", "NAME", "HEALTHY", "REASON", "HELD", "MESSAGE"} {
@@ -93,17 +92,17 @@ func (h *historyCommand) run(cmd *cobra.Command, args []string) error {
 			lines[i] = append(lines[i], display.Text(text))
 		}
 	}
-	out.Table(columns, true).Print(lines...)
-	return out.Err()
+	h.out.Table(columns, true).Print(lines...)
+	return nil
 }
 
 // rows leaves out an object that is well and has no Events, unless it was named. A state
 // with no time comes last, since it can only be the present one.
-func (h *historyCommand) rows(objects []*fleet.Object, byObject map[types.UID][]*corev1.Event, named bool) []historyRow {
+func (h *historyCommand) rows(objects []*fleet.Object, byObject map[types.UID][]*corev1.Event) []historyRow {
 	rows, now := []historyRow{}, time.Now()
 	for _, o := range objects {
 		past := byObject[o.GetUID()]
-		if len(past) == 0 && !named && !o.Troubled() {
+		if len(past) == 0 && len(h.Selection.Names) == 0 && !o.Troubled() {
 			continue
 		}
 		for _, s := range explain.History(past, explain.StoredState(o.Key.Kind, o.Stored)) {

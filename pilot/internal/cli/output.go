@@ -35,8 +35,3 @@ func (f *outputFlag) Set(text string) error {
 	f.format = display.Format(text)
 	return nil
 }
-
-// printers returns a command's standard output and standard error.
-func printers(cmd *cobra.Command) (out, notes *display.Printer) {
-	return display.New(cmd.OutOrStdout()), display.New(cmd.ErrOrStderr())
-}

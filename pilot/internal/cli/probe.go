@@ -13,14 +13,13 @@ import (
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
-	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
 type probeCommand struct {
-	selection selectionFlags
+	selector
 	output    outputFlag
 	options   probe.Options
 	override  string
@@ -59,7 +58,7 @@ func (m milliseconds) String() string {
 }
 
 func newProbe(a *app) *cobra.Command {
-	p := &probeCommand{selection: selectionFlags{app: a, kinds: []fleet.Kind{fleet.Entries}}}
+	p := &probeCommand{selector: selector{app: a, entriesOnly: true}}
 	cmd := &cobra.Command{
 		Use:   "probe (ENTRY | URL)",
 		Short: "Try a probe once from this machine, with timings",
@@ -79,7 +78,7 @@ loopback only with --allow-cidr. A URL needs no cluster, and may name loopback.`
   pilot-status probe postgres://10.0.4.7:5432`,
 		RunE: p.run,
 	}
-	p.selection.bindNamespace(cmd)
+	p.bindNamespace(cmd)
 	p.output.bind(cmd, display.JSON, display.YAML)
 	bindDialFlags(cmd.Flags(), &p.options)
 	p.options.ClientCertNamespaces = map[string][]string{".": {"*"}} // The files are the caller's own.
@@ -105,11 +104,10 @@ func (p *probeCommand) run(cmd *cobra.Command, args []string) error {
 		DNS: inMilliseconds(timings.DNS), Connect: inMilliseconds(timings.Connect), TLS: inMilliseconds(timings.TLS),
 		Reply: inMilliseconds(timings.Reply), Total: inMilliseconds(result.Latency),
 	}
-	out, _ := printers(cmd)
 	if p.output.format.IsData() {
-		out.Data(p.output.format, a)
+		p.out.Data(p.output.format, a)
 	} else if result.Outcome == health.Passed || result.Outcome == health.Failed {
-		a.print(out)
+		a.print(p.out)
 	}
 	switch result.Outcome {
 	case health.Passed:
@@ -118,7 +116,7 @@ func (p *probeCommand) run(cmd *cobra.Command, args []string) error {
 	case health.Void, health.Barred:
 		return errors.New("the probe did not run: " + explain.Cause(result.Reason, result.Message))
 	}
-	return out.Err()
+	return nil
 }
 
 func (p *probeCommand) try(ctx context.Context, check *probe.Check) (result health.Result, timings probe.Timings, reply string) {
@@ -169,14 +167,13 @@ func (p *probeCommand) choose(cmd *cobra.Command, args []string) (check *probe.C
 }
 
 func (p *probeCommand) fromEntry(cmd *cobra.Command, args []string) (*probe.Check, string, error) {
-	if s, err := p.selection.parse(args); err != nil || len(s.Names) != 1 {
+	if s, err := p.parse(args); err != nil || len(s.Names) != 1 {
 		return nil, "", cmp.Or(err, errors.New("give the name of one entry, or a URL such as http://10.0.0.1:8080/healthz"))
 	}
-	client, listing, err := p.selection.list(cmd, args)
-	if err != nil {
+	if err := p.read(cmd.Context(), args); err != nil {
 		return nil, "", err
 	}
-	entry := listing.Objects[0]
+	entry := p.Objects[0]
 	if p.override != "" {
 		spec, err := probe.Parse(p.override)
 		if err != nil {
@@ -185,15 +182,14 @@ func (p *probeCommand) fromEntry(cmd *cobra.Command, args []string) (*probe.Chec
 		check, err := spec.Bind(probe.Endpoint{Address: entry.Entry.Spec.GetAddress(), Ports: entry.Entry.Spec.GetPorts()})
 		return check, "--probe", err
 	}
-	around := client.Surroundings(cmd.Context(), entry.Key.Namespace)
-	if around.Incomplete != nil {
-		display.New(cmd.ErrOrStderr()).Linef("warning: pilot-status may use another probe: %v", around.Incomplete)
+	if p.around.Incomplete != nil {
+		p.notes.Linef("warning: pilot-status may use another probe: %v", p.around.Incomplete)
 	}
 	// An entry that an agent reports on may still have a probe worth trying from here.
 	maps.DeleteFunc(entry.Entry.Annotations, func(name, _ string) bool {
 		return name == api.IstioController || name == api.AgentReplica || name == api.AutoRegistered
 	})
-	switch target := around.Resolve(entry); {
+	switch target := p.around.Resolve(entry); {
 	case target.Problem.Active():
 		return nil, "", fmt.Errorf("%s cannot be probed: %s", entry, target.Problem.Message)
 	case target.Probe == nil:

@@ -20,8 +20,8 @@ import (
 
 // restoreClusters switches on the remote Secrets that are off for the given gateways, and passes
 // over other objects. A replica does that too, but none may be running.
-func restoreClusters(ctx context.Context, options steer.Options, objects []*fleet.Object) error {
-	secrets, err := kube.NewRemoteSecrets(options.Client.Config)
+func (f *steering) restoreClusters(ctx context.Context, objects []*fleet.Object) error {
+	secrets, err := kube.NewRemoteSecrets(f.client.Config)
 	if err != nil {
 		return err
 	}
@@ -34,9 +34,9 @@ func restoreClusters(ctx context.Context, options steer.Options, objects []*flee
 		restored, err := release(ctx, secrets, name, func(by api.Key) bool { return by == gateway.Key })
 		switch {
 		case restored && !api.Checked(gateway):
-			options.Notes.Linef("the cluster of Secret %s is restored; with --all-gateways, remove %s from %s to keep it so", name, api.RemoteSecret, gateway)
+			f.notes.Linef("the cluster of Secret %s is restored; with --all-gateways, remove %s from %s to keep it so", name, api.RemoteSecret, gateway)
 		case restored:
-			options.Notes.Linef("the cluster of Secret %s is restored", name)
+			f.notes.Linef("the cluster of Secret %s is restored", name)
 		case err != nil && !apierrors.IsNotFound(err) && steer.IsWithdrawn(gateway):
 			failures = append(failures, fmt.Errorf("the cluster behind %s stays withdrawn until a replica restores it: %w", gateway, err))
 		}
@@ -47,12 +47,12 @@ func restoreClusters(ctx context.Context, options steer.Options, objects []*flee
 // restoreAbandoned switches on the listed Secrets that are off for gateways which have been
 // deleted, or have ceased to name them, while no replica ran.
 func (c *cleanup) restoreAbandoned(ctx context.Context) error {
-	secrets, err := kube.NewRemoteSecrets(c.options.Client.Config)
+	secrets, err := kube.NewRemoteSecrets(c.client.Config)
 	if err != nil {
 		return err
 	}
 	gateways := sync.OnceValues(func() ([]*fleet.Object, error) {
-		listing, err := c.options.Client.List(ctx, fleet.Selection{Kind: fleet.Gateways, Namespace: c.leaseNamespace})
+		listing, err := c.client.List(ctx, fleet.Selection{Kind: fleet.Gateways, Namespace: c.leaseNamespace})
 		switch {
 		case errors.Is(err, fleet.ErrNotServed):
 			return nil, nil
@@ -74,7 +74,7 @@ func (c *cleanup) restoreAbandoned(ctx context.Context) error {
 		err = cmp.Or(err, unseen)
 		switch {
 		case restored:
-			c.options.Notes.Linef("the cluster of Secret %s is restored", name)
+			c.notes.Linef("the cluster of Secret %s is restored", name)
 		case err != nil && !apierrors.IsNotFound(err):
 			failures = append(failures, fmt.Errorf("the cluster of Secret %s may stay withdrawn: %w", name, err))
 		}

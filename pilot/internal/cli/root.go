@@ -6,9 +6,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -36,6 +38,8 @@ type app struct {
 	name    string
 	version string
 	kube    kubeFlags
+	// out is standard output, and notes standard error. Main reports a failure to write to out.
+	out, notes *display.Printer
 }
 
 // Main runs a command line, program name included, and returns its exit code.
@@ -43,7 +47,7 @@ func Main(ctx context.Context, version string, args []string) int {
 	// client-go logs what commands report better themselves. serve sets its own logger.
 	klog.SetLogger(logr.Discard())
 
-	a := &app{name: invokedAs(args[0]), version: version}
+	a := &app{name: invokedAs(args[0]), version: version, out: display.New(os.Stdout), notes: display.New(os.Stderr)}
 	a.kube.userAgent = programName + "/" + version
 	root := newRoot(a)
 	if fileName(args[0]) == pluginCompleter {
@@ -52,13 +56,13 @@ func Main(ctx context.Context, version string, args []string) int {
 		root.SetArgs(args[1:])
 	}
 	err := root.ExecuteContext(ctx)
-	switch {
+	switch err := cmp.Or(err, a.out.Err()); {
 	case err == nil:
 		return 0
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return exitInterrupted
 	default:
-		root.PrintErrln("error:", display.Clean(err.Error()))
+		a.notes.Linef("error: %v", err)
 		return exitFailure
 	}
 }
@@ -100,7 +104,7 @@ Installed on the PATH as ` + pluginFile + `, it runs as "kubectl pilot-status".`
 		newUndrain(a),
 		newCleanup(a),
 		newProbe(a),
-		newValidate(),
+		newValidate(a),
 		newConvert(a),
 		newDashboard(a),
 		newVersion(a),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,72 +17,67 @@ import (
 // defaultTimeout covers several probes at the default period, and a handover between replicas.
 const defaultTimeout = time.Minute
 
-// steeringFlags are those of the commands that take objects to a goal.
-type steeringFlags struct {
-	selection selectionFlags
-	options   steer.Options
-	yes       bool
+// steering is what the commands share that take objects to a goal.
+type steering struct {
+	selector
+	timeout            time.Duration
+	dryRun, quiet, yes bool
 }
 
-func newSteeringFlags(a *app, cmd *cobra.Command, kinds ...fleet.Kind) *steeringFlags {
-	f := &steeringFlags{selection: selectionFlags{app: a, kinds: kinds, explicit: true}, options: steer.Options{Timeout: defaultTimeout}}
-	f.selection.bind(cmd)
+func newSteering(a *app, cmd *cobra.Command) *steering {
+	f := &steering{selector: selector{app: a, explicit: true}, timeout: defaultTimeout}
+	f.bind(cmd)
 	return f
 }
 
-func (f *steeringFlags) bindTimeout(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&f.options.Timeout, "timeout", defaultTimeout, "how long to wait; 0 checks once and does not wait")
+func (f *steering) bindTimeout(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.timeout, "timeout", defaultTimeout, "how long to wait; 0 checks once and does not wait")
 }
 
 // bindEdits adds the flags of the commands that change objects.
-func (f *steeringFlags) bindEdits(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.options.DryRun, "dry-run", false, "say what would change, and store nothing")
+func (f *steering) bindEdits(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "say what would change, and store nothing")
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "go on despite a warning")
 }
 
-// list reads the selected objects and their surroundings, and completes the options.
-func (f *steeringFlags) list(cmd *cobra.Command, args []string) (*fleet.Listing, error) {
-	if f.options.Timeout < 0 {
-		return nil, errors.New("--timeout cannot be negative")
+// prepare reads the selected objects and their surroundings.
+func (f *steering) prepare(ctx context.Context, args []string) error {
+	if f.timeout < 0 {
+		return errors.New("--timeout cannot be negative")
 	}
-	v, err := f.selection.view(cmd, args)
-	if err != nil {
-		return nil, err
+	err := f.read(ctx, args)
+	if err == nil && f.around.Incomplete != nil {
+		f.notes.Linef("warning: going on without what groups and services may set: %v", f.around.Incomplete)
 	}
-	f.options.Out, f.options.Notes = printers(cmd)
-	f.options.Client, f.options.Around = v.client, v.around
-	if v.around.Incomplete != nil {
-		f.options.Notes.Linef("warning: going on without what groups and services may set: %v", v.around.Incomplete)
-	}
-	return v.Listing, nil
+	return err
 }
 
-func (f *steeringFlags) run(cmd *cobra.Command, listing *fleet.Listing, plan steer.Plan) error {
-	return steer.Run(cmd.Context(), listing, plan, f.options)
+func (f *steering) run(ctx context.Context, listing *fleet.Listing, plan steer.Plan) error {
+	return steer.Run(ctx, listing, plan, steer.Options{
+		Client: f.client, Around: f.around, Out: f.out, Notes: f.notes, Timeout: f.timeout, DryRun: f.dryRun, Quiet: f.quiet,
+	})
 }
 
 // runSilently runs a plan that only prepares for another, or tidies up after it.
-func (f *steeringFlags) runSilently(cmd *cobra.Command, listing *fleet.Listing, plan steer.Plan) error {
-	options := f.options
-	options.Out = display.New(io.Discard)
-	options.Quiet = true
-	options.Timeout = defaultTimeout
-	return steer.Run(cmd.Context(), listing, plan, options)
+func (f *steering) runSilently(ctx context.Context, listing *fleet.Listing, plan steer.Plan) error {
+	return steer.Run(ctx, listing, plan, steer.Options{
+		Client: f.client, Around: f.around, Out: display.New(io.Discard), Notes: f.notes, Timeout: defaultTimeout, DryRun: f.dryRun, Quiet: true,
+	})
 }
 
 // reread reads the surroundings again, entries included, so that they show the edits made so far.
-func (f *steeringFlags) reread(cmd *cobra.Command, s fleet.Selection) error {
-	f.options.Around = f.options.Client.Surroundings(cmd.Context(), s.Namespace)
-	return f.options.Around.ReadEntries(cmd.Context())
+func (f *steering) reread(ctx context.Context) error {
+	f.around = f.client.Surroundings(ctx, f.Selection.Namespace)
+	return f.around.ReadEntries(ctx)
 }
 
-// runOnMembers runs a plan on the members of the listed services, and does nothing for other kinds.
-func (f *steeringFlags) runOnMembers(cmd *cobra.Command, services *fleet.Listing, plan steer.Plan) error {
-	if !services.Selection.Kind.Within(fleet.Services) {
+// runOnMembers runs a plan on the members of the selected services, and does nothing for other kinds.
+func (f *steering) runOnMembers(ctx context.Context, plan steer.Plan) error {
+	if !f.Selection.Kind.IsService() {
 		return nil
 	}
-	if err := f.reread(cmd, services.Selection); err != nil {
+	if err := f.reread(ctx); err != nil {
 		return fmt.Errorf("cannot tell the effect on members: %w", err)
 	}
-	return f.run(cmd, f.options.Around.MembersOf(services.Objects), plan)
+	return f.run(ctx, f.around.MembersOf(f.Objects), plan)
 }

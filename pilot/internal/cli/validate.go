@@ -15,14 +15,15 @@ import (
 )
 
 type validateCommand struct {
+	*app
 	paths   []string
 	options lint.Options
 	output  outputFlag
 	strict  bool
 }
 
-func newValidate() *cobra.Command {
-	v := &validateCommand{}
+func newValidate(a *app) *cobra.Command {
+	v := &validateCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "validate -f (FILE | FOLDER | -)...",
 		Short: "Check manifests before they are applied",
@@ -61,7 +62,7 @@ func (v *validateCommand) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("found no objects in %q", strings.Join(paths, ", "))
 	}
 	v.options.DialKnown = slices.ContainsFunc([]string{"allow-cidr", "deny-cidr", "probe-tls-dir", "client-cert-namespaces"}, cmd.Flags().Changed)
-	return v.print(cmd, lint.Check(documents, v.options))
+	return v.print(lint.Check(documents, v.options))
 }
 
 // loadManifests lets Ctrl-C end a read of standard input, which takes no context.
@@ -87,8 +88,7 @@ func loadManifests(cmd *cobra.Command, paths []string) ([]*manifest.Document, er
 	}
 }
 
-func (v *validateCommand) print(cmd *cobra.Command, report lint.Report) error {
-	out, _ := printers(cmd)
+func (v *validateCommand) print(report lint.Report) error {
 	summary := fmt.Sprintf("%s and %s in %s",
 		explain.Count(report.Errors, "error", "errors"), explain.Count(report.Warnings, "warning", "warnings"),
 		explain.Count(report.Checked, "object", "objects"))
@@ -97,17 +97,17 @@ func (v *validateCommand) print(cmd *cobra.Command, report lint.Report) error {
 	}
 	failed := report.Errors > 0 || v.strict && report.Warnings > 0
 	if v.output.format.IsData() {
-		out.Data(v.output.format, report)
+		v.out.Data(v.output.format, report)
 	} else {
 		for _, finding := range slices.Concat(report.Notes, report.Findings) {
-			out.Linef("%s", finding)
+			v.out.Linef("%s", finding)
 		}
 		if !failed {
-			out.Linef("%s", summary)
+			v.out.Linef("%s", summary)
 		}
 	}
 	if failed {
 		return errors.New(summary)
 	}
-	return out.Err()
+	return nil
 }

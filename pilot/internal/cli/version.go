@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -13,9 +12,8 @@ func newVersion(a *app) *cobra.Command {
 		Short:   "Print the version of this binary",
 		Example: "  pilot-status version",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s %s (%s %s/%s)\n", programName, a.version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-			return err
+		Run: func(*cobra.Command, []string) {
+			a.out.Linef("%s %s (%s %s/%s)", programName, a.version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	}
 }

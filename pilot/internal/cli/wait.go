@@ -3,7 +3,6 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/steer"
 )
 
@@ -23,9 +22,9 @@ istiod may need a moment more to tell every proxy.`,
   pilot-status wait gateway/ingress -n istio-ingress
   pilot-status wait pay-1 --for drained`,
 	}
-	flags := newSteeringFlags(a, cmd, fleet.Entries, fleet.Services, fleet.Groups, fleet.Gateways)
+	flags := newSteering(a, cmd)
 	flags.bindTimeout(cmd)
-	flags.options.Quiet = true
+	flags.quiet = true
 	wanted := cmd.Flags().String("for", string(steer.Healthy), "healthy, unhealthy or drained")
 	goals := []string{string(steer.Healthy), string(steer.Unhealthy), string(steer.Drained)}
 	completeFlag(cmd, "for", cobra.FixedCompletions(goals, cobra.ShellCompDirectiveNoFileComp))
@@ -34,11 +33,11 @@ istiod may need a moment more to tell every proxy.`,
 		if err != nil {
 			return err
 		}
-		listing, err := flags.list(cmd, args)
-		if err != nil {
+		ctx := cmd.Context()
+		if err := flags.prepare(ctx, args); err != nil {
 			return err
 		}
-		return flags.run(cmd, listing, goal.Await)
+		return flags.run(ctx, flags.Listing, goal.Await)
 	}
 	return cmd
 }

@@ -89,7 +89,7 @@ func (c *Client) List(ctx context.Context, s Selection) (*Listing, error) {
 		found.Insert(o.Key.Name)
 	}
 	if missing := slices.DeleteFunc(slices.Clone(s.Names), found.Has); len(missing) > 0 {
-		err := fmt.Errorf("no %s named %s %s", s.Kind.Singular(), strings.Join(missing, " or "), s.Where())
+		err := fmt.Errorf("no %s named %s %s", kinds()[s.Kind].words[0], strings.Join(missing, " or "), s.Where())
 		return nil, errors.Join(append([]error{err}, listing.Omitted...)...)
 	}
 	return listing, nil
@@ -102,7 +102,7 @@ func (c *Client) list(ctx context.Context, s Selection) (*Listing, error) {
 	}
 	listing := &Listing{Selection: s, versions: map[api.Kind]string{}, matches: matches}
 	var absent error
-	for _, kind := range s.Kind.info().covers {
+	for _, kind := range kinds()[s.Kind].covers {
 		var objects []*Object
 		version, err := c.listRaw(ctx, kind.Info().Resource, s.Namespace, s.options(), func(item []byte) error {
 			object, err := decodeObject(kind, item)

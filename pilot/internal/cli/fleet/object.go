@@ -137,7 +137,11 @@ func decode[T any](text []byte) (*T, error) {
 
 // String names the object in a sentence, as in "entry shop/pay-1".
 func (o *Object) String() string {
-	return kindOf(o.Key.Kind).Singular() + " " + o.Key.NamespacedName().String()
+	kind, _, _ := strings.Cut(explain.Ref(o.Key), "/")
+	if o.IsEntry() {
+		kind = "entry"
+	}
+	return kind + " " + o.Key.NamespacedName().String()
 }
 
 // Ref names the object as kubectl does.
