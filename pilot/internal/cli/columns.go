@@ -2,10 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
@@ -24,80 +23,51 @@ type row struct {
 }
 
 type column struct {
-	display.Column
-	cell func(row) display.Cell
-}
-
-func textColumn(heading string, text func(row) string) column {
-	return column{display.Column{Heading: heading}, func(r row) display.Cell { return display.Text(text(r)) }}
+	heading string
+	// wanted is unset for a column of another kind, or of wide output alone.
+	wanted bool
+	cell   func(row) display.Cell
+	// longest is the longest value that is likely to come, for which a watch keeps room.
+	longest string
 }
 
 // columnsFor returns the columns of get. Only the last may hold spaces.
-func columnsFor(s fleet.Selection, wide, watching bool) []column {
-	var columns []column
-	if s.Namespace == "" {
-		columns = append(columns, textColumn("NAMESPACE", func(r row) string { return r.Key.Namespace }))
+func columnsFor(s fleet.Selection, wide bool) []column {
+	text := func(heading string, wanted bool, text func(row) string) column {
+		return column{heading: heading, wanted: wanted, cell: func(r row) display.Cell { return display.Text(text(r)) }}
 	}
-	columns = append(columns, textColumn("NAME", func(r row) string { return r.Key.Name }))
-	message := textColumn("MESSAGE", func(r row) string { return r.Shown().Message })
-	switch s.Kind {
-	case fleet.Entries:
-		columns = append(columns, textColumn("ADDRESS", func(r row) string { return r.Entry.Spec.GetAddress() }))
-		columns = append(columns, healthColumns("STATE", display.KeptIn, watching)...)
-		columns = append(columns, textColumn("MODE", func(r row) string { return r.Mode() }))
-		if !wide {
-			return columns
-		}
-		columns = append(columns,
-			textColumn("OWNER", ownerOf),
-			textColumn("GROUP", func(r row) string { return r.target.Group }),
-			textColumn("LOCALITY", func(r row) string { return r.Entry.Spec.GetLocality() }))
-	case fleet.Groups:
-		columns = append(columns, healthColumns("HEALTH", "Unhealthy", watching)...)
-		if wide {
-			columns = append(columns, textColumn("MIN-HEALTHY", func(r row) string { return r.GetAnnotations()[api.MinHealthy] }))
-		}
-	case fleet.Services, fleet.ServiceEntries, fleet.KubeServices:
-		columns = append(columns, textColumn("KIND", func(r row) string { return string(r.Key.Kind) }))
-		columns = append(columns, healthColumns("HEALTH", "Unhealthy", watching)...)
-		columns = append(columns, textColumn("IN-ROTATION", inRotation), textColumn("MODE", func(r row) string { return r.around.Mode(r.Object) }))
-		if wide {
-			columns = append(columns, textColumn("MIN-HEALTHY", func(r row) string { return r.GetAnnotations()[api.MinHealthy] }))
-		}
-	case fleet.Gateways:
-		columns = append(columns, textColumn("API", func(r row) string { return gatewayAPI(r.Object) }))
-		columns = append(columns, healthColumns("HEALTH", "Unhealthy", watching)...)
-		if wide {
-			columns = append(columns,
-				textColumn("CLASS", func(r row) string { return gatewayClass(r.Object) }),
-				textColumn("SELECTOR", func(r row) string { return gatewaySelector(r.Object) }),
-				textColumn("ADDRESS", func(r row) string { return gatewayAddresses(r.Object) }))
-		}
-	}
-	return append(columns, message)
+	entries, gateways := s.Kind == fleet.Entries, s.Kind == fleet.Gateways
+	routed := s.Kind.IsService() && s.Kind != fleet.Groups
+	return slices.DeleteFunc([]column{
+		text("NAMESPACE", s.Namespace == "", func(r row) string { return r.Key.Namespace }),
+		text("NAME", true, func(r row) string { return r.Key.Name }),
+		text("ADDRESS", entries, func(r row) string { return r.Entry.Spec.GetAddress() }),
+		text("KIND", routed, func(r row) string { return string(r.Key.Kind) }),
+		text("API", gateways, gatewayAPI),
+		{"STATE", entries, healthOf, display.KeptIn},
+		{"HEALTH", !entries, healthOf, "Unhealthy"},
+		{"REASON", true, func(r row) display.Cell { return display.Text(string(r.Shown().Reason)) }, string(health.ConnectionRefused)},
+		{"HELD", true, func(r row) display.Cell { return display.Held(r.Standing()) }, string(health.MassFailure)},
+		text("SINCE", true, func(r row) string { return display.Age(r.Since(), r.now) }),
+		text("IN-ROTATION", routed, inRotation),
+		text("MODE", entries, row.Mode),
+		text("MODE", routed, func(r row) string { return r.around.Mode(r.Object) }),
+		text("OWNER", wide && entries, ownerOf),
+		text("GROUP", wide && entries, func(r row) string { return r.target.Group }),
+		text("LOCALITY", wide && entries, func(r row) string { return r.Entry.Spec.GetLocality() }),
+		text("MIN-HEALTHY", wide && s.Kind.IsService(), func(r row) string { return r.GetAnnotations()[api.MinHealthy] }),
+		text("CLASS", wide && gateways, row.Class),
+		text("SELECTOR", wide && gateways, row.Selector),
+		text("ADDRESS", wide && gateways, func(r row) string { return strings.Join(r.Addresses(), ",") }),
+		text("MESSAGE", wide || !entries, func(r row) string { return r.Shown().Message }),
+	}, func(c column) bool { return !c.wanted })
 }
 
-func healthColumns(first, longestOfFirst string, watching bool) []column {
-	// A watch keeps room for the longest values that are likely to come.
-	heading := func(heading, longest string) display.Column {
-		if !watching {
-			longest = ""
-		}
-		return display.Column{Heading: heading, Reserve: len(longest)}
+func healthOf(r row) display.Cell {
+	if r.Gone {
+		return display.Text("Deleted")
 	}
-	return []column{
-		{heading(first, longestOfFirst), func(r row) display.Cell {
-			if r.Gone {
-				return display.Text("Deleted")
-			}
-			return display.Health(r.Subject)
-		}},
-		{heading("REASON", string(health.ConnectionRefused)), func(r row) display.Cell {
-			return display.Text(string(r.Shown().Reason))
-		}},
-		{heading("HELD", string(health.MassFailure)), func(r row) display.Cell { return display.Held(r.Standing()) }},
-		textColumn("SINCE", func(r row) string { return display.Age(r.Since(), r.now) }),
-	}
+	return display.Health(r.Subject)
 }
 
 // inRotation counts the members that istiod routes to, whatever the roll-up says.
@@ -120,34 +90,9 @@ func ownerOf(r row) string {
 	return string(r.target.Owner)
 }
 
-func gatewayAPI(o *fleet.Object) string {
-	if o.IstioGateway != nil {
+func gatewayAPI(r row) string {
+	if r.IstioGateway != nil {
 		return "istio"
 	}
 	return "gateway-api"
-}
-
-func gatewayClass(o *fleet.Object) string {
-	if o.Gateway == nil {
-		return ""
-	}
-	return string(o.Gateway.Spec.GatewayClassName)
-}
-
-func gatewaySelector(o *fleet.Object) string {
-	if o.IstioGateway == nil {
-		return ""
-	}
-	return labels.Set(o.IstioGateway.Spec.GetSelector()).String()
-}
-
-func gatewayAddresses(o *fleet.Object) string {
-	if o.Gateway == nil {
-		return ""
-	}
-	var addresses []string
-	for _, address := range o.Gateway.Status.Addresses {
-		addresses = append(addresses, address.Value)
-	}
-	return strings.Join(addresses, ",")
 }

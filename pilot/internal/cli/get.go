@@ -62,12 +62,16 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	s := g.Selection
 	g.shown = map[api.Key][]display.Cell{}
-	g.columns = columnsFor(s, g.output.format == display.Wide, g.watch)
-	headings := make([]display.Column, len(g.columns))
+	g.columns = columnsFor(s, g.output.format == display.Wide)
+	g.table = g.out.Table()
 	for i, c := range g.columns {
-		headings[i] = c.Column
+		if !g.noHeaders {
+			g.table.Headings = append(g.table.Headings, c.heading)
+		}
+		if g.watch {
+			g.table.Widths[i] = len(c.longest)
+		}
 	}
-	g.table = g.out.Table(headings, !g.noHeaders)
 
 	if s.Kind == fleet.Entries && g.output.format == display.Wide && g.around.Incomplete != nil {
 		g.notes.Linef("warning: OWNER and GROUP may be wrong: %v", g.around.Incomplete)

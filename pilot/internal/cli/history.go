@@ -82,17 +82,11 @@ func (h *historyCommand) run(cmd *cobra.Command, args []string) error {
 	if len(rows) == 0 {
 		h.notes.Linef("No changes of %s %s are on record.", h.Selection.Kind, h.Selection.Where())
 	}
-	var columns []display.Column
-	for _, heading := range []string{"TIME", "NAMESPACE", "NAME", "HEALTHY", "REASON", "HELD", "MESSAGE"} {
-		columns = append(columns, display.Column{Heading: heading})
+	var lines [][]display.Cell
+	for _, r := range rows {
+		lines = append(lines, display.Texts(api.FormatTime(r.Time), r.Namespace, r.Name, r.Healthy, string(r.shown), string(r.Held), r.Message))
 	}
-	lines := make([][]display.Cell, len(rows))
-	for i, r := range rows {
-		for _, text := range []string{api.FormatTime(r.Time), r.Namespace, r.Name, r.Healthy, string(r.shown), string(r.Held), r.Message} {
-			lines[i] = append(lines[i], display.Text(text))
-		}
-	}
-	h.out.Table(columns, true).Print(lines...)
+	h.out.Table("TIME", "NAMESPACE", "NAME", "HEALTHY", "REASON", "HELD", "MESSAGE").Print(lines...)
 	return nil
 }
 
@@ -106,7 +100,7 @@ func (h *historyCommand) rows(objects []*fleet.Object, byObject map[types.UID][]
 			continue
 		}
 		for _, s := range explain.History(past, explain.StoredState(o.Key.Kind, o.Stored)) {
-			if h.since == 0 || now.Sub(timeOr(s.Start, now)) <= h.since {
+			if h.since == 0 || now.Sub(cmp.Or(s.Start, now)) <= h.since {
 				rows = append(rows, historyRow{
 					s.Start.UTC(), o.Key.Namespace, o.Key.Name, s.Health.Status.String(), s.Health.Reason, s.Hold.Reason, cmp.Or(s.Hold.Message, s.Health.Message),
 					explain.Shown(s.Health, s.Hold).Reason,
@@ -114,13 +108,6 @@ func (h *historyCommand) rows(objects []*fleet.Object, byObject map[types.UID][]
 			}
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b historyRow) int { return timeOr(a.Time, now).Compare(timeOr(b.Time, now)) })
+	slices.SortStableFunc(rows, func(a, b historyRow) int { return cmp.Or(a.Time, now).Compare(cmp.Or(b.Time, now)) })
 	return rows
-}
-
-func timeOr(at, otherwise time.Time) time.Time {
-	if at.IsZero() {
-		return otherwise
-	}
-	return at
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -135,16 +134,9 @@ func (d *Describer) replica(s *explain.Situation, placement api.Placement) {
 }
 
 func (d *Describer) gateway(o *fleet.Object, s *explain.Situation) {
-	if o.Gateway != nil {
-		d.Out.Field("Class", string(o.Gateway.Spec.GatewayClassName))
-		var addresses []string
-		for _, address := range o.Gateway.Status.Addresses {
-			addresses = append(addresses, address.Value)
-		}
-		d.Out.Field("Addresses", addresses...)
-	} else {
-		d.Out.Field("Selector", labels.Set(o.IstioGateway.Spec.GetSelector()).String())
-	}
+	d.Out.Field("Class", o.Class())
+	d.Out.Field("Addresses", o.Addresses()...)
+	d.Out.Field("Selector", o.Selector())
 	if !api.Checked(s) && s.Stored.Health.Status == health.Undecided {
 		d.Out.Field("Mode", "unchecked")
 		return

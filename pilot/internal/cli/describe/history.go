@@ -54,7 +54,7 @@ func (d *Describer) conditions(o *fleet.Object) {
 			if c.Type == api.Healthy && o.HeldIn() && !health.Reason(c.Reason).IsHold() {
 				c.Message = "from before the hold, which keeps it " + c.Status + ": " + c.Message
 			}
-			rows = append(rows, texts(c.Type, c.Status, c.Reason, age(c.LastTransitionTime), c.ObservedGeneration.String(), c.Message))
+			rows = append(rows, display.Texts(c.Type, c.Status, c.Reason, age(c.LastTransitionTime), c.ObservedGeneration.String(), c.Message))
 		}
 		d.Out.Section("Conditions", []string{"TYPE", "STATUS", "REASON", "SINCE", "GENERATION", "MESSAGE"}, rows)
 	}
@@ -73,7 +73,7 @@ func (d *Describer) events(events []*corev1.Event) {
 			if event.Count > 1 {
 				when += " (x" + strconv.Itoa(int(event.Count)) + ")"
 			}
-			row := texts(when, event.Reason, event.Message)
+			row := display.Texts(when, event.Reason, event.Message)
 			if event.Type == corev1.EventTypeWarning {
 				row[1].Tone = display.Caution
 			}
@@ -92,7 +92,7 @@ func (d *Describer) live(ctx context.Context, o *fleet.Object) {
 	d.Out.Field("Live", liveLines(detail)...)
 	var rows [][]display.Cell
 	for _, t := range latest(detail.Transitions) {
-		rows = append(rows, texts(age(t.At), t.Word(), string(cmp.Or(t.Failure.Reason, t.Reason)), string(t.Hold.Reason), string(t.By),
+		rows = append(rows, display.Texts(age(t.At), t.Word(), string(cmp.Or(t.Failure.Reason, t.Reason)), string(t.Hold.Reason), string(t.By),
 			cmp.Or(t.Hold.Message, t.Message)))
 	}
 	if len(rows) > 0 {
@@ -131,11 +131,3 @@ func liveLines(detail *inspect.Detail) []string {
 func latest[T any](history []T) []T { return history[max(0, len(history)-maxHistory):] }
 
 func age(at time.Time) string { return display.Age(at, time.Now()) }
-
-func texts(words ...string) []display.Cell {
-	cells := make([]display.Cell, len(words))
-	for i, word := range words {
-		cells[i] = display.Text(word)
-	}
-	return cells
-}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
@@ -24,10 +22,8 @@ func (d *Describer) service(o *fleet.Object, s *explain.Situation) {
 	if o.ServiceEntry != nil {
 		d.Out.Field("Hosts", strings.Join(o.ServiceEntry.Spec.GetHosts(), ", "))
 		d.Out.Field("Resolution", o.ServiceEntry.Spec.GetResolution().String())
-		d.Out.Field("Selector", labels.Set(o.ServiceEntry.Spec.GetWorkloadSelector().GetLabels()).String())
-	} else if o.Service != nil {
-		d.Out.Field("Selector", labels.Set(o.Service.Spec.Selector).String())
 	}
+	d.Out.Field("Selector", o.Selector())
 	if o.Checked() {
 		d.Out.Field("Mode", d.Around.Mode(o))
 	}
@@ -86,9 +82,9 @@ func (d *Describer) members(view *mesh.View) {
 	for _, m := range members[:min(len(members), maxMembers)] {
 		subject := explain.Subject{Object: m.Entry, Key: api.KeyOf(api.KindEntry, m.Entry), Stored: m.Stored, Covered: m.State != mesh.Unchecked}
 		rows = append(rows, slices.Concat(
-			texts(m.Entry.Name, m.Entry.Spec.GetAddress()),
+			display.Texts(m.Entry.Name, m.Entry.Spec.GetAddress()),
 			[]display.Cell{display.State(m.State), display.Text(string(subject.Shown().Reason)), display.Held(m.Standing)},
-			texts(subject.Mode(), explain.Unused(m)),
+			display.Texts(subject.Mode(), explain.Unused(m)),
 		))
 	}
 	title := "Members"

@@ -21,7 +21,7 @@ func TestNoControlCharacterReachesTheOutput(t *testing.T) {
 		p := New(&out)
 		p.Linef("%s", text)
 		p.Field("Label", "x"+text)
-		p.Table([]Column{{Heading: "A"}}, false).Print([]Cell{{Text: text, Tone: Bad}})
+		p.Table().Print([]Cell{{Text: text, Tone: Bad}})
 		if lines := strings.Count(out.String(), "\n"); lines != 3 {
 			t.Fatalf("got %d lines, want 3: %q", lines, out.String())
 		}
@@ -48,7 +48,8 @@ func TestJSONLosesNothing(t *testing.T) {
 func TestLaterRowsLineUpAndColourTakesNoWidth(t *testing.T) {
 	var out strings.Builder
 	p := &Printer{out: &out, colour: true}
-	table := p.Table([]Column{{Heading: "A", Reserve: 4}, {Heading: "B"}}, true)
+	table := p.Table("A", "B")
+	table.Widths[0] = 4
 	table.Print()
 	table.Print([]Cell{{Text: "ok", Tone: Good}, {}})
 	table.Print([]Cell{Text("four"), Text("é")})

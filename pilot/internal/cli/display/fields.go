@@ -15,11 +15,7 @@ const (
 // Field prints a label and its values, one under the other. Empty values are left
 // out, and with them a label that has no other.
 func (p *Printer) Field(label string, values ...string) {
-	cells := make([]Cell, len(values))
-	for i, value := range values {
-		cells[i] = Text(value)
-	}
-	p.TonedField(label, cells...)
+	p.TonedField(label, Texts(values...)...)
 }
 
 // TonedField is Field with colour.
@@ -57,11 +53,7 @@ func (p *Printer) Prose(label string, paragraphs ...string) {
 // Section prints a titled, indented table.
 func (p *Printer) Section(title string, headings []string, rows [][]Cell) {
 	p.write(title + ":\n")
-	columns := make([]Column, len(headings))
-	for i, heading := range headings {
-		columns[i].Heading = heading
-	}
-	table := p.Table(columns, true)
+	table := p.Table(headings...)
 	table.indent = "  "
 	table.Print(rows...)
 }

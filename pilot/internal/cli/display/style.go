@@ -38,6 +38,15 @@ type Cell struct {
 // Text returns a plain Cell.
 func Text(text string) Cell { return Cell{Text: text} }
 
+// Texts returns a plain Cell for each text.
+func Texts(texts ...string) []Cell {
+	cells := make([]Cell, len(texts))
+	for i, text := range texts {
+		cells[i] = Text(text)
+	}
+	return cells
+}
+
 // Printer writes to one stream. After the first failed write it writes nothing more.
 type Printer struct {
 	out    io.Writer

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -122,6 +123,40 @@ func (o *Object) Model() *mesh.Service {
 	default:
 		return nil
 	}
+}
+
+// Selector returns the labels that a routed service or one of Istio's gateways selects by.
+func (o *Object) Selector() string {
+	var selector labels.Set
+	switch {
+	case o.ServiceEntry != nil:
+		selector = o.ServiceEntry.Spec.GetWorkloadSelector().GetLabels()
+	case o.Service != nil:
+		selector = o.Service.Spec.Selector
+	case o.IstioGateway != nil:
+		selector = o.IstioGateway.Spec.GetSelector()
+	}
+	return selector.String()
+}
+
+// Class returns the class of a Gateway API Gateway, and nothing for any other kind.
+func (o *Object) Class() string {
+	if o.Gateway == nil {
+		return ""
+	}
+	return string(o.Gateway.Spec.GatewayClassName)
+}
+
+// Addresses returns the addresses of a Gateway API Gateway, and none for any other kind.
+func (o *Object) Addresses() []string {
+	if o.Gateway == nil {
+		return nil
+	}
+	var addresses []string
+	for _, address := range o.Gateway.Status.Addresses {
+		addresses = append(addresses, address.Value)
+	}
+	return addresses
 }
 
 // decode leaves out the parts that do not decode, as the server does.
