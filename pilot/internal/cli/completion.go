@@ -2,7 +2,7 @@ package cli
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -17,35 +17,20 @@ import (
 // completionTimeout keeps a shell from hanging on a cluster that is away.
 const completionTimeout = 5 * time.Second
 
-func newCompletion() *cobra.Command {
-	shells := []string{"bash", "zsh", "fish", "powershell"}
-	return &cobra.Command{
-		Use:   "completion " + strings.Join(shells, "|"),
-		Short: "Print a shell completion script",
-		Long: `Print a script that completes commands, flags, and the names in your cluster.
+// addCompletion adds cobra's command, which by itself would succeed for a shell that it does not know.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	cmd, _, _ := root.Find([]string{"completion"})
+	cmd.Short = "Print a shell completion script"
+	cmd.Long = `Print a script that completes commands, flags, and the names in your cluster.
 
 For "kubectl pilot-status", kubectl does the completing: link this binary onto the PATH
-as ` + pluginCompleter + `.`,
-		Example: `  source <(pilot-status completion bash)
+as ` + pluginCompleter + `.`
+	cmd.Example = `  source <(pilot-status completion bash)
   pilot-status completion zsh > "${fpath[1]}/_pilot-status"
-  pilot-status completion fish > ~/.config/fish/completions/pilot-status.fish`,
-		ValidArgs: shells,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			root, out := cmd.Root(), cmd.OutOrStdout()
-			switch strings.Join(args, " ") {
-			case "bash":
-				return root.GenBashCompletionV2(out, true)
-			case "zsh":
-				return root.GenZshCompletion(out)
-			case "fish":
-				return root.GenFishCompletion(out, true)
-			case "powershell":
-				return root.GenPowerShellCompletionWithDesc(out)
-			default:
-				return fmt.Errorf("name one shell: %s", strings.Join(shells, ", "))
-			}
-		},
-	}
+  pilot-status completion fish > ~/.config/fish/completions/pilot-status.fish`
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.RunE = func(*cobra.Command, []string) error { return errors.New("name one shell: bash, zsh, fish, powershell") }
 }
 
 // completeFlag panics on a flag that does not exist, which any run of the program shows.

@@ -15,7 +15,7 @@ import (
 
 type getCommand struct {
 	selector
-	output    outputFlag
+	format    display.Format
 	watch     bool
 	unhealthy bool
 	noHeaders bool
@@ -47,7 +47,7 @@ failing entry in: a hold, or NotEnforced if istiod ignores its health.`,
 		RunE: g.run,
 	}
 	g.bind(cmd)
-	g.output.bind(cmd, display.Wide, display.Name, display.JSON, display.YAML)
+	bindOutput(cmd, &g.format, display.Wide, display.Name, display.JSON, display.YAML)
 	cmd.Flags().BoolVarP(&g.watch, "watch", "w", false, "after listing, print each change")
 	cmd.Flags().BoolVar(&g.unhealthy, "unhealthy", false, "show only what is failing, out, drained, degraded, pending or held")
 	cmd.Flags().BoolVar(&g.noHeaders, "no-headers", false, "leave out the table's headings")
@@ -55,14 +55,14 @@ failing entry in: a hold, or NotEnforced if istiod ignores its health.`,
 }
 
 func (g *getCommand) run(cmd *cobra.Command, args []string) error {
-	g.ownStateOnly = !g.watch && g.output.format != display.Wide
+	g.ownStateOnly = !g.watch && g.format != display.Wide
 	ctx := cmd.Context()
 	if err := g.read(ctx, args); err != nil {
 		return err
 	}
 	s := g.Selection
 	g.shown = map[api.Key][]display.Cell{}
-	g.columns = columnsFor(s, g.output.format == display.Wide)
+	g.columns = columnsFor(s, g.format == display.Wide)
 	g.table = g.out.Table()
 	for i, c := range g.columns {
 		if !g.noHeaders {
@@ -73,13 +73,13 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 
-	if s.Kind == fleet.Entries && g.output.format == display.Wide && g.around.Incomplete != nil {
+	if s.Kind == fleet.Entries && g.format == display.Wide && g.around.Incomplete != nil {
 		g.notes.Linef("warning: OWNER and GROUP may be wrong: %v", g.around.Incomplete)
 	}
 	g.readPods(ctx)
 	rows := g.rows(g.Objects)
-	if g.output.format.IsData() && !g.watch && (len(s.Names) != 1 || len(rows) != 1) {
-		g.out.Data(g.output.format, asList(rows))
+	if g.format.IsData() && !g.watch && (len(s.Names) != 1 || len(rows) != 1) {
+		g.out.Data(g.format, asList(rows))
 		return nil
 	}
 	if len(rows) == 0 {
@@ -132,7 +132,7 @@ func (g *getCommand) rows(changes []*fleet.Object) []row {
 			change = g.around.Current(change)
 		}
 		r := row{Object: change, around: g.around}
-		if change.IsEntry() && g.output.format == display.Wide {
+		if change.IsEntry() && g.format == display.Wide {
 			r.target = g.around.Resolve(change)
 		}
 		// With --unhealthy, the line that shows an object's recovery is its last.
@@ -143,7 +143,7 @@ func (g *getCommand) rows(changes []*fleet.Object) []row {
 		if change.Gone || !wanted {
 			delete(g.shown, change.Key)
 		}
-		if (wanted || known) && (g.output.format.IsData() || !slices.Equal(before, cells)) {
+		if (wanted || known) && (g.format.IsData() || !slices.Equal(before, cells)) {
 			r.now = now
 			rows = append(rows, r)
 		}
@@ -162,14 +162,14 @@ func (g *getCommand) cells(r row) []display.Cell {
 func (g *getCommand) print(rows []row) {
 	var lines [][]display.Cell
 	for _, r := range rows {
-		switch format := g.output.format; {
-		case format == display.Name:
+		switch {
+		case g.format == display.Name:
 			g.out.Linef("%s", r.Ref())
-		case format.IsData():
-			if g.watch && format == display.YAML {
+		case g.format.IsData():
+			if g.watch && g.format == display.YAML {
 				g.out.Linef("---")
 			}
-			g.out.Data(format, r.Manifest())
+			g.out.Data(g.format, r.Manifest())
 		default:
 			lines = append(lines, g.cells(r))
 		}

@@ -20,7 +20,7 @@ import (
 
 type historyCommand struct {
 	selector
-	output outputFlag
+	format display.Format
 	since  time.Duration
 }
 
@@ -53,7 +53,7 @@ long as the API server keeps Events: an hour by default. For longer, run the ser
 		RunE: h.run,
 	}
 	h.bind(cmd)
-	h.output.bind(cmd, display.JSON, display.YAML)
+	bindOutput(cmd, &h.format, display.JSON, display.YAML)
 	cmd.Flags().DurationVar(&h.since, "since", 0, "show only changes that are newer than this, as in 30m")
 	return cmd
 }
@@ -75,8 +75,8 @@ func (h *historyCommand) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("history is read from Events: %w", err)
 	}
 	rows := h.rows(objects, events)
-	if h.output.format.IsData() {
-		h.out.Data(h.output.format, rows)
+	if h.format.IsData() {
+		h.out.Data(h.format, rows)
 		return nil
 	}
 	if len(rows) == 0 {

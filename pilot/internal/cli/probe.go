@@ -20,7 +20,7 @@ import (
 
 type probeCommand struct {
 	selector
-	output    outputFlag
+	format    display.Format
 	options   probe.Options
 	override  string
 	startup   bool
@@ -79,7 +79,7 @@ loopback only with --allow-cidr. A URL needs no cluster, and may name loopback.`
 		RunE: p.run,
 	}
 	p.bindNamespace(cmd)
-	p.output.bind(cmd, display.JSON, display.YAML)
+	bindOutput(cmd, &p.format, display.JSON, display.YAML)
 	bindDialFlags(cmd.Flags(), &p.options)
 	p.options.ClientCertNamespaces = map[string][]string{".": {"*"}} // The files are the caller's own.
 	cmd.Flags().StringVar(&p.override, "probe", "", "use this probe (a URL, YAML or JSON) instead of the entry's")
@@ -104,8 +104,8 @@ func (p *probeCommand) run(cmd *cobra.Command, args []string) error {
 		DNS: inMilliseconds(timings.DNS), Connect: inMilliseconds(timings.Connect), TLS: inMilliseconds(timings.TLS),
 		Reply: inMilliseconds(timings.Reply), Total: inMilliseconds(result.Latency),
 	}
-	if p.output.format.IsData() {
-		p.out.Data(p.output.format, a)
+	if p.format.IsData() {
+		p.out.Data(p.format, a)
 	} else if result.Outcome == health.Passed || result.Outcome == health.Failed {
 		a.print(p.out)
 	}

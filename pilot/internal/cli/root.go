@@ -108,8 +108,8 @@ Installed on the PATH as ` + pluginFile + `, it runs as "kubectl pilot-status".`
 		newConvert(a),
 		newDashboard(a),
 		newVersion(a),
-		newCompletion(),
 	)
+	addCompletion(root)
 	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
 		cmd.Example = strings.ReplaceAll(cmd.Example, " "+programName+" ", " "+a.name+" ")
 	}

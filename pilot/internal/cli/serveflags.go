@@ -27,9 +27,10 @@ const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespac
 
 // serveFlags are the flags of serve. Most go straight into the server's options.
 type serveFlags struct {
-	options             server.Options
-	dial                probe.Options
-	logLevel, logFormat string
+	options   server.Options
+	dial      probe.Options
+	logLevel  slog.Level
+	logFormat string
 
 	manageEntries, keepConnections bool
 }
@@ -55,7 +56,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.MonitoringAddr, "monitoring-addr", ":15114", "address of /metrics, /healthz and /readyz")
 	flags.StringVar(&o.Inspect.DebugAddr, "debug-addr", "127.0.0.1:15115", "address of the fleet page, its JSON and pprof")
 	flags.BoolVar(&o.Inspect.MetricsPerEntry, "metrics-per-entry", false, "add the metric pilot_status_entry_healthy, with a series for each entry")
-	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "lowest `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	bindDialFlags(flags, &f.dial)
 	bindClientCertFlag(flags, &f.dial)
@@ -126,11 +127,7 @@ func (f *serveFlags) resolve(a *app, logs io.Writer) (server.Options, error) {
 }
 
 func (f *serveFlags) logger(out io.Writer) (*slog.Logger, error) {
-	var level slog.Level
-	if level.UnmarshalText([]byte(f.logLevel)) != nil {
-		return nil, fmt.Errorf("--log-level must be debug, info, warn or error, not %q", f.logLevel)
-	}
-	options := &slog.HandlerOptions{Level: level}
+	options := &slog.HandlerOptions{Level: f.logLevel}
 	switch f.logFormat {
 	case "text":
 		return slog.New(slog.NewTextHandler(out, options)), nil

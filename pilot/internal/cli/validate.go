@@ -18,7 +18,7 @@ type validateCommand struct {
 	*app
 	paths   []string
 	options lint.Options
-	output  outputFlag
+	format  display.Format
 	strict  bool
 }
 
@@ -44,7 +44,7 @@ to get an error for each probe that it would refuse.`,
 	cmd.Flags().BoolVar(&v.strict, "strict", false, "fail on warnings too")
 	bindDialFlags(cmd.Flags(), &v.options.Dial)
 	bindClientCertFlag(cmd.Flags(), &v.options.Dial)
-	v.output.bind(cmd, display.JSON, display.YAML)
+	bindOutput(cmd, &v.format, display.JSON, display.YAML)
 	return cmd
 }
 
@@ -96,8 +96,8 @@ func (v *validateCommand) print(report lint.Report) error {
 		summary += fmt.Sprintf(" (and %d of other kinds, not checked)", report.Ignored)
 	}
 	failed := report.Errors > 0 || v.strict && report.Warnings > 0
-	if v.output.format.IsData() {
-		v.out.Data(v.output.format, report)
+	if v.format.IsData() {
+		v.out.Data(v.format, report)
 	} else {
 		for _, finding := range slices.Concat(report.Notes, report.Findings) {
 			v.out.Linef("%s", finding)
