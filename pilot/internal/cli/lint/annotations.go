@@ -102,7 +102,7 @@ func (l *linter) checkAnnotation(o *object, kind string, at path, given map[stri
 		if name == api.StartupProbe || word != api.ProbeAgent && word != api.ProbeNone {
 			var spec *probe.Spec
 			spec, err = probe.Parse(value)
-			if err == nil && name == api.Probe && o.entry == nil {
+			if err == nil && name == api.Probe && o.kind != kindEntry {
 				l.checkSharedProbe(o, at, spec)
 			}
 		}

@@ -21,7 +21,7 @@ func (l *linter) identify(document *manifest.Document) *object {
 	kind, apiVersion := text(document.Fields, "kind"), text(document.Fields, "apiVersion")
 	apiGroup, version, _ := strings.Cut(apiVersion, "/")
 	if kind == "" {
-		l.add(Finding{Severity: Error, File: document.File, Line: document.Line(), Message: "this is not a Kubernetes object: it has no kind"})
+		l.add(&Finding{Severity: Error, File: document.File, Line: document.Line(), Message: "this is not a Kubernetes object: it has no kind"})
 		return nil
 	}
 	kinds := []string{kindEntry, kindGroup, kindServiceEntry}
@@ -63,7 +63,7 @@ func (l *linter) checkOtherKind(document *manifest.Document, apiGroup, kind stri
 	spec, _ := document.Fields["spec"].(map[string]any)
 	istioKinds := []string{"DestinationRule", "EnvoyFilter", "ProxyConfig", "Sidecar", "VirtualService"}
 	if apiGroup == istiov1.GroupName && !slices.Contains(istioKinds, kind) || apiGroup == gatewayv1.GroupName && spec["gatewayClassName"] != nil {
-		l.add(Finding{
+		l.add(&Finding{
 			Severity: Error, File: document.File, Line: document.Line("kind"), Field: "kind",
 			Message: fmt.Sprintf("%s has no kind %+q", apiGroup, kind),
 		})

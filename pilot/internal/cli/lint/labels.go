@@ -13,25 +13,13 @@ func labelNames() []string {
 	return []string{api.Routable, api.RoleLabel, api.ProbeSecretLabel, api.Discovered, api.ServiceLabel}
 }
 
-// place is what a set of labels is for.
-type place uint8
-
-const (
-	inOtherMetadata place = iota
-	inEntryMetadata
-	inSecretMetadata
-	// inEntrySpec is an entry's spec.labels, or the labels that a group gives its entries.
-	inEntrySpec
-	inSelector
-)
-
-func (l *linter) checkLabels(o *object, where place, at path, given map[string]string) {
+func (l *linter) checkLabels(o *object, at path, given map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		switch isAnnotation := slices.ContainsFunc(annotations(), func(a annotation) bool { return a.name == name }); {
 		case isAnnotation:
 			l.note(Error, o, at.to(name), "it is an annotation, and has no effect as a label")
 		case slices.Contains(labelNames(), name):
-			if problem := labelProblem(where, name, given[name]); problem != "" {
+			if problem := labelProblem(o.kind, at, name, given[name]); problem != "" {
 				l.note(Warning, o, at.to(name), "%s", problem)
 			}
 		case strings.HasPrefix(name, "pilot-status/"):
@@ -41,24 +29,26 @@ func (l *linter) checkLabels(o *object, where place, at path, given map[string]s
 }
 
 // labelProblem allows what pilot-status itself writes, since live objects are validated too.
-func labelProblem(where place, name, value string) string {
+func labelProblem(kind string, at path, name, value string) string {
+	// Labels that are not in the metadata are for entries, or else a selector.
+	inMetadata := at[0] == "metadata"
 	switch name {
 	case api.Routable:
-		if where == inEntryMetadata && value != "false" {
+		if inMetadata && kind == kindEntry && value != "false" {
 			return "put it in spec.labels: pilot-status overrides it in metadata.labels while the entry is out"
 		}
-		if where != inEntryMetadata && where != inOtherMetadata && value != "true" {
+		if !inMetadata && value != "true" {
 			return `only "true" has an effect`
 		}
 	case api.RoleLabel:
 		if value != string(health.Primary) && value != string(health.Replica) {
 			return "a role is " + string(health.Primary) + " or " + string(health.Replica)
 		}
-		if where == inEntrySpec {
+		if !inMetadata && (kind == kindEntry || kind == kindGroup) {
 			return "pilot-status sets it from the probe, and this value would stand whenever the role is unknown: remove it"
 		}
 	case api.ProbeSecretLabel:
-		if where != inSecretMetadata {
+		if kind != kindSecret {
 			return "it has an effect only on a Secret"
 		}
 		if value != "true" {

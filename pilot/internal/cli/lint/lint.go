@@ -37,6 +37,9 @@ type Finding struct {
 	Object  string `json:"object,omitempty"`
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
+
+	// more counts the later findings that this one stands for.
+	more int
 }
 
 // String gives the finding in the form that editors and CI systems link to its line.
@@ -48,12 +51,12 @@ func (f Finding) String() string {
 // Report is the outcome of Check.
 type Report struct {
 	// Checked counts the objects of the kinds that pilot-status reads, and Ignored the others.
-	Checked  int       `json:"checked"`
-	Ignored  int       `json:"ignored"`
-	Errors   int       `json:"errors"`
-	Warnings int       `json:"warnings"`
-	Findings []Finding `json:"findings"`
-	Notes    []Finding `json:"notes,omitempty"`
+	Checked  int        `json:"checked"`
+	Ignored  int        `json:"ignored"`
+	Errors   int        `json:"errors"`
+	Warnings int        `json:"warnings"`
+	Findings []*Finding `json:"findings"`
+	Notes    []*Finding `json:"notes,omitempty"`
 }
 
 // Options configure Check.
@@ -71,13 +74,13 @@ type linter struct {
 	objects         []*object
 	prober          *probe.Prober
 	namespaceLabels map[string]map[string]string
-	repeats         map[repeat]*repeats
+	repeats         map[repeat]*Finding
 }
 
 func newLinter(options Options) *linter {
 	return &linter{
-		Options: options, report: Report{Findings: []Finding{}}, prober: probe.New(options.Dial),
-		namespaceLabels: map[string]map[string]string{}, repeats: map[repeat]*repeats{},
+		Options: options, report: Report{Findings: []*Finding{}}, prober: probe.New(options.Dial),
+		namespaceLabels: map[string]map[string]string{}, repeats: map[repeat]*Finding{},
 	}
 }
 
@@ -102,13 +105,13 @@ func Check(documents []*manifest.Document, options Options) Report {
 	}
 	l.checkTogether()
 	l.countRepeats()
-	for _, findings := range [][]Finding{l.report.Findings, l.report.Notes} {
-		slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+	for _, findings := range [][]*Finding{l.report.Findings, l.report.Notes} {
+		slices.SortStableFunc(findings, func(a, b *Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	}
 	return l.report
 }
 
-func (l *linter) add(finding Finding) {
+func (l *linter) add(finding *Finding) {
 	switch finding.Severity {
 	case Note:
 		l.report.Notes = append(l.report.Notes, finding)
@@ -122,19 +125,21 @@ func (l *linter) add(finding Finding) {
 }
 
 func (l *linter) addSyntax(document *manifest.Document, err error) {
-	finding := Finding{Severity: Error, File: document.File, Line: document.Line(), Message: err.Error()}
+	finding := &Finding{Severity: Error, File: document.File, Line: document.Line(), Message: err.Error()}
 	if located, ok := errors.AsType[*yamlfile.Error](err); ok {
 		finding.Line = located.Line
 	}
 	l.add(finding)
 }
 
-func (l *linter) note(severity Severity, o *object, at path, format string, args ...any) {
+func (l *linter) note(severity Severity, o *object, at path, format string, args ...any) *Finding {
 	o.broken = o.broken || severity == Error
-	l.add(Finding{
+	finding := &Finding{
 		Severity: severity, File: o.File, Line: o.Line(at...),
 		Object: o.String(), Field: at.String(), Message: fmt.Sprintf(format, args...),
-	})
+	}
+	l.add(finding)
+	return finding
 }
 
 // path leads to a field.

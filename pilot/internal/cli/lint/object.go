@@ -64,18 +64,11 @@ func (l *linter) read(document *manifest.Document) {
 		l.checkFields(o, nil, o.Fields, "apiVersion", "kind", "metadata", "spec", "status")
 	}
 	l.readMetadata(o)
-	labelsFor := inOtherMetadata
-	switch o.kind {
-	case kindEntry:
-		o.entry = &istiov1.WorkloadEntry{ObjectMeta: o.meta}
-		labelsFor = inEntryMetadata
-	case kindSecret:
-		labelsFor = inSecretMetadata
-	}
-	l.checkLabels(o, labelsFor, path{"metadata", "labels"}, o.meta.Labels)
+	l.checkLabels(o, path{"metadata", "labels"}, o.meta.Labels)
 	l.checkAnnotations(o, o.kind, path{"metadata", "annotations"}, o.meta.Annotations)
 	switch o.kind {
 	case kindEntry:
+		o.entry = &istiov1.WorkloadEntry{ObjectMeta: o.meta}
 		l.readSpec(o, &o.entry.Spec)
 		if !o.broken {
 			l.checkEndpoint(o)
@@ -87,12 +80,12 @@ func (l *linter) read(document *manifest.Document) {
 	case kindServiceEntry:
 		o.serviceEntry = &istiov1.ServiceEntry{ObjectMeta: o.meta}
 		l.readSpec(o, &o.serviceEntry.Spec)
-		l.checkLabels(o, inSelector, path{"spec", "workloadSelector", "labels"}, o.serviceEntry.Spec.GetWorkloadSelector().GetLabels())
+		l.checkLabels(o, path{"spec", "workloadSelector", "labels"}, o.serviceEntry.Spec.GetWorkloadSelector().GetLabels())
 	case kindService, kindNamespace:
 		if err := l.readCore(o); err != nil {
 			l.note(Error, o, path{"spec"}, "%v", err)
 		} else if o.service != nil {
-			l.checkLabels(o, inSelector, path{"spec", "selector"}, o.service.Spec.Selector)
+			l.checkLabels(o, path{"spec", "selector"}, o.service.Spec.Selector)
 		}
 	}
 	l.objects = append(l.objects, o)
@@ -112,12 +105,7 @@ func (l *linter) readMetadata(o *object) {
 		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 	o.meta.Labels = l.readStrings(o, at.to("labels"), metadata["labels"])
 	o.meta.Annotations = l.readStrings(o, at.to("annotations"), metadata["annotations"])
-	owners, _ := metadata["ownerReferences"].([]any)
-	for _, raw := range owners {
-		owner, _ := raw.(map[string]any)
-		o.meta.OwnerReferences = append(o.meta.OwnerReferences,
-			metav1.OwnerReference{APIVersion: text(owner, "apiVersion"), Kind: text(owner, "kind"), Name: text(owner, "name")})
-	}
+	_ = recode(metadata["ownerReferences"], &o.meta.OwnerReferences) // Their faults are for the API server to name.
 }
 
 // checkFields finds what a slip of spelling or indentation leaves among known fields.

@@ -70,34 +70,22 @@ func (l *linter) noteEjection(o *object, at path, rules health.Rules) {
 // repeat is what makes findings one: their text, and for a warning the probe that it is about.
 type repeat struct{ namespace, source, probe, text string }
 
-// repeats are the findings that one stands for.
-type repeats struct {
-	list  *[]Finding
-	index int
-	more  int
-}
-
 func (l *linter) noteOnce(key repeat, severity Severity, o *object, at path) {
 	if first := l.repeats[key]; first != nil {
 		first.more++
-		return
+	} else {
+		l.repeats[key] = l.note(severity, o, at, "%s", key.text)
 	}
-	list := &l.report.Findings
-	if severity == Note {
-		list = &l.report.Notes
-	}
-	l.repeats[key] = &repeats{list: list, index: len(*list)}
-	l.note(severity, o, at, "%s", key.text)
 }
 
 func (l *linter) countRepeats() {
-	for _, r := range l.repeats {
-		switch first := &(*r.list)[r.index]; {
-		case r.more == 0:
+	for _, first := range l.repeats {
+		switch {
+		case first.more == 0:
 		case first.Severity == Note:
-			first.Message += " (the same for " + explain.Count(r.more, "more probe", "more probes") + ")"
+			first.Message += " (the same for " + explain.Count(first.more, "more probe", "more probes") + ")"
 		default:
-			first.Message += " (the same for " + explain.Count(r.more, "more entry", "more entries") + ")"
+			first.Message += " (the same for " + explain.Count(first.more, "more entry", "more entries") + ")"
 		}
 	}
 }

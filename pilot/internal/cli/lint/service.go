@@ -16,8 +16,8 @@ func (l *linter) checkGroup(o *object) {
 	spec := &o.group.Spec
 	// These are copied to the entries that are registered from the group.
 	l.checkAnnotations(o, kindEntry, path{"spec", "metadata", "annotations"}, spec.GetMetadata().GetAnnotations())
-	l.checkLabels(o, inEntrySpec, path{"spec", "metadata", "labels"}, spec.GetMetadata().GetLabels())
-	l.checkLabels(o, inEntrySpec, path{"spec", "template", "labels"}, spec.GetTemplate().GetLabels())
+	l.checkLabels(o, path{"spec", "metadata", "labels"}, spec.GetMetadata().GetLabels())
+	l.checkLabels(o, path{"spec", "template", "labels"}, spec.GetTemplate().GetLabels())
 	if _, discovers := o.meta.Annotations[api.Discover]; discovers {
 		if err := discovery.Validate(o.group); err != nil {
 			l.note(Error, o, path{"metadata", "annotations", api.Discover}, "%v", err)

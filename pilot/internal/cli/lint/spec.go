@@ -34,7 +34,7 @@ func (l *linter) readSpec(o *object, spec proto.Message) {
 // checkEndpoint examines what probes of an entry would be aimed at.
 func (l *linter) checkEndpoint(o *object) {
 	spec, at := &o.entry.Spec, path{"spec"}
-	l.checkLabels(o, inEntrySpec, at.to("labels"), spec.GetLabels())
+	l.checkLabels(o, at.to("labels"), spec.GetLabels())
 	address := spec.GetAddress()
 	_, notIP := netip.ParseAddr(address)
 	switch {
