@@ -1,6 +1,7 @@
 package debugport
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -56,25 +58,17 @@ func FindPod(ctx context.Context, client *fleet.Client, namespace, name string) 
 }
 
 func podOf(pod *corev1.Pod) (Pod, error) {
-	found := Pod{Namespace: pod.Namespace, Name: pod.Name, Port: defaultPort}
-	container := serverIn(pod)
-	if container == nil {
-		return found, nil
+	flags := pflag.NewFlagSet(program, pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	address := flags.String("debug-addr", ":"+defaultPort, "")
+	if container := serverIn(pod); container != nil {
+		_ = flags.Parse(slices.Concat(container.Command, container.Args)) // The pod runs, so its flags parse.
 	}
-	args := slices.Concat(container.Command, container.Args)
-	for i, arg := range args {
-		address, set := strings.CutPrefix(arg, "--debug-addr=")
-		if arg == "--debug-addr" && i+1 < len(args) {
-			address, set = args[i+1], true
-		}
-		if set && address == "" {
-			return Pod{}, fmt.Errorf("pod %s/%s runs with its debug address switched off", pod.Namespace, pod.Name)
-		}
-		if _, port, err := net.SplitHostPort(address); set && err == nil {
-			found.Port = port
-		}
+	if *address == "" {
+		return Pod{}, fmt.Errorf("pod %s/%s runs with its debug address switched off", pod.Namespace, pod.Name)
 	}
-	return found, nil
+	_, port, _ := net.SplitHostPort(*address) // One from a variable has no port to read.
+	return Pod{Namespace: pod.Namespace, Name: pod.Name, Port: cmp.Or(port, defaultPort)}, nil
 }
 
 // serverIn also looks among init containers, where a native sidecar is.
