@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -119,14 +120,10 @@ func (d *Describer) replica(s *explain.Situation, placement api.Placement) {
 		d.Out.Field("Replica", unknown("Leases", err))
 		return
 	}
-	var members []shard.Member
-	for _, member := range all {
-		if member.Watches(s.Key.Namespace) {
-			members = append(members, member)
-		}
-	}
+	members := slices.DeleteFunc(slices.Clone(all), func(member shard.Member) bool { return !member.Watches(s.Key.Namespace) })
 	id := shard.Assign(placement, members)
-	if s.Unattended = id == ""; s.Unattended {
+	s.Unattended = id == ""
+	if s.Unattended {
 		d.Out.TonedField("Replica", display.Cell{Text: "none is live", Tone: display.Bad})
 		return
 	}

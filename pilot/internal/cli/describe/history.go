@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
@@ -31,19 +30,12 @@ type condition struct {
 	ObservedGeneration json.Number
 }
 
-func conditionsOf(o *fleet.Object) ([]condition, error) {
-	raw, _, _ := unstructured.NestedFieldNoCopy(o.Manifest().Object, "status", "conditions")
-	text, err := json.Marshal(raw)
-	var conditions []condition
-	if err == nil {
-		err = json.Unmarshal(text, &conditions)
-	}
-	return conditions, err
-}
-
 func (d *Describer) conditions(o *fleet.Object) {
-	conditions, err := conditionsOf(o)
-	switch {
+	var object struct {
+		Status struct{ Conditions []condition }
+	}
+	err := json.Unmarshal(o.JSON, &object)
+	switch conditions := object.Status.Conditions; {
 	case err != nil:
 		d.Out.Field("Conditions", unknown("conditions", err))
 	case len(conditions) == 0:

@@ -9,7 +9,7 @@ import (
 
 // Manifest returns the object as the API server has it, without its managed fields.
 func (o *Object) Manifest() *unstructured.Unstructured {
-	manifest := manifestOf(o.Key.Kind, o.text)
+	manifest := manifestOf(o.Key.Kind, o.JSON)
 	manifest.SetManagedFields(nil)
 	return manifest
 }

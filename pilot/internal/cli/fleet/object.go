@@ -22,8 +22,8 @@ import (
 // Object is one thing that has health, as it was read.
 type Object struct {
 	explain.Subject
-	// text is the object's JSON.
-	text []byte
+	// JSON is the object as it was read.
+	JSON []byte
 
 	// FluxRemovesProbe is set when kubectl has set the probe of an object that Flux manages.
 	FluxRemovesProbe bool
@@ -55,7 +55,7 @@ func NewObject(kind api.Kind, raw *unstructured.Unstructured) (*Object, error) {
 }
 
 func decodeObject(kind api.Kind, text []byte) (*Object, error) {
-	o := &Object{text: text}
+	o := &Object{JSON: text}
 	var err error
 	switch kind {
 	case api.KindEntry:
