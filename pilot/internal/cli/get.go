@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 )
 
+// recountEvery is how often a watch counts the members of services anew.
+const recountEvery = time.Second
+
 type getCommand struct {
 	selector
 	format    display.Format
@@ -22,8 +26,10 @@ type getCommand struct {
 
 	columns []column
 	table   *display.Table
-	// shown holds each object's last row, as it would look at a fixed time.
+	// shown holds what tells whether an object's last row is out of date.
 	shown map[api.Key][]display.Cell
+	// services holds the latest state of each, since its row also changes with its members.
+	services map[api.Key]*fleet.Object
 }
 
 func newGet(a *app) *cobra.Command {
@@ -62,6 +68,7 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	s := g.Selection
 	g.shown = map[api.Key][]display.Cell{}
+	g.services = map[api.Key]*fleet.Object{}
 	g.columns = columnsFor(s, g.format == display.Wide)
 	g.table = g.out.Table()
 	for i, c := range g.columns {
@@ -82,11 +89,13 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 		g.out.Data(g.format, asList(rows))
 		return nil
 	}
-	if len(rows) == 0 {
-		g.sayNone(s)
+	if len(rows) == 0 && g.unhealthy {
+		g.notes.Linef("No unhealthy %s %s.", s.Kind, s.Where())
+	} else if len(rows) == 0 {
+		g.notes.Linef("No %s %s.", s.Kind, s.Where())
 	}
 	g.print(rows)
-	if g.watch && g.out.Err() == nil {
+	if g.watch {
 		g.follow(ctx)
 	}
 	return nil
@@ -95,55 +104,50 @@ func (g *getCommand) run(cmd *cobra.Command, args []string) error {
 // follow prints each change until it is interrupted, which is how a watch is meant to end.
 func (g *getCommand) follow(ctx context.Context) {
 	g.around.Follow(ctx)
-	for update := range g.client.Follow(ctx, g.Listing) {
-		if update.Notice != "" {
-			g.notes.Linef("%s", update.Notice)
-		}
-		changes := slices.DeleteFunc(update.Changes, g.isNoise)
-		_ = g.around.ReadPods(ctx, changes) // The first listing has warned.
-		g.print(g.rows(changes))
-		if g.out.Err() != nil {
-			break
+	updates := g.client.Follow(ctx, g.Listing)
+	recount := time.Tick(recountEvery)
+	for ctx.Err() == nil && g.out.Err() == nil {
+		select {
+		case update := <-updates:
+			if update.Notice != "" {
+				g.notes.Linef("%s", update.Notice)
+			}
+			changes := slices.DeleteFunc(update.Changes, func(o *fleet.Object) bool { return g.services[o.Key] == nil && g.hides(o) })
+			_ = g.around.ReadPods(ctx, changes) // The first listing has warned.
+			g.print(g.rows(changes))
+		case <-recount:
+			g.print(g.rows(slices.SortedFunc(maps.Values(g.services), fleet.ByName)))
 		}
 	}
 }
 
-func (g *getCommand) sayNone(s fleet.Selection) {
-	if g.unhealthy {
-		g.notes.Linef("No unhealthy %s %s.", s.Kind, s.Where())
-	} else {
-		g.notes.Linef("No %s %s.", s.Kind, s.Where())
-	}
-}
-
-func (g *getCommand) isNoise(change *fleet.Object) bool {
-	return g.shown[change.Key] == nil && g.hides(change)
-}
-
-// rows keeps the changes that are worth a line.
-func (g *getCommand) rows(changes []*fleet.Object) []row {
+// rows keeps the states that are worth a line.
+func (g *getCommand) rows(objects []*fleet.Object) []row {
 	var rows []row
 	now := time.Now()
-	for _, change := range changes {
-		if g.watch {
-			// The members' watch may be behind this one, and a count from it would hide the change for good.
-			change = g.around.Complete(change)
-		} else {
-			change = g.around.Current(change)
+	for _, o := range objects {
+		if o.Gone {
+			delete(g.services, o.Key)
+		} else if o.IsService() {
+			g.services[o.Key] = o
 		}
-		r := row{Object: change, around: g.around}
-		if change.IsEntry() && g.format == display.Wide {
-			r.target = g.around.Resolve(change)
+		r := row{Object: g.around.Current(o), around: g.around}
+		if o.IsEntry() && g.format == display.Wide {
+			r.target = g.around.Resolve(r.Object)
+		}
+		// A manifest changes with its version. Cells are compared as they would look at a fixed time.
+		cells := display.Texts(o.GetResourceVersion())
+		if !g.format.IsData() {
+			cells = g.cells(r)
 		}
 		// With --unhealthy, the line that shows an object's recovery is its last.
-		wanted := !g.unhealthy || change.Troubled()
-		before, known := g.shown[change.Key]
-		cells := g.cells(r)
-		g.shown[change.Key] = cells
-		if change.Gone || !wanted {
-			delete(g.shown, change.Key)
+		wanted := !g.unhealthy || r.Troubled()
+		before, known := g.shown[o.Key]
+		g.shown[o.Key] = cells
+		if o.Gone || !wanted {
+			delete(g.shown, o.Key)
 		}
-		if (wanted || known) && (g.format.IsData() || !slices.Equal(before, cells)) {
+		if (wanted || known) && (o.Gone || !slices.Equal(before, cells)) {
 			r.now = now
 			rows = append(rows, r)
 		}
