@@ -15,10 +15,15 @@ const Observe = "observe"
 // maxSlips is the most letters by which a near miss differs.
 const maxSlips = 2
 
+// Settings returns the annotations that people write.
+func Settings() []string {
+	return []string{OptIn, Probe, StartupProbe, ServerName, Group, Discover, Drain, DrainUntil, DrainedBy, MinHealthy, Brake, RemoteSecret}
+}
+
 // MeantKey returns the annotation of which name is a near miss, or "" if it is none.
 func MeantKey(name string) string {
-	keys := [...]string{OptIn, Probe, StartupProbe, ServerName, Group, Discover, Drain, DrainUntil, DrainedBy, MinHealthy, Brake, RemoteSecret}
-	if slices.Contains(keys[:], name) || name == RoleLabel {
+	keys := Settings()
+	if slices.Contains(keys, name) || name == RoleLabel {
 		return ""
 	}
 	name = strings.ToLower(name)

@@ -10,44 +10,30 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/probe"
 )
 
-// annotation is one of ours, with the kinds on which it has an effect.
-type annotation struct {
-	name  string
-	kinds []string
-	// written is set for those that pilot-status writes, and people do not.
-	written bool
-}
-
-func annotations() []annotation {
-	services := []string{kindGroup, kindServiceEntry, kindService}
-	entry := []string{kindEntry}
-	both := slices.Concat(entry, services)
-	all := slices.Concat(both, []string{kindGateway})
-	return []annotation{
-		{name: api.OptIn, kinds: all},
-		{name: api.Probe, kinds: all},
-		{name: api.StartupProbe, kinds: []string{kindEntry, kindGroup}},
-		{name: api.Group, kinds: entry},
-		{name: api.ServerName, kinds: entry},
-		{name: api.Drain, kinds: all},
-		{name: api.DrainUntil, kinds: all},
-		{name: api.DrainedBy, kinds: all},
-		{name: api.Brake, kinds: both},
-		{name: api.MinHealthy, kinds: services},
-		{name: api.Discover, kinds: []string{kindGroup}},
-		{name: api.DrainUntilFor, kinds: both, written: true},
-		{name: api.RemoteSecret, kinds: []string{kindGateway}},
-		{name: api.WithdrawnBy, kinds: []string{"Secret"}, written: true},
-		{name: api.DrainPending, kinds: both, written: true},
-		{name: api.ConvertedFrom, kinds: []string{kindServiceEntry}, written: true},
-		{name: api.EnforcedBy, kinds: entry, written: true},
-		{name: api.Reached, kinds: entry, written: true},
-		{name: api.FormerPrimary, kinds: entry, written: true},
-		{name: api.RoleServices, kinds: entry, written: true},
-		{name: api.AgentReplica, kinds: entry, written: true},
-		{name: api.AgentExpiry, kinds: entry, written: true},
-		{name: api.AgentRefused, kinds: entry, written: true},
-		{name: api.AutoRegistered, kinds: entry, written: true},
+// kindsFor returns the kinds on which one of our annotations has an effect, and none for any other name.
+func kindsFor(name string) []string {
+	switch name {
+	case api.OptIn, api.Probe, api.Drain, api.DrainUntil, api.DrainedBy:
+		return []string{kindEntry, kindGroup, kindServiceEntry, kindService, kindGateway}
+	case api.Brake, api.DrainUntilFor, api.DrainPending:
+		return []string{kindEntry, kindGroup, kindServiceEntry, kindService}
+	case api.MinHealthy:
+		return []string{kindGroup, kindServiceEntry, kindService}
+	case api.StartupProbe:
+		return []string{kindEntry, kindGroup}
+	case api.Group, api.ServerName, api.EnforcedBy, api.Reached, api.FormerPrimary, api.RoleServices,
+		api.AgentReplica, api.AgentExpiry, api.AgentRefused, api.AutoRegistered:
+		return []string{kindEntry}
+	case api.Discover:
+		return []string{kindGroup}
+	case api.ConvertedFrom:
+		return []string{kindServiceEntry}
+	case api.RemoteSecret:
+		return []string{kindGateway}
+	case api.WithdrawnBy:
+		return []string{kindSecret}
+	default:
+		return nil
 	}
 }
 
@@ -59,33 +45,22 @@ func resembles(name string) bool {
 
 // checkAnnotations examines annotations that will stand on an object of the given kind.
 func (l *linter) checkAnnotations(o *object, kind string, at path, given map[string]string) {
-	known := annotations()
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		typo := api.CheckSpelling(name, given[name], slices.Contains([]string{kindGroup, kindServiceEntry, kindService}, kind))
-		switch i := slices.IndexFunc(known, func(a annotation) bool { return a.name == name }); {
-		case i < 0 && slices.Contains(labelNames(), name):
+		switch kinds := kindsFor(name); {
+		case kinds == nil && slices.Contains(labelNames(), name):
 			l.note(Error, o, at.to(name), "it is a label, and has no effect as an annotation")
 		case typo != nil:
 			l.note(Error, o, at.to(name), "%v", typo)
-		case i < 0 && resembles(name):
-			l.note(Error, o, at.to(name), "unknown annotation; the known ones are %s", annotationNames())
-		case i < 0:
-		case !slices.Contains(known[i].kinds, kind):
-			l.note(Warning, o, at.to(name), "it has no effect on a %s, only on a %s", kind, strings.Join(known[i].kinds, " or "))
+		case kinds == nil && resembles(name):
+			l.note(Error, o, at.to(name), "unknown annotation; the known ones are %s", strings.Join(api.Settings(), ", "))
+		case kinds == nil:
+		case !slices.Contains(kinds, kind):
+			l.note(Warning, o, at.to(name), "it has no effect on a %s, only on a %s", kind, strings.Join(kinds, " or "))
 		default:
 			l.checkAnnotation(o, kind, at.to(name), given)
 		}
 	}
-}
-
-func annotationNames() string {
-	var names []string
-	for _, a := range annotations() {
-		if !a.written {
-			names = append(names, a.name)
-		}
-	}
-	return strings.Join(names, ", ")
 }
 
 func (l *linter) checkAnnotation(o *object, kind string, at path, given map[string]string) {

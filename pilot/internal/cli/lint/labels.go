@@ -15,8 +15,8 @@ func labelNames() []string {
 
 func (l *linter) checkLabels(o *object, at path, given map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		switch isAnnotation := slices.ContainsFunc(annotations(), func(a annotation) bool { return a.name == name }); {
-		case isAnnotation:
+		switch {
+		case kindsFor(name) != nil:
 			l.note(Error, o, at.to(name), "it is an annotation, and has no effect as a label")
 		case slices.Contains(labelNames(), name):
 			if problem := labelProblem(o.kind, at, name, given[name]); problem != "" {

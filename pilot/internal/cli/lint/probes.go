@@ -17,16 +17,11 @@ const localhostAdvice = "the probe's host is a loopback address, which pilot-sta
 // checkSharedProbe examines a probe that is written for many entries, whether or not the files hold one.
 func (l *linter) checkSharedProbe(o *object, at path, spec *probe.Spec) {
 	l.noteEjection(o, at, spec.Rules())
-	if l.namesLoopback(spec) {
+	// With an address that is not loopback, only a host of the probe's own can be refused for it.
+	check, err := spec.Bind(probe.Endpoint{Address: "192.0.2.1"})
+	if err == nil && l.refusedForLoopback(check) {
 		l.note(Warning, o, at, "%s", localhostAdvice)
 	}
-}
-
-// namesLoopback reports whether a probe is refused for a loopback host of its own, whatever
-// the entry's address is.
-func (l *linter) namesLoopback(spec *probe.Spec) bool {
-	check, err := spec.Bind(probe.Endpoint{Address: "192.0.2.1"})
-	return err == nil && l.refusedForLoopback(check)
 }
 
 func (l *linter) refusedForLoopback(check *probe.Check) bool {
