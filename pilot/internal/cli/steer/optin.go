@@ -43,7 +43,7 @@ func (p OptIn) Enable(around *fleet.Surroundings, start, now *fleet.Object) Move
 	}
 	switch {
 	case !now.Checked():
-		return p.observe(now)
+		return p.observe(around, now)
 	case len(newProbe) > 0:
 		return annotate(newProbe, "would get the probe")
 	case api.Enforced(now):
@@ -119,8 +119,8 @@ func (p OptIn) refusal(around *fleet.Surroundings, entry *fleet.Object, target *
 	}
 }
 
-func (p OptIn) observe(entry *fleet.Object) Move {
-	move := ClearLeftovers(nil, entry, entry)
+func (p OptIn) observe(around *fleet.Surroundings, entry *fleet.Object) Move {
+	move := ClearLeftovers(around, entry, entry)
 	if move.State != Editing {
 		wanted := p.newProbe(entry)
 		wanted[api.OptIn] = new(Observe)
@@ -133,24 +133,15 @@ func (p OptIn) observe(entry *fleet.Object) Move {
 	return move
 }
 
-// ClearLeftovers is the Plan that removes the conditions of an earlier opt-in from an
-// unchecked entry. They would be taken for a pass, by us and by the server. Nothing routes
-// by them, so they can go.
-func ClearLeftovers(_ *fleet.Surroundings, _, now *fleet.Object) Move {
-	if leftovers, found := now.Stored.Withdrawal(api.KindEntry); found && !now.Checked() {
+// ClearLeftovers is the Plan that removes the conditions of an earlier opt-in from an entry or a
+// service of which nothing is checked. An entry's would be taken for a pass, by us and by the
+// server. A replica removes a service's too, but may be uninstalled first. Nothing routes by either.
+func ClearLeftovers(around *fleet.Surroundings, _, now *fleet.Object) Move {
+	leftovers, found := now.Stored.Withdrawal(now.Key.Kind)
+	if found && !now.Checked() && !slices.ContainsFunc(around.Members(now.Key), (*fleet.Object).Checked) {
 		return Move{State: Editing, Edit: fleet.Edit{RemoveConditions: leftovers.Remove}}
 	}
 	return Move{State: Done}
-}
-
-// ClearRollUp is the Plan that removes the roll-up of a service of which nothing is checked
-// any more. A replica does that too, but may be uninstalled first.
-func ClearRollUp(around *fleet.Surroundings, _, now *fleet.Object) Move {
-	leftovers, found := now.Stored.Withdrawal(now.Key.Kind)
-	if !found || now.Checked() || slices.ContainsFunc(around.Members(now.Key), (*fleet.Object).Checked) {
-		return Move{State: Done}
-	}
-	return Move{State: Editing, Edit: fleet.Edit{RemoveConditions: leftovers.Remove}}
 }
 
 func enforce(around *fleet.Surroundings, entry *fleet.Object, wanted changes) Move {
