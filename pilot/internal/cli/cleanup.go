@@ -141,7 +141,7 @@ func (c *cleanup) cleanNamespace(ctx context.Context, namespace string, owns fun
 	case err != nil:
 		return err
 	}
-	entries, services := c.around.Entries.Only(owns), c.around.Services().Only(owns)
+	entries, services := c.around.Entries.Only(owns), c.around.Services.Only(owns)
 	// The entries come first, since they carry the traffic.
 	listings := []*fleet.Listing{entries, services}
 	gateways, err := c.client.List(ctx, fleet.Selection{Kind: fleet.Gateways, Namespace: namespace})

@@ -16,6 +16,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/display"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/fleet"
 	"github.com/pilot-status/pilot-status/pilot/internal/cli/lint"
+	"github.com/pilot-status/pilot-status/pilot/internal/cli/manifest"
 	"github.com/pilot-status/pilot-status/pilot/internal/inspect/explain"
 )
 
@@ -26,15 +27,9 @@ type convertCommand struct {
 	step    int
 	options convert.Options
 
-	// chosen are the ServiceEntries to work on, and manifests all objects that were read.
-	chosen    []candidate
+	// chosen are the ServiceEntries to work on, each with the first error in its text, and manifests all objects that were read.
+	chosen    []manifest.Document
 	manifests []convert.Manifest
-}
-
-// candidate is a ServiceEntry, with the first error in its file's text, if there is one.
-type candidate struct {
-	manifest convert.Manifest
-	fault    error
 }
 
 func newConvert(a *app) *cobra.Command {
@@ -79,7 +74,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	var plans []*convert.Plan
 	var refused int
 	for _, chosen := range c.chosen {
-		name := (&unstructured.Unstructured{Object: chosen.manifest}).GetName()
+		name := (&unstructured.Unstructured{Object: chosen.Fields}).GetName()
 		plan, err := c.plan(objects, chosen)
 		if err != nil {
 			c.notes.Linef("ServiceEntry %s is not %s: %v", name, outcome, err)
@@ -104,14 +99,14 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (c *convertCommand) plan(objects *convert.Objects, chosen candidate) (*convert.Plan, error) {
+func (c *convertCommand) plan(objects *convert.Objects, chosen manifest.Document) (*convert.Plan, error) {
 	switch {
-	case chosen.fault != nil:
-		return nil, chosen.fault
+	case chosen.Err != nil:
+		return nil, chosen.Err
 	case c.revert:
-		return objects.Revert(chosen.manifest)
+		return objects.Revert(chosen.Fields)
 	default:
-		return objects.Convert(chosen.manifest, c.options)
+		return objects.Convert(chosen.Fields, c.options)
 	}
 }
 
@@ -148,7 +143,7 @@ func (c *convertCommand) loadFiles(cmd *cobra.Command, paths []string) error {
 			// It may be a ServiceEntry that shares a host with another, or an endpoint to take back.
 			return fault
 		case strings.EqualFold(text, string(api.KindServiceEntry)):
-			c.chosen = append(c.chosen, candidate{document.Fields, fault})
+			c.chosen = append(c.chosen, manifest.Document{Fields: document.Fields, Err: fault})
 		}
 		if kind != api.KindEntry || c.revert {
 			c.manifests = append(c.manifests, document.Fields)
@@ -173,7 +168,7 @@ func (c *convertCommand) loadCluster(ctx context.Context, names []string) error 
 		return fmt.Errorf("no ServiceEntries %s", c.Selection.Where())
 	}
 	for _, o := range c.Objects {
-		c.chosen = append(c.chosen, candidate{manifest: o.Manifest().Object})
+		c.chosen = append(c.chosen, manifest.Document{Fields: o.Manifest().Object})
 	}
 	kinds := []fleet.Kind{fleet.ServiceEntries, fleet.Groups}
 	if c.revert {
@@ -230,12 +225,12 @@ func (c *convertCommand) printReverted(plans []*convert.Plan) {
 
 // printManifests puts the comments above the first.
 func (c *convertCommand) printManifests(manifests []convert.Manifest, comments ...string) {
-	for _, manifest := range manifests {
+	for _, object := range manifests {
 		c.out.Linef("---")
 		for _, comment := range comments {
 			c.out.Linef("# %s", comment)
 		}
 		comments = nil
-		c.out.Data(display.YAML, manifest)
+		c.out.Data(display.YAML, object)
 	}
 }

@@ -70,5 +70,5 @@ func (f *steering) clearRollUps(ctx context.Context) error {
 	if err := f.reread(ctx); err != nil || f.around.Incomplete != nil {
 		return err
 	}
-	return f.runSilently(ctx, f.around.Services(), steer.ClearLeftovers)
+	return f.runSilently(ctx, f.around.Services, steer.ClearLeftovers)
 }

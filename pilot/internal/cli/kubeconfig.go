@@ -40,12 +40,3 @@ func (f *kubeFlags) restConfig() (*rest.Config, error) {
 	config.UserAgent = f.userAgent
 	return config, nil
 }
-
-// namespace returns the context's namespace, or the pod's, or "default".
-func (f *kubeFlags) namespace() (string, error) {
-	namespace, _, err := f.loader().Namespace()
-	if err != nil {
-		return "", fmt.Errorf("load the kubeconfig: %w", err)
-	}
-	return namespace, nil
-}

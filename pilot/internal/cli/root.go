@@ -47,10 +47,14 @@ func Main(ctx context.Context, version string, args []string) int {
 	// client-go logs what commands report better themselves. serve sets its own logger.
 	klog.SetLogger(logr.Discard())
 
-	a := &app{name: invokedAs(args[0]), version: version, out: display.New(os.Stdout), notes: display.New(os.Stderr)}
+	a := &app{name: programName, version: version, out: display.New(os.Stdout), notes: display.New(os.Stderr)}
 	a.kube.userAgent = programName + "/" + version
+	file := strings.TrimSuffix(filepath.Base(args[0]), ".exe")
+	if file == pluginFile {
+		a.name = "kubectl " + programName
+	}
 	root := newRoot(a)
-	if fileName(args[0]) == pluginCompleter {
+	if file == pluginCompleter {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
 	} else {
 		root.SetArgs(args[1:])
@@ -115,12 +119,3 @@ Installed on the PATH as ` + pluginFile + `, it runs as "kubectl pilot-status".`
 	}
 	return root
 }
-
-func invokedAs(path string) string {
-	if fileName(path) == pluginFile {
-		return "kubectl " + programName
-	}
-	return programName
-}
-
-func fileName(path string) string { return strings.TrimSuffix(filepath.Base(path), ".exe") }

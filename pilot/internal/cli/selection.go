@@ -73,10 +73,8 @@ func (f *selector) parse(args []string) (fleet.Selection, error) {
 		word, name, qualified := strings.Cut(arg, "/")
 		kind, known := fleet.ParseKind(word)
 		switch {
-		case !qualified && s.Kind == "":
-			s.Kind = fleet.Entries
-			name = arg
 		case !qualified:
+			s.Kind = cmp.Or(s.Kind, fleet.Entries)
 			name = arg
 		case !known:
 			return s, fmt.Errorf("%q is not KIND/NAME with a kind of %s; a namespace goes after -n", arg, kindWords)
@@ -120,11 +118,11 @@ func (f *selector) check(s fleet.Selection) error {
 	}
 }
 
-// list connects and reads a selection, by default in the context's namespace.
+// list connects and reads a selection, by default in the namespace of the context or of the pod.
 func (f *selector) list(ctx context.Context, s fleet.Selection) (err error) {
 	f.client, err = f.connect()
 	if err == nil && s.Namespace == "" && !f.allNamespaces {
-		s.Namespace, err = f.kube.namespace()
+		s.Namespace, _, err = f.kube.loader().Namespace()
 	}
 	if err == nil {
 		f.Listing, err = f.client.List(ctx, s)

@@ -19,13 +19,14 @@ type Surroundings struct {
 	// Incomplete says why some services could not be read. The server may then see a probe,
 	// a drain or an owner that Resolve does not.
 	Incomplete error
+	// Services are as they were first read, or nil if none could be.
+	Services *Listing
 	// Entries is nil until ReadEntries has succeeded.
 	Entries *Listing
 
 	client *Client
 	// selected is what the Surroundings were read for.
 	selected Listing
-	services *Listing
 	// podsMissing is set once ReadPods has failed.
 	podsMissing bool
 
@@ -49,9 +50,9 @@ func (c *Client) Around(ctx context.Context, selected *Listing) *Surroundings {
 	s := Among()
 	s.client = c
 	s.selected = *selected
-	s.services, s.Incomplete = s.read(ctx, Services)
+	s.Services, s.Incomplete = s.read(ctx, Services)
 	if s.Incomplete == nil {
-		s.Incomplete = cmp.Or(s.services.Omitted...)
+		s.Incomplete = cmp.Or(s.Services.Omitted...)
 	}
 	return s
 }
@@ -90,7 +91,7 @@ func (s *Surroundings) ReadEntries(ctx context.Context) (err error) {
 
 // Follow starts to keep the Surroundings up to date, until ctx ends.
 func (s *Surroundings) Follow(ctx context.Context) {
-	for _, listing := range []*Listing{s.services, s.Entries} {
+	for _, listing := range []*Listing{s.Services, s.Entries} {
 		if listing == nil {
 			continue
 		}
@@ -179,9 +180,6 @@ func (s *Surroundings) Service(key api.Key) *Object {
 	defer s.mu.Unlock()
 	return s.objects[key]
 }
-
-// Services returns the services as they were first read, or nil if none could be.
-func (s *Surroundings) Services() *Listing { return s.services }
 
 // Members returns the entries to which a service's annotations apply, by name. The result must not be modified.
 func (s *Surroundings) Members(service api.Key) []*Object {

@@ -23,7 +23,7 @@ const maxFileMiB = 64
 // Document is one object, or the place where one could not be read.
 type Document struct {
 	File string
-	// Fields is nil if Err is set.
+	// Read leaves Fields nil if it sets Err.
 	Fields map[string]any
 	Err    error
 	// Duplicate names a key that is given twice, if there is one.
