@@ -214,15 +214,15 @@ func (r *run) edit(ctx context.Context, s *subject, object *fleet.Object, move M
 func (r *run) report(s *subject, move Move) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.DryRun && move.State == Waiting {
-		move.State = Done
+	if r.DryRun && move.State != Failed {
+		move = say(Done, "%s (dry run)", move.Text)
 	}
 	changed := move.Text != s.last.Text
 	s.last = move
 	switch {
 	case move.State == Done:
 		r.finished++
-		r.Out.Linef("%s%s %s%s", r.progress(), s.start, move.Text, r.suffix())
+		r.Out.Linef("%s%s %s", r.progress(), s.start, move.Text)
 	case move.State == Failed:
 		r.finished++
 		if len(r.subjects) > 1 {
@@ -238,13 +238,6 @@ func (r *run) progress() string {
 		return ""
 	}
 	return fmt.Sprintf("[%d/%d] ", r.finished, len(r.subjects))
-}
-
-func (r *run) suffix() string {
-	if r.DryRun {
-		return " (dry run)"
-	}
-	return ""
 }
 
 // conclude names what did not get there. A lone object's trouble is the error itself.
