@@ -137,9 +137,9 @@ func (p OptIn) observe(around *fleet.Surroundings, entry *fleet.Object) Move {
 // service of which nothing is checked. An entry's would be taken for a pass, by us and by the
 // server. A replica removes a service's too, but may be uninstalled first. Nothing routes by either.
 func ClearLeftovers(around *fleet.Surroundings, _, now *fleet.Object) Move {
-	leftovers, found := now.Stored.Withdrawal(now.Key.Kind)
+	edit, found := withdrawal(now)
 	if found && !now.Checked() && !slices.ContainsFunc(around.Members(now.Key), (*fleet.Object).Checked) {
-		return Move{State: Editing, Edit: fleet.Edit{RemoveConditions: leftovers.Remove}}
+		return Move{State: Editing, Edit: edit}
 	}
 	return Move{State: Done}
 }

@@ -82,9 +82,18 @@ func releaseHealth(o *fleet.Object) (fleet.Edit, bool) {
 	case o.IsEntry() && api.Enforced(o):
 		return fleet.Edit{RemoveConditions: []string{api.Held}}, o.Stored.Hold.Active()
 	default:
-		leftovers, found := o.Stored.Withdrawal(o.Key.Kind)
-		return fleet.Edit{RemoveConditions: leftovers.Remove}, found
+		return withdrawal(o)
 	}
+}
+
+// withdrawal returns the edit that removes our conditions from an object, and whether it has any.
+func withdrawal(o *fleet.Object) (fleet.Edit, bool) {
+	stored := o.Stored
+	if o.IsService() {
+		stored = api.StoredOn(o.Object) // Its health may only have been counted from its members.
+	}
+	leftovers, found := stored.Withdrawal(o.Key.Kind)
+	return fleet.Edit{RemoveConditions: leftovers.Remove}, found
 }
 
 // Pinned returns the routed services that have entries which a group discovers. Without a

@@ -202,3 +202,14 @@ func TestCleanUpRemovesOurDrainingLabelOnceTheDrainHasEnded(t *testing.T) {
 		}
 	}
 }
+
+func TestCleanUpRemovesOnlyARollUpThatIsStored(t *testing.T) {
+	for conditions, want := range map[string]State{"": Done, "{type: pilot-status/Healthy, status: 'True'}": Editing} {
+		pay := decode(t, api.KindService, "{metadata: {name: pay}, spec: {selector: {app: pay}, ports: [{port: 80}]}, status: {conditions: [%s]}}", conditions)
+		around := fleet.Among(pay, member(t, "a", on, connected))
+		pay = around.Complete(pay)
+		if move := CleanUp(around, pay, pay); move.State != want {
+			t.Errorf("with the conditions [%s]: got %+v, want state %d", conditions, move, want)
+		}
+	}
+}
