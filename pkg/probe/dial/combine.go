@@ -87,6 +87,9 @@ func (a *Attempt) everyPart(ctx context.Context) Finding {
 	parts := a.Parts()
 	branches := a.Together(len(parts), func(i int, a *Attempt) Finding {
 		a.Check = parts[i]
+		if a.owner != nil {
+			a.owner = a.owner.parts[i]
+		}
 		return a.run(ctx)
 	})
 	i := Decisive(branches, AllMustPass)

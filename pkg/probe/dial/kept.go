@@ -59,31 +59,16 @@ type Kept struct {
 	check   *spec.Check
 	changed func()
 	changes *rate.Limiter
+	parts   []*Kept // one for each check in its list, and nil for one that keeps nothing
 
-	mu     sync.Mutex
-	places []place // one for the check, or for each in its list
-	closed bool
-}
-
-// place is what is kept of one check between attempts.
-type place struct {
-	check *spec.Check
-	idle  *keptConnection
+	mu   sync.Mutex
+	idle *keptConnection
 	// roomyUntil is until when the server is known to have room for other callers.
 	roomyUntil time.Time
+	closed     bool
 }
 
-func (k *Kept) placeLocked(c *spec.Check) *place {
-	for i := range k.places {
-		if k.places[i].check == c {
-			return &k.places[i]
-		}
-	}
-	k.places = append(k.places, place{check: c})
-	return &k.places[len(k.places)-1]
-}
-
-// keptConnection belongs to whoever takes it out of its place.
+// keptConnection belongs to whoever takes it from its Kept.
 type keptConnection struct {
 	link
 	socket  net.Conn
@@ -106,7 +91,17 @@ func (p *Prober) Keep(c *spec.Check, changed func()) *Kept {
 	if !c.Keeps(p.keepByDefault) {
 		return nil
 	}
-	return &Kept{prober: p, check: c, changed: changed, changes: rate.NewLimiter(rate.Every(c.Spec.Timing.Period), changeBurst)}
+	k := &Kept{prober: p, check: c, changed: changed, changes: rate.NewLimiter(rate.Every(c.Spec.Timing.Period), changeBurst)}
+	for _, part := range c.Parts() {
+		k.parts = append(k.parts, p.Keep(part, k.noteChange))
+	}
+	return k
+}
+
+func (k *Kept) noteChange() {
+	if k.changes.Allow() {
+		k.changed()
+	}
 }
 
 // Kept returns the number of connections that are being kept.
@@ -121,18 +116,19 @@ func (k *Kept) Close() {
 	if k == nil {
 		return
 	}
+	for _, part := range k.parts {
+		part.Close()
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, p := range k.places {
-		go k.drop(p.idle)
-	}
-	k.places = nil
+	go k.drop(k.idle)
+	k.idle = nil
 	k.closed = true
 }
 
 // Keeping reports whether a connection that the attempt opens is likely to be kept.
 func (a *Attempt) Keeping() bool {
-	return a.owner != nil && a.kept.Load() < a.maxKept && a.CanKeep()
+	return a.owner != nil && a.kept.Load() < a.maxKept
 }
 
 // KeepLink takes over the connection that the attempt opened last, on which it has passed.
@@ -149,7 +145,7 @@ func (a *Attempt) KeepLink(l link) bool {
 		// It takes two lost packets in a row to end the connection, and that only brings an attempt forward.
 		socket.KeepAlive(a.socket, net.KeepAliveConfig{Idle: quietTime, Interval: time.Second, Count: 2})
 	}
-	if a.kept.Inc() <= a.maxKept && socket.Untie(a.socket) && a.owner.put(a.Check, conn) {
+	if a.kept.Inc() <= a.maxKept && socket.Untie(a.socket) && a.owner.put(conn) {
 		return true
 	}
 	a.kept.Dec()
@@ -174,7 +170,7 @@ func (a *Attempt) keeping(ctx context.Context) Finding {
 	if a.owner == nil {
 		return a.anew(ctx)
 	}
-	old := a.owner.take(a.Check, nil)
+	old := a.owner.take(nil)
 	if old != nil && a.Clock().Before(old.renewAt) && (old.era == a.era.Load() || a.askedToKeep()) {
 		if f, passed := a.reuse(ctx, old); passed {
 			return a.route.noted(f)
@@ -182,16 +178,11 @@ func (a *Attempt) keeping(ctx context.Context) Finding {
 		old = nil
 		a.restart()
 	}
-	switch {
-	case !a.Keeps(a.keepByDefault): // one of a list, in which another check keeps its connection
-		a.owner = nil
-		return a.anew(ctx)
-	case a.askedToKeep():
-		a.owner.drop(old)
-		return a.anew(ctx)
-	default:
+	if !a.askedToKeep() {
 		return a.leavingRoom(ctx, old)
 	}
+	a.owner.drop(old)
+	return a.anew(ctx)
 }
 
 // reuse makes the attempt on a kept connection, and reports whether it passed there.
@@ -207,48 +198,44 @@ func (a *Attempt) reuse(ctx context.Context, conn *keptConnection) (f Finding, p
 			again = false
 		}
 	}
-	if !passed || !again || !a.owner.put(a.Check, conn) {
+	if !passed || !again || !a.owner.put(conn) {
 		a.owner.discard(conn)
 	}
 	return f, passed
 }
 
 // put leaves a connection idle and watched, unless the check has one already.
-func (k *Kept) put(c *spec.Check, conn *keptConnection) bool {
+func (k *Kept) put(conn *keptConnection) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	p := k.placeLocked(c)
-	if k.closed || p.idle != nil {
+	if k.closed || k.idle != nil {
 		return false
 	}
-	p.idle = conn
+	k.idle = conn
 	_ = conn.socket.SetDeadline(time.Time{}) // fails only if it is closed, which the watch sees
-	go k.watch(c, conn)
+	go k.watch(conn)
 	return true
 }
 
-// take returns a check's idle connection, or nil. Given only, it takes no other.
-func (k *Kept) take(c *spec.Check, only *keptConnection) *keptConnection {
+// take returns the idle connection, or nil. Given only, it takes no other.
+func (k *Kept) take(only *keptConnection) *keptConnection {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	p := k.placeLocked(c)
-	conn := p.idle
+	conn := k.idle
 	if only != nil && conn != only {
 		return nil
 	}
-	p.idle = nil
+	k.idle = nil
 	return conn
 }
 
-func (k *Kept) watch(c *spec.Check, conn *keptConnection) {
-	if intact := conn.wait(); intact || k.take(c, conn) == nil {
+func (k *Kept) watch(conn *keptConnection) {
+	if intact := conn.wait(); intact || k.take(conn) == nil {
 		conn.intact <- intact
 		return
 	}
 	k.discard(conn)
-	if k.changes.Allow() {
-		k.changed()
-	}
+	k.noteChange()
 }
 
 // drop closes a connection that is still watched, if there is one, and reports whether it had lasted until now.

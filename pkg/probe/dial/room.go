@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
-	"github.com/pilot-status/pilot-status/pkg/probe/spec"
 )
 
 const (
@@ -22,12 +21,12 @@ const (
 // old is the connection to replace, or nil.
 func (a *Attempt) leavingRoom(ctx context.Context, old *keptConnection) Finding {
 	k := a.owner
-	if old == nil && !k.isRoomy(a.Check, a.Clock()) {
+	if old == nil && !k.isRoomy(a.Clock()) {
 		return a.trial(ctx)
 	}
 	f := a.beside(ctx, old)
 	if f.Outcome != health.Passed {
-		k.setRoomy(a.Check, time.Time{}) // What comes back may be another program.
+		k.setRoomy(time.Time{}) // What comes back may be another program.
 	}
 	return f
 }
@@ -41,7 +40,7 @@ func (a *Attempt) trial(ctx context.Context) Finding {
 		return a.anew(ctx)
 	}
 	f := a.anew(ctx)
-	first := a.owner.take(a.Check, nil)
+	first := a.owner.take(nil)
 	if first == nil {
 		trials.Delete(server)
 		return f
@@ -49,11 +48,11 @@ func (a *Attempt) trial(ctx context.Context) Finding {
 	second := *a
 	second.restart()
 	second.beside(ctx, first)
-	if a.owner.isRoomy(a.Check, a.Clock()) || ctx.Err() != nil {
+	if a.owner.isRoomy(a.Clock()) || ctx.Err() != nil {
 		trials.Delete(server)
 		return f
 	}
-	a.owner.drop(a.owner.take(a.Check, nil))
+	a.owner.drop(a.owner.take(nil))
 	time.AfterFunc(crowdedFor, func() { trials.Delete(server) })
 	return f
 }
@@ -78,22 +77,22 @@ func (a *Attempt) beside(ctx context.Context, old *keptConnection) Finding {
 	intact := k.drop(old)
 	switch {
 	case !prompt:
-		k.setRoomy(a.Check, time.Time{})
-		k.drop(k.take(a.Check, nil))
+		k.setRoomy(time.Time{})
+		k.drop(k.take(nil))
 	case intact && f.Outcome == health.Passed:
-		k.setRoomy(a.Check, a.Clock().Add(roomyFor))
+		k.setRoomy(a.Clock().Add(roomyFor))
 	}
 	return f
 }
 
-func (k *Kept) isRoomy(c *spec.Check, now time.Time) bool {
+func (k *Kept) isRoomy(now time.Time) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return now.Before(k.placeLocked(c).roomyUntil)
+	return now.Before(k.roomyUntil)
 }
 
-func (k *Kept) setRoomy(c *spec.Check, until time.Time) {
+func (k *Kept) setRoomy(until time.Time) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.placeLocked(c).roomyUntil = until
+	k.roomyUntil = until
 }
