@@ -45,8 +45,8 @@ type link interface {
 // ReadingLink is a link whose library reads from the connection at all times. For any
 // other, whatever arrives between attempts means that the connection is over.
 type ReadingLink interface {
-	// Ended is closed when the connection is over, or the server has said that it stopped serving.
-	Ended() <-chan struct{}
+	// Lifetime ends when the connection is over, or the server has said that it stopped serving.
+	Lifetime() context.Context
 }
 
 // Kept makes the attempts of one check on connections that it keeps between them.
@@ -74,11 +74,12 @@ type keptConnection struct {
 	socket  net.Conn
 	route   *route
 	renewAt time.Time
-	era     int64         // Prober.era when it was opened
-	secrets SecretsSum    // of the values with which it was opened
-	stop    chan struct{} // ends the watch of a readingLink
-	intact  chan bool     // what the watch saw, if it was not the one to take the connection
-	stray   [1]byte       // what the watch reads into
+	era     int64       // Prober.era when it was opened
+	secrets SecretsSum  // of the values with which it was opened
+	cut     func()      // closes the socket, from any goroutine
+	stop    func() bool // ends the watch of a ReadingLink
+	intact  chan bool   // what the watch saw, if it was not the one to take the connection
+	stray   [1]byte     // what the watch reads into
 }
 
 // Keep returns a Kept for a check that reuses its connection, and otherwise nil. It does no I/O.
@@ -138,9 +139,7 @@ func (a *Attempt) KeepLink(l link) bool {
 		return false
 	}
 	conn := &keptConnection{link: l, socket: a.socket, route: a.route, secrets: a.SecretsSum, renewAt: a.Clock().Add(a.reuseTime()), era: a.era.Load(), intact: make(chan bool, 1)}
-	if _, reading := l.(ReadingLink); reading {
-		conn.stop = make(chan struct{})
-	}
+	conn.cut = func() { _ = conn.socket.Close() }
 	if a.Spec.Timing.Period > quietTime {
 		// It takes two lost packets in a row to end the connection, and that only brings an attempt forward.
 		socket.KeepAlive(a.socket, net.KeepAliveConfig{Idle: quietTime, Interval: time.Second, Count: 2})
@@ -189,14 +188,11 @@ func (a *Attempt) keeping(ctx context.Context) Finding {
 func (a *Attempt) reuse(ctx context.Context, conn *keptConnection) (f Finding, passed bool) {
 	again := false
 	if conn.endWatch() && conn.secrets == a.SecretsSum && conn.socket.SetDeadline(a.Deadline) == nil {
-		untie := sockets.AfterFunc(ctx, func() { _ = conn.socket.Close() })
+		untie := sockets.AfterFunc(ctx, conn.cut)
 		a.route = conn.route
 		f, again = conn.Probe(ctx, a)
 		passed = f.Outcome == health.Passed
-		if !untie() {
-			_ = conn.socket.Close() // so that it serves nobody else by the time that the function above runs
-			again = false
-		}
+		again = conn.spare(untie) && again
 	}
 	if !passed || !again || !a.owner.put(conn) {
 		a.owner.discard(conn)
@@ -213,7 +209,11 @@ func (k *Kept) put(conn *keptConnection) bool {
 	}
 	k.idle = conn
 	_ = conn.socket.SetDeadline(time.Time{}) // fails only if it is closed, which the watch sees
-	go k.watch(conn)
+	if l, reading := conn.link.(ReadingLink); reading {
+		conn.stop = context.AfterFunc(l.Lifetime(), func() { k.lose(conn) })
+	} else {
+		go k.watch(conn)
+	}
 	return true
 }
 
@@ -229,13 +229,23 @@ func (k *Kept) take(only *keptConnection) *keptConnection {
 	return conn
 }
 
+// watch reads until the connection is over, or endWatch moves its deadline.
 func (k *Kept) watch(conn *keptConnection) {
-	if intact := conn.wait(); intact || k.take(conn) == nil {
+	_, err := conn.socket.Read(conn.stray[:])
+	intact := errors.Is(err, os.ErrDeadlineExceeded)
+	if intact || !k.lose(conn) {
 		conn.intact <- intact
-		return
+	}
+}
+
+// lose gives up a connection that is over, unless someone has taken it meanwhile.
+func (k *Kept) lose(conn *keptConnection) (wasIdle bool) {
+	if k.take(conn) == nil {
+		return false
 	}
 	k.discard(conn)
 	k.noteChange()
+	return true
 }
 
 // drop closes a connection that is still watched, if there is one, and reports whether it had lasted until now.
@@ -253,29 +263,20 @@ func (k *Kept) discard(conn *keptConnection) {
 	k.prober.kept.Dec()
 }
 
-// wait returns true after endWatch, and false if the connection is over first.
-func (conn *keptConnection) wait() (intact bool) {
-	if l, reading := conn.link.(ReadingLink); reading {
-		select {
-		case <-l.Ended():
-			return false
-		case <-conn.stop:
-			return true
-		}
+// spare calls off a cut that is pending. If it is too late for that, it cuts at
+// once, so that the socket serves nobody else by the time that the pending cut runs.
+func (conn *keptConnection) spare(stop func() bool) (inTime bool) {
+	inTime = stop()
+	if !inTime {
+		conn.cut()
 	}
-	_, err := conn.socket.Read(conn.stray[:])
-	return errors.Is(err, os.ErrDeadlineExceeded)
+	return inTime
 }
 
 func (conn *keptConnection) endWatch() (intact bool) {
-	if conn.stop == nil {
-		_ = conn.socket.SetDeadline(time.Unix(1, 0))
-		return <-conn.intact
+	if conn.stop != nil {
+		return conn.stop()
 	}
-	select {
-	case conn.stop <- struct{}{}:
-		return <-conn.intact
-	case intact = <-conn.intact:
-		return intact
-	}
+	_ = conn.socket.SetDeadline(time.Unix(1, 0))
+	return <-conn.intact
 }

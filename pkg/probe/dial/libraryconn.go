@@ -3,7 +3,6 @@ package dial
 import (
 	"context"
 	"net"
-	"sync"
 
 	"go.uber.org/atomic"
 
@@ -18,14 +17,14 @@ type LibraryConn struct {
 	taken     atomic.Bool
 	ReadErr   atomic.Error
 	BytesRead atomic.Int64 // since the attempt began
-	over      chan struct{}
-	End       func() // closes over
+	lifetime  context.Context
+	End       context.CancelFunc // ends the lifetime
 }
 
 // NewLibraryConn prepares a connection that is up.
 func NewLibraryConn(conn net.Conn) *LibraryConn {
-	l := &LibraryConn{Conn: conn, over: make(chan struct{})}
-	l.End = sync.OnceFunc(func() { close(l.over) })
+	l := &LibraryConn{Conn: conn}
+	l.lifetime, l.End = context.WithCancel(context.Background())
 	return l
 }
 
@@ -37,8 +36,8 @@ func (l *LibraryConn) Take(context.Context, string) (net.Conn, error) {
 	return l, nil
 }
 
-// Ended implements ReadingLink.
-func (l *LibraryConn) Ended() <-chan struct{} { return l.over }
+// Lifetime implements ReadingLink.
+func (l *LibraryConn) Lifetime() context.Context { return l.lifetime }
 
 func (l *LibraryConn) Read(p []byte) (n int, err error) {
 	err = net.ErrClosed

@@ -64,12 +64,9 @@ func (a *Attempt) beside(ctx context.Context, old *keptConnection) Finding {
 		return a.anew(ctx)
 	}
 	k := a.owner
-	impatience := time.AfterFunc(min(a.Spec.Timing.Timeout/4, maxPatience), func() { _ = old.socket.Close() })
+	impatience := time.AfterFunc(min(a.Spec.Timing.Timeout/4, maxPatience), old.cut)
 	f := a.anew(ctx)
-	prompt := impatience.Stop()
-	if !prompt {
-		_ = old.socket.Close() // so that it serves nobody else by the time that the function above runs
-	}
+	prompt := old.spare(impatience.Stop)
 	if f.Outcome == health.Failed {
 		// A firewall or a certificate may stop all new connections. Passes on old ones would then make this target look alone in failing.
 		a.era.Inc()
