@@ -8,7 +8,7 @@ import (
 
 // loadCredentials reads the TLS files and the secrets that the probe names.
 func (a *Attempt) loadCredentials() (err error) {
-	a.keys, err = a.Prober.keys.load(a.Check)
+	a.keys, err = a.loadKeys(a.Check)
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ type keptConnection struct {
 // The call may come just before Probe returns, or just after Close. Beyond a burst of
 // three there is at most one for each period.
 func (p *Prober) Keep(c *spec.Check, changed func()) *Kept {
-	if !c.Keeps(p.keepByDefault) {
+	if !c.Keeps(p.KeepConnections) {
 		return nil
 	}
 	k := &Kept{prober: p, check: c, changed: changed, changes: rate.NewLimiter(rate.Every(c.Spec.Timing.Period), changeBurst)}
@@ -129,7 +129,7 @@ func (k *Kept) Close() {
 
 // Keeping reports whether a connection that the attempt opens is likely to be kept.
 func (a *Attempt) Keeping() bool {
-	return a.owner != nil && a.kept.Load() < a.maxKept
+	return a.owner != nil && a.kept.Load() < int64(a.MaxKept)
 }
 
 // KeepLink takes over the connection that the attempt opened last, on which it has passed.
@@ -144,7 +144,7 @@ func (a *Attempt) KeepLink(l link) bool {
 		// It takes two lost packets in a row to end the connection, and that only brings an attempt forward.
 		socket.KeepAlive(a.socket, net.KeepAliveConfig{Idle: quietTime, Interval: time.Second, Count: 2})
 	}
-	if a.kept.Inc() <= a.maxKept && socket.Untie(a.socket) && a.owner.put(conn) {
+	if a.kept.Inc() <= int64(a.MaxKept) && socket.Untie(a.socket) && a.owner.put(conn) {
 		return true
 	}
 	a.kept.Dec()

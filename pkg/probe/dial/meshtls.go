@@ -83,11 +83,11 @@ func (a *Attempt) meshHandshake(ctx context.Context, conn net.Conn) (net.Conn, e
 
 // trust returns the certificate to show to a sidecar, or else why it gets none.
 func (a *Attempt) trust(ctx context.Context, chain []*x509.Certificate) (*tls.Certificate, Finding) {
-	if a.identity == nil {
+	if a.Identity == nil {
 		return nil, meshHold("this prober has no mesh certificate")
 	}
 	asked := time.Now()
-	own, roots, err := a.identity(ctx)
+	own, roots, err := a.Identity(ctx)
 	a.Deadline = a.Deadline.Add(time.Since(asked)) // The wait is not the target's.
 	if err != nil {
 		return nil, meshHold("the prober has no mesh certificate: " + err.Error())

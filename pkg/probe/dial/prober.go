@@ -5,6 +5,7 @@ package dial
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"net"
 	"net/netip"
 	"sync"
@@ -43,24 +44,20 @@ type Options struct {
 // Prober makes attempts, from any number of goroutines. It needs no closing: working
 // connections are kept only by a Kept, and its few other sockets go when it is collected.
 type Prober struct {
-	// Tests may replace these four before the first attempt.
-	Policy       Policy
+	Options
+	// Tests may replace these three before the first attempt.
 	Dial         socket.DialFunc
 	OwnAddresses func() ([]net.Addr, error)
 	Clock        func() time.Time // dates DNS answers and kept connections
 
 	names      names
-	keys       keyStore
+	parsedKeys Expiring[keySet, *tls.Config]
 	everySuite []uint16
 
-	keepByDefault bool
-	maxKept       int64
-	kept          atomic.Int64
-	era           atomic.Int64 // counts the renewals that have failed
-	trials        sync.Map     // the host and port of each server that is on trial, or has lately failed one
+	kept   atomic.Int64
+	era    atomic.Int64 // counts the renewals that have failed
+	trials sync.Map     // the host and port of each server that is on trial, or has lately failed one
 
-	secrets  SecretFunc
-	identity IdentityFunc
 	Refusals Refusals
 	states   sync.Map // by type: see State
 	attempts sync.Pool
@@ -88,20 +85,14 @@ func (t Timings) longest(other Timings) Timings {
 
 // New returns a Prober.
 func New(o Options) *Prober {
+	o.MaxKept = cmp.Or(o.MaxKept, socket.DescriptorLimit()/4)
 	return &Prober{
-		Policy:   o.Policy,
-		names:    names{resolver: o.Resolver},
-		Dial:     socket.New(),
-		keys:     keyStore{dir: o.TLSDir, namespaces: o.ClientCertNamespaces},
-		secrets:  o.Secrets,
-		identity: o.Identity,
-
-		everySuite:    everySuite(),
-		keepByDefault: o.KeepConnections,
-		maxKept:       int64(cmp.Or(o.MaxKept, socket.DescriptorLimit()/4)),
-
+		Options:      o,
+		Dial:         socket.New(),
 		OwnAddresses: net.InterfaceAddrs,
 		Clock:        time.Now,
+		names:        names{resolver: o.Resolver},
+		everySuite:   everySuite(),
 	}
 }
 
@@ -153,7 +144,7 @@ func (p *Prober) vet(c *spec.Check) (f Finding, barred bool) {
 			return f.ofPart(i, part), true
 		}
 	}
-	if _, err := p.keys.locate(c); err != nil {
+	if _, err := p.locateKeys(c); err != nil {
 		return Unusable(err), true
 	}
 	return p.vetAddress(c)

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"unicode"
 
@@ -49,14 +48,11 @@ func (a *Attempt) readValue(ref spec.SecretRef) (string, error) {
 	)
 	switch {
 	case ref.File != "":
-		value, err = a.Prober.keys.read(ref.File, true)
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-	case a.secrets == nil:
+		value, err = a.readFile(ref.File, true)
+	case a.Secrets == nil:
 		err = errors.New("only pilot-status serve reads Secrets")
 	default:
-		value, err = a.secrets(a.Namespace, ref.Name, ref.Key)
+		value, err = a.Secrets(a.Namespace, ref.Name, ref.Key)
 	}
 	text := strings.TrimRight(strings.TrimPrefix(string(value), "\ufeff"), "\r\n")
 	switch {
