@@ -259,13 +259,13 @@ func TestTraceTimesEachStep(t *testing.T) {
 	const delay = 30 * time.Millisecond
 	server := serveHTTPS(t, newAuthority(t).serverConfig(t, "a"), func(http.ResponseWriter, *http.Request) { time.Sleep(delay) })
 	p := New(Options{Policy: loopback(), Resolver: serveDNS(t, zone{"app.test.": "127.0.0.1"})})
-	result, took := p.Trace(t.Context(), aim(t, patient+"httpGet: {host: app.test., port: app, scheme: https}", server))
+	result, took, _ := p.Inspect(t.Context(), aim(t, patient+"httpGet: {host: app.test., port: app, scheme: https}", server))
 	expect(t, result, health.ProbeSucceeded, "")
 	if took.DNS <= 0 || took.Connect <= 0 || took.TLS <= 0 || took.Reply <= 0 || took.TLS+took.Reply < delay ||
 		took.DNS+took.Connect+took.TLS+took.Reply > result.Latency {
 		t.Errorf("the steps %+v do not make up %s", took, result.Latency)
 	}
-	if _, took = p.Trace(t.Context(), aim(t, patient+"tcpSocket: {port: app}", server)); took != (Timings{Connect: took.Connect}) || took.Connect <= 0 {
+	if _, took, _ = p.Inspect(t.Context(), aim(t, patient+"tcpSocket: {port: app}", server)); took != (Timings{Connect: took.Connect}) || took.Connect <= 0 {
 		t.Errorf("a connect to a literal address took %+v", took)
 	}
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -94,15 +93,18 @@ func (p *probeCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	result, timings, reply := p.try(cmd.Context(), check)
+	result, timings, reply := probe.New(p.options).Inspect(cmd.Context(), check)
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
 	a := attempt{
-		Probe: check.String(), Source: source, Warnings: check.Warnings(), Received: reply,
+		Probe: check.String(), Source: source, Warnings: check.Warnings(),
 		Outcome: result.Outcome.String(), Reason: result.Reason, Message: result.Message,
 		DNS: inMilliseconds(timings.DNS), Connect: inMilliseconds(timings.Connect), TLS: inMilliseconds(timings.TLS),
 		Reply: inMilliseconds(timings.Reply), Total: inMilliseconds(result.Latency),
+	}
+	if p.showReply {
+		a.Received = reply
 	}
 	if p.format.IsData() {
 		p.out.Data(p.format, a)
@@ -117,15 +119,6 @@ func (p *probeCommand) run(cmd *cobra.Command, args []string) error {
 		return errors.New("the probe did not run: " + explain.Cause(result.Reason, result.Message))
 	}
 	return nil
-}
-
-func (p *probeCommand) try(ctx context.Context, check *probe.Check) (result health.Result, timings probe.Timings, reply string) {
-	prober := probe.New(p.options)
-	if p.showReply {
-		return prober.Inspect(ctx, check)
-	}
-	result, timings = prober.Trace(ctx, check)
-	return result, timings, ""
 }
 
 func (a attempt) print(out *display.Printer) {

@@ -28,13 +28,12 @@ type Attempt struct {
 	*spec.Check
 	Deadline     time.Time
 	keys         *tls.Config // roots and client certificate; nil if no file is named
-	traced       bool
 	Timings      Timings
 	Certificate  health.Certificate // of those that servers have shown, the first to expire
 	SecretValues map[spec.SecretRef]string
 	SecretsSum   SecretsSum
 	Anonymous    bool     // the protocol must check what it can without the probe's secrets
-	Inspected    bool     // findings hold the reply
+	Inspected    bool     // steps are timed, and findings hold the reply
 	owner        *Kept    // nil unless connections may be kept
 	socket       net.Conn // the last that connect opened, beneath any TLS
 	route        *route   // nil unless the check has a Peer
@@ -99,9 +98,9 @@ func (a *Attempt) at(ctx context.Context, ip netip.Addr) Finding {
 // restart gives the target the whole timeout from now.
 func (a *Attempt) restart() { a.Deadline = time.Now().Add(a.Spec.Timing.Timeout) }
 
-// StepStart reads the clock only when the attempt is traced.
+// StepStart reads the clock only when the attempt is inspected.
 func (a *Attempt) StepStart() time.Time {
-	if !a.traced {
+	if !a.Inspected {
 		return time.Time{}
 	}
 	return time.Now()
@@ -109,7 +108,7 @@ func (a *Attempt) StepStart() time.Time {
 
 // Spent adds the time since a call of StepStart to a step.
 func (a *Attempt) Spent(step *time.Duration, since time.Time) {
-	if a.traced {
+	if a.Inspected {
 		*step += time.Since(since)
 	}
 }

@@ -123,17 +123,10 @@ func (p *Prober) probe(ctx context.Context, c *spec.Check, owner *Kept) health.R
 	return result
 }
 
-// Trace is Probe with the time that each step took.
-func (p *Prober) Trace(ctx context.Context, c *spec.Check) (health.Result, Timings) {
-	a := Attempt{Prober: p, Check: c, traced: true}
-	result, _ := a.conclude(ctx)
-	return result, a.Timings
-}
-
-// Inspect is Trace with what an HTTP, TCP or gRPC server replied, up to the limits of what
+// Inspect is Probe with the time that each step took, and what an HTTP, TCP or gRPC server replied, up to the limits of what
 // a probe reads. The reply is the target's own bytes: it may hold secrets and control characters.
 func (p *Prober) Inspect(ctx context.Context, c *spec.Check) (result health.Result, timings Timings, reply string) {
-	a := Attempt{Prober: p, Check: c, traced: true, Inspected: true}
+	a := Attempt{Prober: p, Check: c, Inspected: true}
 	result, reply = a.conclude(ctx)
 	return result, a.Timings, reply
 }
