@@ -137,7 +137,7 @@ func (a attempt) upgrade(conn *databaseConn) wire.Upgrade {
 		return nil
 	}
 	return func() (_ io.ReadWriter, err error) {
-		conn.secured, err = a.Handshake(conn)
+		conn.secured, err = a.Handshake(conn, a.TLSConfig())
 		a.Timings.Reply -= a.Timings.TLS // the handshake falls inside the exchange
 		return conn.secured, err
 	}

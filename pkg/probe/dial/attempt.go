@@ -136,7 +136,7 @@ func (a *Attempt) Connect(ctx context.Context, to netip.AddrPort, secure bool, f
 		secured, err = a.meshHandshake(ctx, conn)
 	}
 	if err == nil && secure {
-		secured, err = a.Handshake(secured)
+		secured, err = a.Handshake(secured, a.TLSConfig())
 	}
 	if err == nil && len(first) > 0 {
 		_, err = secured.Write(first)

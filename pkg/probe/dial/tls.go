@@ -61,16 +61,7 @@ func everySuite() (ids []uint16) {
 }
 
 // Handshake starts TLS on conn, under conn's deadline.
-func (a *Attempt) Handshake(conn net.Conn) (net.Conn, error) {
-	secured, err := a.HandshakeWith(conn, a.TLSConfig())
-	if err != nil {
-		return nil, err
-	}
-	return secured, nil
-}
-
-// HandshakeWith is Handshake with a configuration that the caller has changed.
-func (a *Attempt) HandshakeWith(conn net.Conn, config *tls.Config) (SecuredConn, error) {
+func (a *Attempt) Handshake(conn net.Conn, config *tls.Config) (SecuredConn, error) {
 	defer a.Spent(&a.Timings.TLS, a.StepStart())
 	secured := tls.Client(conn, config)
 	err := secured.Handshake()
@@ -82,9 +73,9 @@ func (a *Attempt) HandshakeWith(conn net.Conn, config *tls.Config) (SecuredConn,
 		a.Certificate = a.Certificate.Sooner(health.Certificate{Expires: shown[0].NotAfter, Lifetime: shown[0].NotAfter.Sub(shown[0].NotBefore)})
 	}
 	if err != nil {
-		return SecuredConn{}, HandshakeError{err}
+		err = HandshakeError{err}
 	}
-	return SecuredConn{secured}, nil
+	return SecuredConn{secured}, err
 }
 
 // SecuredConn leaves it to the next read to report a hang-up. A server that

@@ -92,7 +92,7 @@ func (a attempt) greet(ctx context.Context, h *hop, broad bool, memory *tlsMemor
 	if err != nil {
 		return answer{Finding: a.Judge("", err)}
 	}
-	secured, err := a.HandshakeWith(conn, config)
+	secured, err := a.Handshake(conn, config)
 	if err != nil {
 		_ = conn.Close()
 		return answer{Finding: a.Judge("", err)}

@@ -65,7 +65,7 @@ func (h *handshake) Probe(ctx context.Context, a *dial.Attempt, to netip.AddrPor
 			return a.Judge("", err)
 		}
 		if err == nil {
-			_, err = a.Handshake(conn)
+			_, err = a.Handshake(conn, a.TLSConfig())
 			_ = conn.Close()
 		}
 		expires := a.Certificate.Expires
