@@ -3,7 +3,6 @@ package exec
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +11,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 	"unicode"
@@ -32,10 +30,14 @@ const execDescriptors = 6
 
 // Protocol returns the row of command probes.
 func Protocol() *spec.Protocol {
-	return &spec.Protocol{Key: "exec", Name: "exec", NewAction: func() spec.Action { return &action{} }}
+	return &spec.Protocol{Key: "exec", Name: "exec", NewAction: func() spec.Action { return &action{running: make(chan struct{}, 1)} }}
 }
 
-type action struct{ command []string }
+type action struct {
+	command []string
+	// running lets the command run once at a time, so that runs which cannot be killed do not pile up.
+	running chan struct{}
+}
 
 func (e *action) Read(_ *spec.Spec, n spec.Node) error {
 	return spec.Fields{"command": spec.List(spec.Scalar(func(word string) error {
@@ -90,8 +92,9 @@ func (e *action) Probe(ctx context.Context, a *dial.Attempt, _ netip.AddrPort) d
 	defer a.Spent(&a.Timings.Reply, a.StepStart())
 	ctx, cancel := context.WithDeadline(ctx, a.Deadline)
 	defer cancel()
-	unlock, ok := dial.State[commandLocks](a.Prober).lock(ctx, a.Spec.Digest)
-	if !ok {
+	select {
+	case e.running <- struct{}{}:
+	case <-ctx.Done():
 		return a.TimedOut("the previous run did not end")
 	}
 
@@ -101,14 +104,14 @@ func (e *action) Probe(ctx context.Context, a *dial.Attempt, _ netip.AddrPort) d
 	// After this delay the command itself is killed, in case it has left its group.
 	cmd.WaitDelay = killDelay / 4
 	if err := cmd.Start(); err != nil {
-		unlock()
+		<-e.running
 		return judgeStart(a, err)
 	}
 	ended := make(chan error, 1)
 	go func() {
 		err := cmd.Wait()
 		clearGroup(cmd.Process.Pid)
-		unlock()
+		<-e.running
 		ended <- err
 	}()
 	select {
@@ -168,30 +171,5 @@ func judgeExit(status syscall.WaitStatus) dial.Finding {
 		return dial.Failed(health.CommandFailed, fmt.Sprintf("exit code %d", status.ExitStatus()))
 	default:
 		return dial.Passed("")
-	}
-}
-
-// commandLocks lets each exec probe run once at a time, so that runs which
-// cannot be killed do not pile up.
-type commandLocks struct {
-	running sync.Map // a Spec's digest to a channel that is closed when the run ends
-}
-
-func (l *commandLocks) lock(ctx context.Context, digest [sha256.Size]byte) (unlock func(), ok bool) {
-	mine := make(chan struct{})
-	for {
-		holder, taken := l.running.LoadOrStore(digest, mine)
-		if !taken {
-			return func() {
-				l.running.Delete(digest)
-				close(mine)
-			}, true
-		}
-		ended, _ := holder.(chan struct{})
-		select {
-		case <-ended:
-		case <-ctx.Done():
-			return nil, false
-		}
 	}
 }
