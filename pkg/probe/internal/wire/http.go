@@ -7,6 +7,9 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // Head is what a probe needs from the head of an HTTP/1 reply.
@@ -100,12 +103,7 @@ func (h *Head) take(line []byte) {
 }
 
 func lists(value []byte, word string) bool {
-	for item := range bytes.SplitSeq(value, []byte(",")) {
-		if is(bytes.TrimSpace(item), word) {
-			return true
-		}
-	}
-	return false
+	return httpguts.HeaderValuesContainsToken([]string{string(value)}, word)
 }
 
 func notHTTP() error { return badResponse("the reply is not HTTP/1") }
@@ -138,17 +136,11 @@ func parseStatus(line []byte) int {
 
 // parseDigits returns -1 unless text is a number. A huge one is as good as any other.
 func parseDigits(text []byte) int64 {
-	if len(text) == 0 {
+	n, err := strconv.ParseUint(string(text), 10, 40)
+	if errors.Is(err, strconv.ErrSyntax) {
 		return -1
 	}
-	var n int64
-	for _, digit := range text {
-		if digit < '0' || digit > '9' {
-			return -1
-		}
-		n = min(n*10+int64(digit-'0'), 1<<40)
-	}
-	return n
+	return int64(n)
 }
 
 // lineReader reads lines of any length, up to a total.
