@@ -16,6 +16,7 @@
 package probe
 
 import (
+	"errors"
 	"slices"
 
 	networkingv1alpha3 "istio.io/api/networking/v1alpha3"
@@ -67,9 +68,17 @@ type (
 // package's further fields. An error names the field at fault, and is one short line.
 func Parse(text string) (*Spec, error) { return protocols.Parse(text) }
 
-// FromReadinessProbe converts the probe of a WorkloadGroup, under the same defaults and limits as Parse.
+// FromReadinessProbe reads the probe of a WorkloadGroup as if it had been typed. The CRD
+// admits probes that cannot run, such as one with no method; those are errors.
 func FromReadinessProbe(p *networkingv1alpha3.ReadinessProbe) (*Spec, error) {
-	return protocols.FromReadinessProbe(p)
+	if p.GetHealthCheckMethod() == nil {
+		return nil, errors.New("the probe has no method: give httpGet, tcpSocket, grpc or exec")
+	}
+	text, err := p.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return Parse(string(text))
 }
 
 // Connect returns a probe that passes when every one of the ports accepts a TCP connection.

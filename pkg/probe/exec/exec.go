@@ -47,13 +47,11 @@ func (e *action) Read(_ *spec.Spec, n spec.Node) error {
 }
 
 func (e *action) Settle(*spec.Spec) error {
-	switch whole := strings.Join(e.command, ""); {
+	switch {
 	case len(e.command) == 0 || e.command[0] == "":
 		return errors.New("exec.command: the command is empty")
-	case strings.ContainsRune(whole, 0):
+	case strings.ContainsRune(strings.Join(e.command, ""), 0):
 		return errors.New("exec.command: the command has a NUL character")
-	case len(whole) > spec.MaxSpecBytes:
-		return fmt.Errorf("exec.command: the command is longer than %d bytes", spec.MaxSpecBytes)
 	}
 	return nil
 }
