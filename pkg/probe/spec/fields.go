@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // draft collects the fields of the YAML form, which may come in any order.
@@ -11,18 +13,19 @@ type draft struct {
 	*Spec
 	known     Protocols
 	path      string // of a check in a list
-	stated    stated
+	recheck   *int   // here zero means off
+	undamped  bool
 	tlsSet    *bool
 	verifySet *bool
 }
 
 func (known Protocols) parseFields(root Node) (*Spec, error) {
-	d := &draft{Spec: &Spec{}, known: known.withAll()}
+	d := &draft{Spec: &Spec{Timing: health.DefaultRules()}, known: known.withAll()}
 	f := d.checkFields()
 	maps.Copy(f, d.probeFields())
 	err := f.Read(unwrap(root))
 	if err == nil {
-		d.Timing, err = d.stated.rules()
+		err = d.settleRules()
 	}
 	if err != nil {
 		return nil, err
@@ -56,28 +59,6 @@ func (d *draft) checkFields() Fields {
 		f[p.Key] = d.choose(p)
 	}
 	return f
-}
-
-// probeFields are those that apply to a whole probe.
-func (d *draft) probeFields() Fields {
-	return Fields{
-		"keepConnection":      Boolean(func(on bool) { d.Keep = Choice{stated: true, on: on} }),
-		"mesh":                Boolean(func(on bool) { d.Mesh = Choice{stated: true, on: on} }),
-		"initialDelaySeconds": integer(&d.stated.initialDelay),
-		"periodSeconds":       integer(&d.stated.period),
-		"timeoutSeconds":      integer(&d.stated.timeout),
-		"successThreshold":    integer(&d.stated.successes),
-		"failureThreshold":    integer(&d.stated.failures),
-		"recheckSeconds": func(n Node) error {
-			d.stated.recheck = new(int)
-			return integer(d.stated.recheck)(n)
-		},
-		"damping": toggle(func(on bool) { d.stated.undamped = !on }, Fields{
-			"flaps": integer(&d.stated.flaps), "halfLifeSeconds": integer(&d.stated.halfLife),
-		}),
-		// A Pod's probe may have this one. It says how to stop a container.
-		"terminationGracePeriodSeconds": integer(new(int)),
-	}
 }
 
 // choose reads the fields of the probe's one method.

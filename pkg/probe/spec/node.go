@@ -124,7 +124,7 @@ func Verbatim(to *string) Reader {
 	})
 }
 
-func integer(to *int) Reader {
+func integer(set func(int) error) Reader {
 	return Scalar(func(text string) error {
 		n, err := parseWhole(text)
 		if errors.Is(err, strconv.ErrRange) {
@@ -133,8 +133,7 @@ func integer(to *int) Reader {
 		if err != nil {
 			return fmt.Errorf("%s is not a whole number", Quote(text))
 		}
-		*to = int(n)
-		return nil
+		return set(int(n))
 	})
 }
 

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -15,54 +14,62 @@ const (
 	maxFlaps          = 100
 )
 
-// stated holds the numbers that a probe gives. As in Kubernetes, zero means the default.
-type stated struct {
-	initialDelay, period, timeout int
-	successes, failures           int
-	recheck                       *int // here zero means off
-	undamped                      bool
-	flaps, halfLife               int
+// probeFields are those that apply to a whole probe. They change d.Timing, which starts as the defaults.
+func (d *draft) probeFields() Fields {
+	r := &d.Timing
+	return Fields{
+		"keepConnection":      Boolean(func(on bool) { d.Keep = Choice{stated: true, on: on} }),
+		"mesh":                Boolean(func(on bool) { d.Mesh = Choice{stated: true, on: on} }),
+		"initialDelaySeconds": between(0, maxSeconds, func(n int) { r.InitialDelay = seconds(n) }),
+		"timeoutSeconds":      between(1, maxTimeoutSeconds, func(n int) { r.Timeout = seconds(n) }),
+		"successThreshold":    between(1, maxThreshold, func(n int) { r.SuccessThreshold = n }),
+		// Whoever states either of these two has chosen how long a failure is tolerated.
+		"periodSeconds": between(1, maxSeconds, func(n int) {
+			r.Period = seconds(n)
+			r.Recheck = 0
+		}),
+		"failureThreshold": between(1, maxThreshold, func(n int) {
+			r.FailureThreshold = n
+			r.Recheck = 0
+		}),
+		"recheckSeconds": integer(func(n int) error {
+			d.recheck = &n
+			return nil
+		}),
+		"damping": toggle(func(on bool) { d.undamped = !on }, Fields{
+			"flaps":           between(2, maxFlaps, func(n int) { r.Damping.Flaps = n }),
+			"halfLifeSeconds": between(1, maxSeconds, func(n int) { r.Damping.HalfLife = seconds(n) }),
+		}),
+		// A Pod's probe may have this one. It says how to stop a container.
+		"terminationGracePeriodSeconds": integer(func(int) error { return nil }),
+	}
 }
 
-// rules checks the numbers against their limits and fills in the defaults.
-func (s stated) rules() (health.Rules, error) {
-	r := health.DefaultRules()
-	for _, n := range []struct {
-		field            string
-		value, low, high int
-	}{
-		{"initialDelaySeconds", s.initialDelay, 0, maxSeconds},
-		{"periodSeconds", s.period, 1, maxSeconds},
-		{"timeoutSeconds", s.timeout, 1, maxTimeoutSeconds},
-		{"successThreshold", s.successes, 1, maxThreshold},
-		{"failureThreshold", s.failures, 1, maxThreshold},
-		{"damping.flaps", s.flaps, 2, maxFlaps},
-		{"damping.halfLifeSeconds", s.halfLife, 1, maxSeconds},
-	} {
-		if n.value != 0 && (n.value < n.low || n.value > n.high) {
-			return r, fmt.Errorf("%s: %d is not between %d and %d", n.field, n.value, n.low, n.high)
+// between reads a number within its limits. As in Kubernetes, zero means the default.
+func between(low, high int, set func(int)) Reader {
+	return integer(func(n int) error {
+		if low <= n && n <= high {
+			set(n)
+		} else if n != 0 {
+			return fmt.Errorf("%d is not between %d and %d", n, low, high)
 		}
+		return nil
+	})
+}
+
+// settleRules applies the fields that override others.
+func (d *draft) settleRules() error {
+	if d.undamped {
+		d.Timing.Damping = health.Damping{}
 	}
-	r.InitialDelay = seconds(s.initialDelay)
-	r.Period = cmp.Or(seconds(s.period), r.Period)
-	r.Timeout = cmp.Or(seconds(s.timeout), r.Timeout)
-	r.SuccessThreshold = cmp.Or(s.successes, r.SuccessThreshold)
-	r.FailureThreshold = cmp.Or(s.failures, r.FailureThreshold)
-	r.Damping.Flaps = cmp.Or(s.flaps, r.Damping.Flaps)
-	r.Damping.HalfLife = cmp.Or(seconds(s.halfLife), r.Damping.HalfLife)
-	if s.undamped {
-		r.Damping = health.Damping{}
+	if d.recheck == nil {
+		return nil
 	}
-	switch period := int(r.Period / time.Second); {
-	case s.recheck != nil && (*s.recheck < 0 || *s.recheck > period):
-		return r, fmt.Errorf("recheckSeconds: %d is not between 0 and the period of %d", *s.recheck, period)
-	case s.recheck != nil:
-		r.Recheck = seconds(*s.recheck)
-	case s.period != 0 || s.failures != 0:
-		// Whoever states these has chosen how long a failure is tolerated.
-		r.Recheck = 0
+	if period := int(d.Timing.Period / time.Second); *d.recheck < 0 || *d.recheck > period {
+		return fmt.Errorf("recheckSeconds: %d is not between 0 and the period of %d", *d.recheck, period)
 	}
-	return r, nil
+	d.Timing.Recheck = seconds(*d.recheck)
+	return nil
 }
 
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
