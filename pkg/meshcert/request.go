@@ -128,5 +128,5 @@ func parse(identity, roots []byte) (issued, error) {
 	if TrustDomain(certificate.Leaf) == "" {
 		return issued{}, errors.New("the certificate has no SPIFFE ID")
 	}
-	return issued{&certificate, identity, roots}, nil
+	return issued{certificate: &certificate, identity: identity, roots: roots}, nil
 }

@@ -29,6 +29,8 @@ import (
 	"time"
 	"unicode"
 
+	"go.uber.org/atomic"
+
 	"github.com/pilot-status/pilot-status/pkg/backoff"
 	"github.com/pilot-status/pilot-status/pkg/wake"
 )
@@ -61,9 +63,10 @@ type Source struct {
 	// dial is replaced in tests. Nil means gRPC's own.
 	dial func(context.Context, string) (net.Conn, error)
 
-	mu      sync.Mutex
-	current issued
-	renewed chan struct{}
+	current atomic.Pointer[issued]
+	// needed is closed by need, which returns the time after which no caller of Identity waits.
+	needed chan struct{}
+	need   func() time.Time
 }
 
 // issued is one answer of the CA. The zero value is none.
@@ -71,6 +74,8 @@ type issued struct {
 	certificate *tls.Certificate
 	// identity is the key and chain in PEM, and roots the mesh's roots.
 	identity, roots []byte
+	// replaced is closed when the next answer has become the current one.
+	replaced chan struct{}
 }
 
 // New returns a Source with the certificate that the state folder holds, if any. It
@@ -84,29 +89,32 @@ func New(options Options) (*Source, error) {
 		return nil, fmt.Errorf("the certificate's lifetime must be at least 1s, not %v", options.Lifetime)
 	}
 	options.ServerName = cmp.Or(options.ServerName, DefaultServerName)
-	s := &Source{options: options, renewed: make(chan struct{})}
+	var stored issued
 	var err error
 	if options.StateDir != "" {
-		s.current, err = load(options.StateDir)
+		stored, err = load(options.StateDir)
 	}
 	switch {
-	case s.current.certificate == nil && options.TokenFile == "":
+	case stored.certificate == nil && options.TokenFile == "":
 		return nil, fmt.Errorf("a token is needed to get a certificate: %w", cmp.Or(err, errors.New("none is stored")))
 	case err != nil:
 		options.Log.Warn("the stored certificate cannot be used; asking for a new one with the token", "cause", err)
 	}
+	s := &Source{options: options, needed: make(chan struct{})}
+	s.need = sync.OnceValue(func() time.Time {
+		close(s.needed)
+		return time.Now().Add(firstWait)
+	})
+	stored.replaced = make(chan struct{})
+	s.current.Store(&stored)
 	return s, nil
 }
 
 // Certificate returns the latest certificate, which may have expired, or nil.
-func (s *Source) Certificate() *tls.Certificate { return s.latest().certificate }
+func (s *Source) Certificate() *tls.Certificate { return s.current.Load().certificate }
 
 // Renewed returns a channel that is closed when Certificate next changes.
-func (s *Source) Renewed() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.renewed
-}
+func (s *Source) Renewed() <-chan struct{} { return s.current.Load().replaced }
 
 // Roots returns those of the file and those that the CA last sent. Either are enough.
 func (s *Source) Roots() (*x509.CertPool, error) {
@@ -114,16 +122,10 @@ func (s *Source) Roots() (*x509.CertPool, error) {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if !roots.AppendCertsFromPEM(s.latest().roots) && err != nil {
+	if !roots.AppendCertsFromPEM(s.current.Load().roots) && err != nil {
 		return nil, err
 	}
 	return roots, nil
-}
-
-func (s *Source) latest() issued {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.current
 }
 
 // Run renews the certificate until ctx ends, through any refusal or outage.
@@ -133,7 +135,7 @@ func (s *Source) Run(ctx context.Context) {
 		due = halfway(stored.Leaf.NotBefore, stored.Leaf.NotAfter)
 	}
 	var renewal, change, saving fault
-	var unsaved bool
+	saved := s.current.Load()
 	roots, _ := os.ReadFile(s.options.RootsFile) // The request reports a file that cannot be read.
 	for failures := 0; ctx.Err() == nil; {
 		// New roots may mean that the old one is about to go, and our certificate with it.
@@ -141,15 +143,15 @@ func (s *Source) Run(ctx context.Context) {
 			roots, due = now, time.Time{}
 		}
 		if s.hasOtherAccount() {
-			if leaf, err := s.renew(ctx, s.requestByToken); err == nil {
-				due, unsaved = halfway(time.Now(), leaf.NotAfter), s.options.StateDir != ""
+			if next, err := s.requestByToken(ctx); err == nil {
+				due = s.adopt(next)
 			} else if change.isNew(err) && ctx.Err() == nil {
 				s.options.Log.Warn("cannot get a certificate for the token's account; keeping the present one and retrying", "cause", err)
 			}
 		}
 		var wait time.Duration
 		if !time.Now().Before(due) {
-			leaf, err := s.renew(ctx, s.obtain)
+			next, err := s.obtain(ctx)
 			if renewal.isNew(err) && ctx.Err() == nil {
 				s.options.Log.Warn("cannot get a certificate; retrying", "ca", s.options.Address, "cause", err)
 			}
@@ -157,15 +159,15 @@ func (s *Source) Run(ctx context.Context) {
 				failures++
 				wait = backoff.Jitter(backoff.Delay(failures, shortestPause, longestPause))
 			} else {
-				// The CA dates a certificate back, which would put a short one's half-life in the past.
-				due = halfway(time.Now(), leaf.NotAfter)
+				due = s.adopt(next)
 				failures = 0
-				unsaved = s.options.StateDir != ""
 			}
 		}
-		if unsaved {
-			err := save(s.options.StateDir, s.latest())
-			unsaved = err != nil
+		if current := s.current.Load(); current != saved && s.options.StateDir != "" {
+			err := save(s.options.StateDir, *current)
+			if err == nil {
+				saved = current
+			}
 			if saving.isNew(err) {
 				s.options.Log.Warn("cannot store the certificate, so a restart may need a new token; retrying", "cause", err)
 			}
@@ -174,18 +176,14 @@ func (s *Source) Run(ctx context.Context) {
 	}
 }
 
-func (s *Source) renew(ctx context.Context, obtain func(context.Context) (issued, error)) (*x509.Certificate, error) {
-	next, err := obtain(ctx)
-	if err != nil {
-		return nil, err
-	}
+// adopt makes an answer the current one, and returns when to renew it.
+func (s *Source) adopt(next issued) (due time.Time) {
 	leaf := next.certificate.Leaf
 	s.options.Log.Info("got a certificate", "id", leaf.URIs[0].String(), "expires", leaf.NotAfter)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	close(s.renewed)
-	s.current, s.renewed = next, make(chan struct{})
-	return leaf, nil
+	next.replaced = make(chan struct{})
+	close(s.current.Swap(&next).replaced)
+	// The CA dates a certificate back, which would put a short one's half-life in the past.
+	return halfway(time.Now(), leaf.NotAfter)
 }
 
 // halfway returns a wall-clock time a little before the middle of a span, so that a

@@ -27,14 +27,14 @@ func (s *Server) wireMeshIdentity() (dial.IdentityFunc, error) {
 	if o.CAAddress == "" || o.TokenFile == "" || o.RootFile == "" {
 		return nil, errors.New("mesh TLS needs a CA address, a token file and a root file together")
 	}
-	source, err := meshcert.NewOnDemand(meshcert.Options{
+	source, err := meshcert.New(meshcert.Options{
 		Address: o.CAAddress, ServerName: s.options.Agents.CAServerName, RootsFile: o.RootFile, TokenFile: o.TokenFile, Log: s.log.With("for", "mesh TLS"),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("mesh TLS: %w", err)
 	}
 	s.run("mesh certificate", func(ctx context.Context) error {
-		source.Run(ctx)
+		source.RunOnDemand(ctx)
 		return nil
 	})
 	return source.Identity, nil
