@@ -33,7 +33,7 @@ func (a attempt) database(ctx context.Context, to netip.AddrPort, talk func(*dat
 	}
 	conn, err := a.connectDatabase(ctx, to)
 	if err != nil {
-		f := a.Judge("", err)
+		f := a.Judge(err)
 		if f.Outcome == health.Failed && ctx.Err() == nil {
 			pending.clear(v)
 		}
@@ -111,10 +111,10 @@ func (c *databaseConn) keepable(ctx context.Context, f dial.Finding) bool {
 // Probe makes a later attempt on a kept session.
 func (c *databaseConn) Probe(ctx context.Context, base *dial.Attempt) (f dial.Finding, again bool) {
 	a := attempt{base}
-	f = c.use(ctx, a, func(*databaseConn) dial.Finding { return c.session.ask(a) })
+	f = c.use(ctx, a, a.ask)
 	// After SIGTERM, PostgreSQL refuses new sessions and serves the old ones until they end.
 	if postgres, ok := a.Spec.Action.(*postgresAction); ok && f.Outcome == health.Passed {
-		if greeting := postgres.greet(ctx, a, c.to); greeting.Outcome != health.Passed {
+		if greeting := a.greet(ctx, c.to, postgres); greeting.Outcome != health.Passed {
 			return greeting, false
 		}
 	}

@@ -48,7 +48,7 @@ func (c *account) maySendCleartext(a attempt) bool {
 func (c *account) logsIn(s *spec.Spec) bool { return c.password.IsSet() || s.Role }
 
 // Keeps leaves out a probe that is only answered, since it has no session to keep.
-func (c *account) Keeps(check *spec.Check) bool { return c.logsIn(check.Spec) }
+func (*account) Keeps(check *spec.Check) bool { return check.Spec.Action.(dialect).logsIn(check.Spec) }
 
 // KeepsSession implements spec.SessionKeeper.
 func (*account) KeepsSession() {}
@@ -56,49 +56,63 @@ func (*account) KeepsSession() {}
 // session is a connection on which a login has succeeded.
 type session interface {
 	// ask makes the server do some work, and learns its role if the probe wants that.
-	ask(a attempt) dial.Finding
+	ask(a attempt) (health.Claim, error)
 	// quit says goodbye, so that the server logs no broken connection.
 	quit()
 }
 
-// logIn opens a session, or returns nil and the finding that says why not.
-type logIn func(a attempt, conn *databaseConn, password string) (session, dial.Finding)
+// dialect is what an action adds to its account.
+type dialect interface {
+	logsIn(s *spec.Spec) bool
+	// greet checks what a stranger can.
+	greet(a attempt, conn *databaseConn) error
+	logIn(a attempt, conn *databaseConn, password string) (session, error)
+}
 
-// loggedIn makes the attempt of a probe that logs in.
-func (a attempt) loggedIn(ctx context.Context, to netip.AddrPort, c account, open logIn) dial.Finding {
+// Probe logs in if it must and can, and otherwise greets the server.
+func (c *account) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
+	a := attempt{base}
+	d := a.Spec.Action.(dialect)
+	if !d.logsIn(a.Spec) || a.Anonymous {
+		return a.greet(ctx, to, d)
+	}
 	return a.Refusals.Throttle(a.ServerKey(to), a.SecretsSum, func() dial.Finding {
 		return a.database(ctx, to, func(conn *databaseConn) dial.Finding {
-			s, f := open(a, conn, a.SecretValues[c.password])
-			if s == nil {
-				return f
+			s, err := d.logIn(a, conn, a.SecretValues[c.password])
+			if err != nil {
+				return a.judgeLogin(err)
 			}
 			conn.session = s
-			return s.ask(a)
+			return a.ask(conn)
 		})
 	})
 }
 
-// judgeLogin is judge for a probe that must get in. Of the answers that let a stranger's
-// probe pass with a note, only a full server says nothing against the account.
-func (a attempt) judgeLogin(note string, err error) dial.Finding {
-	if refusal, ok := errors.AsType[wire.RefusalError](err); ok {
-		return dial.LoginRefused(refusal.Error())
-	}
-	if err == nil && note != "" && note != wire.AtLimit {
-		return dial.LoginRefused(note)
-	}
-	return a.Judge(note, err)
+func (a attempt) greet(ctx context.Context, to netip.AddrPort, d dialect) dial.Finding {
+	return a.database(ctx, to, func(conn *databaseConn) dial.Finding { return a.Judge(d.greet(a, conn)) })
 }
 
-// judgeAnswer judges the end of a query. A server that dislikes it has still answered it.
-func (a attempt) judgeAnswer(claim health.Claim, note string, err error) dial.Finding {
+// judgeLogin is judge for a probe that must get in. Of the answers that let a stranger's
+// probe pass with a note, only a full server says nothing against the account.
+func (a attempt) judgeLogin(err error) dial.Finding {
+	_, refused := errors.AsType[wire.RefusalError](err)
+	note, harmless := errors.AsType[wire.HarmlessError](err)
+	if refused || harmless && note != wire.ErrAtLimit {
+		return dial.LoginRefused(err.Error())
+	}
+	return a.Judge(err)
+}
+
+// ask makes the query of a session. A server that dislikes it has still answered it.
+func (a attempt) ask(conn *databaseConn) dial.Finding {
+	claim, err := conn.session.ask(a)
 	switch refused := errors.Is(err, wire.ErrLoginRefused); {
 	case refused && a.Spec.Role:
 		err = wire.ErrRoleRefused
 	case refused:
 		err = nil
 	}
-	f := a.judgeLogin(note, err)
+	f := a.judgeLogin(err)
 	if f.Outcome == health.Passed {
 		f.Claim = claim
 	}

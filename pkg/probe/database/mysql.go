@@ -55,34 +55,28 @@ func (m *mysqlAction) Unshown(u *spec.Unshown) {
 	m.unshownPassword(u)
 }
 
-func (m *mysqlAction) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
-	a := attempt{base}
-	if m.logsIn(a.Spec) && !a.Anonymous {
-		return a.loggedIn(ctx, to, m.account, m.logIn)
-	}
+func (m *mysqlAction) greet(a attempt, conn *databaseConn) error {
 	// A user that refuses the empty password may be a real account, which refusals can lock.
 	user := m.user
 	switch {
 	case m.password.IsSet() && user == defaultUser:
 		user = strangerUser
-	case m.password.IsSet(), a.Refusals.Recent(a.ServerKey(to)):
+	case m.password.IsSet(), a.Refusals.Recent(a.ServerKey(conn.to)):
 		user = defaultUser
 	}
-	return a.database(ctx, to, func(conn *databaseConn) dial.Finding {
-		server, note, err := wire.GreetMySQL(conn)
-		if server == nil {
-			return a.Judge(note, err)
-		}
-		note, err = server.Introduce(user, a.upgrade(conn))
-		if user == m.user && user != defaultUser && server.Refused {
-			a.Refusals.Bar(a.ServerKey(to), namedUserRetry)
-		}
-		if isDelayed(server, err) {
-			conn.mayBeDelayed = true
-			return dial.Passed("the server delays the prober's refused logins: give the prober an account")
-		}
-		return a.Judge(note, err)
-	})
+	server, err := wire.GreetMySQL(conn)
+	if err != nil {
+		return err
+	}
+	err = server.Introduce(user, a.upgrade(conn))
+	if user == m.user && user != defaultUser && server.Refused {
+		a.Refusals.Bar(a.ServerKey(conn.to), namedUserRetry)
+	}
+	if isDelayed(server, err) {
+		conn.mayBeDelayed = true
+		return wire.HarmlessError("the server delays the prober's refused logins: give the prober an account")
+	}
+	return err
 }
 
 // isDelayed reports whether a login ran out of time as it does under Connection Control,
@@ -101,9 +95,9 @@ func (a attempt) hangsForNewUser(ctx context.Context, to netip.AddrPort) bool {
 		return false
 	}
 	defer conn.Close()
-	server, _, err := wire.GreetMySQL(conn)
-	if server != nil {
-		_, err = server.Introduce("pilot-"+rand.Text()[:10], nil)
+	server, err := wire.GreetMySQL(conn)
+	if err == nil {
+		err = server.Introduce("pilot-"+rand.Text()[:10], nil)
 	}
 	return dial.IsTimeout(err)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
-	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 )
 
@@ -18,14 +17,14 @@ type mysqlSession struct {
 	relay *wire.MySQLRelay
 }
 
-func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (session, dial.Finding) {
-	server, note, err := wire.GreetMySQL(conn)
-	if server == nil {
-		return nil, a.judgeLogin(note, err)
+func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (session, error) {
+	server, err := wire.GreetMySQL(conn)
+	if err != nil {
+		return nil, err
 	}
 	upgrade := a.upgrade(conn)
 	if upgrade != nil && !server.OffersTLS() {
-		return nil, a.Judge(server.Introduce(defaultUser, upgrade))
+		return nil, server.Introduce(defaultUser, upgrade)
 	}
 	s := &mysqlSession{relay: server.Relay(password, m.maySendCleartext(a), upgrade)}
 	config := mysql.NewConfig()
@@ -36,7 +35,7 @@ func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (ses
 	config.DialFunc = func(context.Context, string, string) (net.Conn, error) {
 		return &driverConn{from: s.relay, to: s.relay}, nil
 	}
-	note, err = s.call(func() error {
+	err = s.call(func() error {
 		connector, err := mysql.NewConnector(config)
 		if err == nil {
 			// The connection's deadline bounds every call of the driver, so it needs no context.
@@ -53,37 +52,31 @@ func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (ses
 			return err
 		}
 	})
-	switch {
-	case s.conn != nil:
-		return s, dial.Finding{}
-	case isDelayed(server, err):
+	if isDelayed(server, err) {
 		conn.mayBeDelayed = true
-		return nil, dial.Unusable(errors.New("the server greets but delays the login, as Connection Control does after refused ones"))
-	default:
-		return nil, a.judgeLogin(note, err)
+		return nil, wire.InconclusiveError("the server greets but delays the login, as Connection Control does after refused ones")
 	}
+	return s, err
 }
 
-func (s *mysqlSession) ask(a attempt) dial.Finding {
-	var claim health.Claim
-	note, err := s.call(func() (err error) {
+func (s *mysqlSession) ask(a attempt) (claim health.Claim, err error) {
+	err = s.call(func() (err error) {
 		_, err = s.conn.(driver.ExecerContext).ExecContext(context.Background(), wire.MySQLQuery, nil)
 		if err == nil && a.Spec.Role {
 			claim, err = s.claim()
 		}
 		return err
 	})
-	return a.judgeAnswer(claim, note, err)
+	return claim, err
 }
 
 func (s *mysqlSession) quit() { _ = s.conn.Close() }
 
 // call runs the driver, and replaces an error of its own, which may quote the server, by
 // the cause. The driver trusts its server, so a malformed packet may make it panic.
-func (s *mysqlSession) call(do func() error) (note string, err error) {
+func (s *mysqlSession) call(do func() error) (err error) {
 	defer func() {
 		if recover() != nil {
-			note = ""
 			err = wire.ErrNotMySQL
 		}
 	}()
@@ -93,10 +86,10 @@ func (s *mysqlSession) call(do func() error) (note string, err error) {
 	}
 	switch _, refused := errors.AsType[wire.RefusalError](err); {
 	case err == nil, refused:
-		return "", err
+		return err
 	case s.relay.Err() != nil:
-		return "", s.relay.Err()
+		return s.relay.Err()
 	default:
-		return "", wire.ErrNotMySQL
+		return wire.ErrNotMySQL
 	}
 }

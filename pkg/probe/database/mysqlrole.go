@@ -95,11 +95,7 @@ func (s *mysqlSession) replication(isMariaDB bool) (health.Claim, error) {
 // mayNotAsk reports whether an error is about the account or the statement, and not about the server.
 func mayNotAsk(err error) bool {
 	reply, ok := errors.AsType[*mysql.MySQLError](err)
-	if !ok {
-		return false
-	}
-	_, err = wire.JudgeMySQLError(reply.Number)
-	return errors.Is(err, wire.ErrLoginRefused)
+	return ok && errors.Is(wire.JudgeMySQLError(reply.Number), wire.ErrLoginRefused)
 }
 
 // query returns the text columns of each row, by their names.

@@ -2,10 +2,7 @@ package database
 
 import (
 	"cmp"
-	"context"
-	"net/netip"
 
-	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 	"github.com/pilot-status/pilot-status/pkg/probe/spec"
 )
@@ -54,17 +51,7 @@ func (p *postgresAction) Unshown(u *spec.Unshown) {
 	p.unshownPassword(u)
 }
 
-func (p *postgresAction) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
-	a := attempt{base}
-	if p.logsIn(a.Spec) && !a.Anonymous {
-		return a.loggedIn(ctx, to, p.account, p.logIn)
-	}
-	return p.greet(ctx, a, to)
-}
-
 // greet asks for a session, and hangs up when the server wants a password.
-func (p *postgresAction) greet(ctx context.Context, a attempt, to netip.AddrPort) dial.Finding {
-	return a.database(ctx, to, func(conn *databaseConn) dial.Finding {
-		return a.Judge(wire.Postgres(conn, p.user, p.database, a.upgrade(conn)))
-	})
+func (p *postgresAction) greet(a attempt, conn *databaseConn) error {
+	return wire.Postgres(conn, p.user, p.database, a.upgrade(conn))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 )
@@ -22,15 +23,15 @@ type postgresSession struct {
 	replies *wire.PostgresReplies
 }
 
-func (p *postgresAction) logIn(a attempt, conn *databaseConn, password string) (session, dial.Finding) {
+func (p *postgresAction) logIn(a attempt, conn *databaseConn, password string) (session, error) {
 	config, err := pgconn.ParseConfig(postgresSettings)
 	if err != nil {
 		// It is the one setting that cannot be overridden.
-		return nil, dial.LoginRefused("the prober's PGSERVICE variable names no service: unset it")
+		return nil, wire.RefusalError("the prober's PGSERVICE variable names no service: unset it")
 	}
 	stream, err := wire.PostgresTLS(conn, a.upgrade(conn))
 	if err != nil {
-		return nil, a.Judge("", err)
+		return nil, err
 	}
 	s := &postgresSession{replies: &wire.PostgresReplies{From: stream, Cleartext: p.maySendCleartext(a)}}
 	config.User = p.user
@@ -47,48 +48,47 @@ func (p *postgresAction) logIn(a attempt, conn *databaseConn, password string) (
 	// The connection's deadline bounds every call of the driver, so it needs no context.
 	s.conn, err = pgconn.ConnectConfig(context.Background(), config)
 	if err != nil {
-		return nil, a.judgeLogin(s.explain(err, wire.RefusalError("the login failed, or needs a method that the prober lacks")))
+		return nil, s.explain(err, wire.RefusalError("the login failed, or needs a method that the prober lacks"))
 	}
-	return s, dial.Finding{}
+	return s, nil
 }
 
-func (s *postgresSession) ask(a attempt) dial.Finding {
+func (s *postgresSession) ask(a attempt) (health.Claim, error) {
 	if a.Spec.Role {
-		return a.judgeAnswer(s.claim())
+		return s.claim()
 	}
-	_, note, err := s.query(wire.PostgresQuery)
-	return a.judgeAnswer("", note, err)
+	_, err := s.query(wire.PostgresQuery)
+	return "", err
 }
 
 // query returns the one value of a statement's result, or "" if it has another shape.
-func (s *postgresSession) query(statement string) (value, note string, err error) {
+func (s *postgresSession) query(statement string) (string, error) {
 	results, err := s.conn.Exec(context.Background(), statement).ReadAll()
 	if s.conn.IsClosed() {
 		<-s.conn.CleanupDone()
 	}
 	if err != nil {
-		note, err = s.explain(err, wire.ErrNotPostgres)
-		return "", note, err
+		return "", s.explain(err, wire.ErrNotPostgres)
 	}
 	if len(results) != 1 || len(results[0].Rows) != 1 || len(results[0].Rows[0]) != 1 {
-		return "", "", nil
+		return "", nil
 	}
-	return string(results[0].Rows[0][0]), "", nil
+	return string(results[0].Rows[0][0]), nil
 }
 
 func (s *postgresSession) quit() { _ = s.conn.Close(context.Background()) }
 
 // explain replaces an error of the driver's, which may quote the server, by its cause.
-func (s *postgresSession) explain(err, otherwise error) (note string, cause error) {
+func (s *postgresSession) explain(err, otherwise error) error {
 	if reply, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return wire.PostgresError{State: reply.Code, Message: reply.Message}.Judge()
 	}
 	switch {
 	case s.replies.Err() != nil:
-		return "", s.replies.Err()
+		return s.replies.Err()
 	case wire.IsHangUp(err), dial.IsTimeout(err):
-		return "", err
+		return err
 	default:
-		return "", otherwise
+		return otherwise
 	}
 }

@@ -22,23 +22,23 @@ WHERE name = 'restore_command' AND setting = '' OR name = 'primary_conninfo' AND
 )
 
 // claim asks a server for its part in replication.
-func (s *postgresSession) claim() (claim health.Claim, note string, err error) {
-	inRecovery, note, err := s.query(postgresInRecovery)
+func (s *postgresSession) claim() (health.Claim, error) {
+	inRecovery, err := s.query(postgresInRecovery)
 	switch {
-	case note != "" || err != nil:
-		return "", note, err
+	case err != nil:
+		return "", err
 	case inRecovery == "f":
-		return health.SoleWriter, "", nil
+		return health.SoleWriter, nil
 	case inRecovery != "t":
-		return "", "", wire.ErrRoleRefused
+		return "", wire.ErrRoleRefused
 	}
-	stopped, note, err := s.query(postgresStopped)
+	stopped, err := s.query(postgresStopped)
 	switch {
 	case stopped == "t":
-		return health.NotFollowing, "", nil
+		return health.NotFollowing, nil
 	case stopped == "f", errors.Is(err, wire.ErrLoginRefused):
-		return health.Following, "", nil
+		return health.Following, nil
 	default:
-		return "", note, err
+		return "", err
 	}
 }

@@ -1,13 +1,10 @@
 package database
 
 import (
-	"context"
 	"errors"
-	"net/netip"
 	"time"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
-	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 	"github.com/pilot-status/pilot-status/pkg/probe/spec"
 )
@@ -39,8 +36,6 @@ func (r *redisAction) Warnings(c *spec.Check) []string {
 	return c.WarnOfCleartext("the Redis password", "set tls: true")
 }
 
-func (r *redisAction) Keeps(c *spec.Check) bool { return r.logsIn(c.Spec) }
-
 func (r *redisAction) Describe(c *spec.Check) string { return "Redis PING to " + c.Where() }
 
 func (r *redisAction) Unshown(u *spec.Unshown) {
@@ -48,21 +43,15 @@ func (r *redisAction) Unshown(u *spec.Unshown) {
 	r.unshownPassword(u)
 }
 
-func (r *redisAction) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
-	a := attempt{base}
-	if r.logsIn(a.Spec) && !a.Anonymous {
-		return a.loggedIn(ctx, to, r.account, r.logIn)
+func (r *redisAction) greet(a attempt, conn *databaseConn) error {
+	s, err := openRedis(a, conn)
+	if err != nil {
+		return err
 	}
-	return a.database(ctx, to, func(conn *databaseConn) dial.Finding {
-		s, f := openRedis(a, conn)
-		if s == nil {
-			return f
-		}
-		if note, err := s.Ping(); note != "" || err != nil {
-			return a.Judge(note, err)
-		}
-		return s.judgeCluster(a)
-	})
+	if err := s.Ping(); err != nil {
+		return err
+	}
+	return s.checkCluster(a)
 }
 
 type redisSession struct {
@@ -70,71 +59,54 @@ type redisSession struct {
 	conn *databaseConn
 }
 
-func openRedis(a attempt, conn *databaseConn) (*redisSession, dial.Finding) {
+func openRedis(a attempt, conn *databaseConn) (*redisSession, error) {
 	upgrade := a.upgrade(conn)
 	if upgrade == nil {
-		return &redisSession{wire.NewRedis(conn), conn}, dial.Finding{}
+		return &redisSession{wire.NewRedis(conn), conn}, nil
 	}
 	secured, err := upgrade()
-	switch {
-	case err == nil:
-		return &redisSession{wire.NewRedis(secured), conn}, dial.Finding{}
-	case wire.IsHangUp(err) && conn.read == 0:
+	if wire.IsHangUp(err) && conn.read == 0 {
 		// A full server has no way to say so before the handshake. A proxy whose server is
 		// down does just the same, so this proves nothing.
-		return nil, dial.Unusable(errors.New("the server hung up before the TLS handshake, as Redis does at its connection limit"))
-	default:
-		return nil, a.Judge("", err)
+		return nil, wire.InconclusiveError("the server hung up before the TLS handshake, as Redis does at its connection limit")
 	}
+	return &redisSession{wire.NewRedis(secured), conn}, err
 }
 
-func (r *redisAction) logIn(a attempt, conn *databaseConn, password string) (session, dial.Finding) {
-	s, f := openRedis(a, conn)
-	if s == nil {
-		return nil, f
+func (r *redisAction) logIn(a attempt, conn *databaseConn, password string) (session, error) {
+	s, err := openRedis(a, conn)
+	if err == nil && (r.user != "" || password != "") {
+		err = s.LogIn(r.user, password)
 	}
-	if r.user != "" || password != "" {
-		if note, err := s.LogIn(r.user, password); note != "" || err != nil {
-			return nil, a.judgeLogin(note, err)
-		}
-	}
-	return s, dial.Finding{}
+	return s, err
 }
 
-func (s *redisSession) ask(a attempt) dial.Finding {
-	switch note, err := s.Ping(); {
-	case note == wire.RedisHasNoPing:
-	case note != "" || err != nil:
-		return a.judgeLogin(note, err)
+func (s *redisSession) ask(a attempt) (claim health.Claim, err error) {
+	if err := s.Ping(); err != nil && !errors.Is(err, wire.ErrNoPing) {
+		return "", err
 	}
-	var claim health.Claim
 	if a.Spec.Role {
-		var err error
 		claim, err = s.Claim()
 		if err != nil {
-			return a.judgeLogin("", err)
+			return "", err
 		}
 	}
-	f := s.judgeCluster(a)
-	if f.Outcome == health.Passed {
-		f.Claim = claim
-	}
-	return f
+	return claim, s.checkCluster(a)
 }
 
-// judgeCluster fails only a server that says that its cluster is down. Proxies that
+// checkCluster fails only a server that says that its cluster is down. Proxies that
 // answer PING may hang up on any other command, or ignore it.
-func (s *redisSession) judgeCluster(a attempt) dial.Finding {
+func (s *redisSession) checkCluster(a attempt) error {
 	if soon := time.Now().Add(clusterTimeout); soon.Before(a.Deadline) {
 		_ = s.conn.SetReadDeadline(soon)
 	}
 	err := s.Cluster()
 	if errors.Is(err, wire.ErrClusterDown) {
-		return a.Judge("", err)
+		return err
 	}
 	s.conn.timedOut = false
 	s.conn.spoiled = err != nil
-	return dial.Passed("")
+	return nil
 }
 
 func (s *redisSession) quit() {}

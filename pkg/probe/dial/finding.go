@@ -97,9 +97,15 @@ type connectError struct {
 func (e connectError) Unwrap() error { return e.error }
 
 // Judge turns the end of an exchange into a finding.
-func (a *Attempt) Judge(note string, err error) Finding {
+func (a *Attempt) Judge(err error) Finding {
 	if err == nil {
-		return Passed(note)
+		return Passed("")
+	}
+	if note, ok := errors.AsType[wire.HarmlessError](err); ok {
+		return Passed(string(note))
+	}
+	if _, ok := errors.AsType[wire.InconclusiveError](err); ok {
+		return Unusable(err)
 	}
 	if connect, ok := errors.AsType[connectError](err); ok {
 		return a.judgeConnect(connect)
@@ -143,7 +149,7 @@ func (a *Attempt) judgeConnect(err connectError) Finding {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return FailedBy(health.Refusal, health.ConnectionRefused, "connection refused")
 	case wire.IsHangUp(err):
-		return a.Judge("", err.error)
+		return a.Judge(err.error)
 	case errors.Is(err, syscall.ENETUNREACH):
 		return unanswered(health.Unreachable, "no route from the prober to that network")
 	case errors.Is(err, syscall.EPERM), errors.Is(err, syscall.EACCES):

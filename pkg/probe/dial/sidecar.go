@@ -49,7 +49,7 @@ func (a *Attempt) ConnectToApplication(ctx context.Context, to netip.AddrPort) F
 	start := time.Now()
 	conn, err := a.Connect(ctx, to, false, request)
 	if err != nil {
-		return a.Judge("", err)
+		return a.Judge(err)
 	}
 	defer conn.Close()
 	// The way there and back takes no longer than connecting did.
@@ -71,7 +71,7 @@ func (a *Attempt) ConnectToApplication(ctx context.Context, to netip.AddrPort) F
 	case wire.IsHangUp(err):
 		return applicationGone()
 	default:
-		return a.Judge("", err)
+		return a.Judge(err)
 	}
 }
 

@@ -80,7 +80,7 @@ func (g *action) Unshown(u *spec.Unshown) {
 func (g *action) Probe(ctx context.Context, a *dial.Attempt, to netip.AddrPort) dial.Finding {
 	conn, err := a.Connect(ctx, to, a.Spec.TLS.Enabled, nil)
 	if err != nil {
-		return a.Judge("", err)
+		return a.Judge(err)
 	}
 	l := &link{LibraryConn: dial.NewLibraryConn(conn), request: &healthpb.HealthCheckRequest{Service: g.service}}
 	transport := insecure.NewCredentials()
@@ -155,7 +155,7 @@ func (l *link) judgeError(a *dial.Attempt, answer *status.Status) dial.Finding {
 	case code == codes.DeadlineExceeded || !time.Now().Before(a.Deadline):
 		return a.TimedOut("no complete reply")
 	case dial.IsTLSAlert(l.ReadErr.Load()):
-		return a.Judge("", l.ReadErr.Load())
+		return a.Judge(l.ReadErr.Load())
 	case code == codes.NotFound:
 		return judgeServing(healthpb.HealthCheckResponse_SERVICE_UNKNOWN)
 	case code == codes.Unimplemented:

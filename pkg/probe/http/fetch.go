@@ -120,7 +120,9 @@ func (a attempt) readBody(ans *answer, body io.Reader, encoding string, hurry fu
 		content, err = wire.Gather(body, wire.MaxContent, e.FoundText())
 	}
 	if judged {
-		ans.Finding = a.Judge(ans.Detail, e.JudgeBody(content, err, a.Deadline))
+		if fault := e.JudgeBody(content, err, a.Deadline); fault != nil {
+			ans.Finding = a.Judge(fault)
+		}
 	}
 	if a.Inspected {
 		var rest []byte

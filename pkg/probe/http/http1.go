@@ -28,7 +28,7 @@ func (a attempt) inTheClear(ctx context.Context, h *hop) answer {
 	b.request = a.appendRequest(b.request[:0], h)
 	conn, err := a.Connect(ctx, h.to, false, b.request)
 	if err != nil {
-		return answer{Finding: a.Judge("", err)}
+		return answer{Finding: a.Judge(err)}
 	}
 	ans := a.receiveHTTP1(conn, h, b)
 	if !a.keepHTTP1(conn, h, ans) {
@@ -44,7 +44,7 @@ func (a attempt) exchangeHTTP1(conn net.Conn, h *hop) answer {
 	defer pool.put(b)
 	b.request = a.appendRequest(b.request[:0], h)
 	if _, err := conn.Write(b.request); err != nil {
-		return answer{Finding: a.Judge("", err)}
+		return answer{Finding: a.Judge(err)}
 	}
 	return a.receiveHTTP1(conn, h, b)
 }
@@ -85,7 +85,7 @@ func (a attempt) receiveHTTP1(conn net.Conn, h *hop, b *buffers) answer {
 	}
 	head, err := wire.ReadHead(b.reply, h.method)
 	if err != nil {
-		ans := answer{Finding: a.Judge("", err)}
+		ans := answer{Finding: a.Judge(err)}
 		if seen != nil {
 			ans.Reply = seen.String()
 		}

@@ -28,7 +28,7 @@ func (a attempt) overHTTP2(ctx context.Context, conn net.Conn, h *hop) answer {
 	l.client, err = transport.NewClientConn(context.WithoutCancel(ctx), "http", h.to.String())
 	if err != nil {
 		_ = conn.Close()
-		return answer{Finding: a.Judge("", err)}
+		return answer{Finding: a.Judge(err)}
 	}
 	ans := l.exchange(ctx, a, h)
 	if !ans.worthKeeping(h) || !a.KeepLink(l) {
@@ -76,7 +76,7 @@ func (l *http2Link) exchange(ctx context.Context, a attempt, h *hop) answer {
 		if cause := l.ReadErr.Load(); cause != nil && !dial.IsTimeout(err) {
 			err = cause
 		}
-		return answer{Finding: a.Judge("", err)}
+		return answer{Finding: a.Judge(err)}
 	}
 	defer reply.Body.Close()
 	ans := a.judgeHead(h, reply.StatusCode, reply.Header.Get("Location"))

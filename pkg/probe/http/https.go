@@ -90,12 +90,12 @@ func (a attempt) greet(ctx context.Context, h *hop, broad bool, memory *tlsMemor
 	}
 	conn, err := a.Connect(ctx, h.to, false, nil)
 	if err != nil {
-		return answer{Finding: a.Judge("", err)}
+		return answer{Finding: a.Judge(err)}
 	}
 	secured, err := a.Handshake(conn, config)
 	if err != nil {
 		_ = conn.Close()
-		return answer{Finding: a.Judge("", err)}
+		return answer{Finding: a.Judge(err)}
 	}
 	if broad && secured.ConnectionState().NegotiatedProtocol == "h2" {
 		return a.overHTTP2(ctx, secured, h)

@@ -62,7 +62,7 @@ func (h *handshake) Probe(ctx context.Context, a *dial.Attempt, to netip.AddrPor
 	for _, header := range []string{"", proxyHeader} {
 		conn, err := a.Connect(ctx, to, false, []byte(header))
 		if err != nil && !wasReset(err) {
-			return a.Judge("", err)
+			return a.Judge(err)
 		}
 		if err == nil {
 			_, err = a.Handshake(conn, a.TLSConfig())
@@ -84,5 +84,5 @@ func (h *handshake) Probe(ctx context.Context, a *dial.Attempt, to netip.AddrPor
 	if h.guessed {
 		return dial.Passed("")
 	}
-	return a.Judge("", refusal)
+	return a.Judge(refusal)
 }

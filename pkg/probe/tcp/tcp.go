@@ -139,7 +139,7 @@ func (t *action) exchange(ctx context.Context, a *dial.Attempt, to netip.AddrPor
 		if bare && wasReset(err) {
 			return dial.Accepted()
 		}
-		return a.Judge("", err)
+		return a.Judge(err)
 	}
 	defer conn.Close()
 	if !s.Expect.HasContent() {
@@ -157,7 +157,7 @@ func (t *action) exchange(ctx context.Context, a *dial.Attempt, to netip.AddrPor
 	if len(content) > 0 {
 		err = fault
 	}
-	f := a.Judge("", err)
+	f := a.Judge(err)
 	if a.Inspected {
 		f.Reply = string(content)
 	}

@@ -1,8 +1,18 @@
 package wire
 
-// AtLimit is the note of a pass: the server is busy, not broken, and taking it out would
+// HarmlessError is a reply that is no fault of the server's. The probe passes, with it as a note.
+type HarmlessError string
+
+func (e HarmlessError) Error() string { return string(e) }
+
+// ErrAtLimit means that the server is busy, not broken, and taking it out would
 // push its load on to the others.
-const AtLimit = "the server is at its connection limit"
+const ErrAtLimit HarmlessError = "the server is at its connection limit"
+
+// InconclusiveError is an end that a sound server and a broken one can both cause. The target is held.
+type InconclusiveError string
+
+func (e InconclusiveError) Error() string { return string(e) }
 
 // RefusalError is a reply that says nothing of the server's health, only that the prober's
 // account will not do.

@@ -50,27 +50,26 @@ type MySQL struct {
 	Admitted bool
 }
 
-// GreetMySQL reads the greeting. A server that turns the prober away instead, for a
-// reason that is no fault, gives a note and no MySQL.
-func GreetMySQL(conn io.ReadWriter) (m *MySQL, note string, err error) {
+// GreetMySQL reads the greeting. A server may turn the prober away instead.
+func GreetMySQL(conn io.ReadWriter) (m *MySQL, err error) {
 	m = &MySQL{conn: mysqlConn{ReadWriter: conn}}
 	m.greeting, err = m.conn.read()
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	if m.greeting[0] == mysqlError {
-		note, err = judgeMySQLPacket(m.greeting)
+		err = judgeMySQLPacket(m.greeting)
 		if errors.Is(err, ErrLoginRefused) { // No account has been named yet.
 			err = notServing("the server refuses connections")
 		}
-		return nil, note, err
+		return nil, err
 	}
 	var ok bool
 	m.offered, ok = mysqlCapabilities(m.greeting)
 	if !ok {
-		return nil, "", ErrNotMySQL
+		return nil, ErrNotMySQL
 	}
-	return m, "", nil
+	return m, nil
 }
 
 // MayDelayLogins reports whether the server can have Connection Control, which MariaDB lacks.
@@ -83,30 +82,30 @@ func (m *MySQL) OffersTLS() bool { return m.offered&mysqlSSL != 0 }
 // which is usually "access denied". The server counts a handshake that is dropped
 // half-way towards max_connect_errors, and then blocks the host; it does not
 // count a refused login. A server that grants the session must also answer a query.
-func (m *MySQL) Introduce(user string, upgrade Upgrade) (note string, err error) {
+func (m *MySQL) Introduce(user string, upgrade Upgrade) (err error) {
 	c := &m.conn
 	flags := uint32(mysqlLongPassword | mysqlProtocol41 | mysqlSecureConnection | mysqlPluginAuth)
 	account := user + "\x00\x00mysql_native_password\x00"
 	if upgrade != nil && !m.OffersTLS() {
-		_, _ = m.answer(append(mysqlLoginHead(flags), account...))
-		return "", ReplyError{Reason: health.TLSError, Detail: "the server does not offer TLS"}
+		_ = m.answer(append(mysqlLoginHead(flags), account...))
+		return ReplyError{Reason: health.TLSError, Detail: "the server does not offer TLS"}
 	}
 	if upgrade != nil {
 		flags |= mysqlSSL
 		if err := c.write(mysqlLoginHead(flags)); err != nil {
-			return "", err
+			return err
 		}
 		c.ReadWriter, err = upgrade()
 		if err != nil {
-			return "", err
+			return err
 		}
 	}
-	note, err = m.answer(append(mysqlLoginHead(flags), account...))
+	err = m.answer(append(mysqlLoginHead(flags), account...))
 	if errors.Is(err, ErrLoginRefused) {
 		m.Refused = !m.Admitted
-		return "", nil
+		return nil
 	}
-	return note, err
+	return err
 }
 
 // ErrNotMySQL is the ReplyError of a server that speaks another protocol.
@@ -138,15 +137,15 @@ type mysqlConn struct {
 }
 
 // answer sends a packet of a login, and wrong passwords from then on.
-func (m *MySQL) answer(answer []byte) (note string, err error) {
+func (m *MySQL) answer(answer []byte) error {
 	c := &m.conn
 	for range mysqlMaxRounds {
 		if err := c.write(answer); err != nil {
-			return "", err
+			return err
 		}
 		reply, err := c.read()
 		if err != nil {
-			return "", err
+			return err
 		}
 		switch reply[0] {
 		case mysqlError:
@@ -158,24 +157,24 @@ func (m *MySQL) answer(answer []byte) (note string, err error) {
 			answer = mysqlWrongPassword(reply)
 		}
 	}
-	return "", ErrNotMySQL
+	return ErrNotMySQL
 }
 
-func (c *mysqlConn) queryAndQuit() (note string, err error) {
+func (c *mysqlConn) queryAndQuit() error {
 	c.sequence = 0
 	if err := c.write(append([]byte{mysqlComQuery}, MySQLQuery...)); err != nil {
-		return "", err
+		return err
 	}
 	reply, err := c.read()
 	if err != nil {
-		return "", err
+		return err
 	}
 	c.sequence = 0
 	_ = c.write([]byte{mysqlQuit})
 	if reply[0] == mysqlError {
 		return judgeMySQLPacket(reply)
 	}
-	return "", nil
+	return nil
 }
 
 // mysqlWrongPassword answers a challenge. For an unknown user the server poses
@@ -219,9 +218,9 @@ func (c *mysqlConn) write(payload []byte) error {
 	return err
 }
 
-func judgeMySQLPacket(packet []byte) (note string, err error) {
+func judgeMySQLPacket(packet []byte) error {
 	if len(packet) < 3 {
-		return "", ErrNotMySQL
+		return ErrNotMySQL
 	}
 	return JudgeMySQLError(binary.LittleEndian.Uint16(packet[1:]))
 }

@@ -40,7 +40,7 @@ func (r *MySQLRelay) Err() error { return r.err }
 // is dropped would count towards max_connect_errors.
 func (r *MySQLRelay) GiveUp() {
 	if r.started {
-		_, _ = r.server.answer(mysqlWrongPassword(r.last))
+		_ = r.server.answer(mysqlWrongPassword(r.last))
 	}
 }
 

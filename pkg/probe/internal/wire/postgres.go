@@ -29,44 +29,44 @@ const PostgresQuery = "SELECT 1"
 // Postgres asks for a session and judges the answer as pg_isready does: a server
 // that wants a password, or turns this user away, is accepting connections. One that
 // grants the session must also answer a query.
-func Postgres(conn io.ReadWriter, user, database string, upgrade Upgrade) (note string, err error) {
-	conn, err = PostgresTLS(conn, upgrade)
+func Postgres(conn io.ReadWriter, user, database string, upgrade Upgrade) error {
+	conn, err := PostgresTLS(conn, upgrade)
 	if err != nil {
-		return "", err
+		return err
 	}
 	parameters := "user\x00" + user + "\x00database\x00" + database + "\x00application_name\x00pilot-status\x00\x00"
 	if _, err := conn.Write(postgresOpening(postgresVersion3, parameters)); err != nil {
-		return "", err
+		return err
 	}
 	asked := false
 	for range postgresMaxMessages {
 		message, err := readPostgres(conn)
 		if err != nil {
-			return "", err
+			return err
 		}
 		switch kind, body := message[0], message[5:]; {
 		case kind == 'E':
-			note, err := parsePostgresError(body).Judge()
+			err := parsePostgresError(body).Judge()
 			if errors.Is(err, ErrLoginRefused) {
-				return "", nil
+				return nil
 			}
-			return note, err
+			return err
 		case kind == 'R' && len(body) < 4:
-			return "", ErrNotPostgres
+			return ErrNotPostgres
 		case kind == 'R' && binary.BigEndian.Uint32(body) != 0:
 			// Hanging up at the password prompt is what psql does, and is not logged.
-			return "", nil
+			return nil
 		case kind == 'Z' && asked:
 			_, _ = conn.Write(postgresMessage('X', ""))
-			return "", nil
+			return nil
 		case kind == 'Z':
 			asked = true
 			if _, err := conn.Write(postgresMessage('Q', PostgresQuery+"\x00")); err != nil {
-				return "", err
+				return err
 			}
 		}
 	}
-	return "", ErrNotPostgres
+	return ErrNotPostgres
 }
 
 // ErrNotPostgres is the ReplyError of a server that speaks another protocol.
@@ -173,7 +173,7 @@ func parsePostgresError(body []byte) (e PostgresError) {
 // statement. Any error that is not listed is about the server. Poolers give one state to all
 // their errors (PgBouncer 08P01, Pgpool-II XX000), so only the text tells those apart. They
 // do not translate it.
-func (e PostgresError) Judge() (note string, err error) {
+func (e PostgresError) Judge() error {
 	text := strings.ToLower(e.Message)
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
@@ -181,31 +181,31 @@ func (e PostgresError) Judge() (note string, err error) {
 	pooler := e.State == "08P01" || e.State == "XX000"
 	switch {
 	case len(e.State) != 5:
-		return "", ErrNotPostgres
+		return ErrNotPostgres
 	case e.State == "53300", pooler && says("too many clients", "no more connections allowed", "client connections exceeded"):
-		return AtLimit, nil
+		return ErrAtLimit
 	case pooler && says("authenticat", "password", "pool_passwd", "pg_hba", "pool_hba", "user not found"):
-		return "", ErrLoginRefused
+		return ErrLoginRefused
 	case pooler && says("cannot connect to server", "server login has been failing", "server conn crashed", "query_wait_timeout",
 		"client_login_timeout", "backend"):
-		return "", notServing("the pooler cannot reach its database")
+		return notServing("the pooler cannot reach its database")
 	case pooler && says("is disabled", "does not allow connections", "shutting down"):
-		return "", notServing("the pooler is shutting down or has disabled the database")
+		return notServing("the pooler is shutting down or has disabled the database")
 	case pooler && says("no such user", "no such database", "does not exist", "not allowed", "permission denied", "login rejected",
 		"ssl required", "tls ", "sasl", "startup parameter", "bouncer config error", "invalid command"):
-		return "", ErrLoginRefused
+		return ErrLoginRefused
 	case e.State[:2] == "28", // the user, its password or pg_hba.conf
 		e.State == "3D000", e.State == "55000", // the probe's database is absent or closed
 		e.State == "22023",                      // a setting of the account
 		e.State[:2] == "42", e.State == "0A000": // a privilege, or a statement that the server lacks
-		return "", ErrLoginRefused
+		return ErrLoginRefused
 	case e.State[:2] == "08":
-		return "", notServing("the server or its pooler reports a broken connection")
+		return notServing("the server or its pooler reports a broken connection")
 	case e.State[:3] == "57P":
-		return "", notServing("the server is starting up, shutting down or recovering")
+		return notServing("the server is starting up, shutting down or recovering")
 	case e.State[:2] == "53", e.State[:2] == "58", e.State[:2] == "XX":
-		return "", notServing("the server reports an internal error or a lack of resources")
+		return notServing("the server reports an internal error or a lack of resources")
 	default:
-		return "", notServing("the server answered with an error")
+		return notServing("the server answered with an error")
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
-// RedisHasNoPing is the note of a server on which the command has been renamed.
-const RedisHasNoPing = "PING is disabled"
+// ErrNoPing comes from a server on which the command has been renamed.
+const ErrNoPing HarmlessError = "PING is disabled"
 
 // ErrClusterDown is the ReplyError of a node that refuses every key.
 var ErrClusterDown = notServing("the server's cluster is down")
@@ -30,31 +30,31 @@ func NewRedis(conn io.ReadWriter) *Redis {
 }
 
 // LogIn sends AUTH. An empty user is the server's default one.
-func (r *Redis) LogIn(user, password string) (note string, err error) {
+func (r *Redis) LogIn(user, password string) error {
 	command := []string{"AUTH", user, password}
 	if user == "" {
 		command = []string{"AUTH", password}
 	}
 	switch line, err := r.call(command...); {
 	case err != nil:
-		return "", err
+		return err
 	// A server that needs no password is open to the prober too. The texts are those of Redis 6 and of Redis 5.
 	case line == "+OK", strings.Contains(line, "without any password configured"), strings.Contains(line, "no password is set"):
-		return "", nil
+		return nil
 	// Before Redis 6 a wrong password, and a user, give ERR. So does a server or proxy that lacks AUTH.
 	case strings.HasPrefix(line, "-WRONGPASS"), strings.HasPrefix(line, "-ERR") && namesLogin(strings.ToLower(line)):
-		return "", ErrLoginRefused
+		return ErrLoginRefused
 	default:
 		return judgeRedis(line)
 	}
 }
 
-// Ping sends PING, and has no note if the answer is PONG. A demand for a password
+// Ping sends PING, and returns nil if the answer is PONG. A demand for a password
 // passes: it is all that a server which has one tells a stranger, even while it loads.
-func (r *Redis) Ping() (note string, err error) {
+func (r *Redis) Ping() error {
 	line, err := r.call("PING")
 	if err != nil {
-		return "", err
+		return err
 	}
 	return judgeRedis(line)
 }
@@ -173,29 +173,29 @@ func namesLogin(line string) bool {
 	return strings.Contains(line, "password") || strings.Contains(line, "auth") || strings.Contains(line, "command")
 }
 
-func judgeRedis(line string) (note string, err error) {
+func judgeRedis(line string) error {
 	switch code, _, _ := strings.Cut(line, " "); {
 	case code == "+PONG":
-		return "", nil
+		return nil
 	case code == "-NOAUTH", code == "-NOPERM":
-		return "the server asks for a password", nil
+		return HarmlessError("the server asks for a password")
 	case strings.HasPrefix(line, "-ERR max number of clients"):
-		return AtLimit, nil
+		return ErrAtLimit
 	case strings.HasPrefix(line, "-ERR unknown command"):
-		return RedisHasNoPing, nil
+		return ErrNoPing
 	case code == "-LOADING":
-		return "", notServing("the server is loading its data")
+		return notServing("the server is loading its data")
 	case code == "-MASTERDOWN":
-		return "", notServing("the standby has lost its primary")
+		return notServing("the standby has lost its primary")
 	case code == "-BUSY":
-		return "", notServing("the server is busy with a script")
+		return notServing("the server is busy with a script")
 	case code == "-MISCONF":
-		return "", notServing("the server cannot save to disk and refuses writes")
+		return notServing("the server cannot save to disk and refuses writes")
 	case code == "-DENIED":
-		return "", notServing("the server is in protected mode")
+		return notServing("the server is in protected mode")
 	case strings.HasPrefix(code, "-"):
-		return "", notServing("the server answered with an error")
+		return notServing("the server answered with an error")
 	default:
-		return "", notRedis()
+		return notRedis()
 	}
 }

@@ -1,9 +1,8 @@
 // Package wire speaks just enough of each protocol to judge a server.
 //
 // It knows nothing of sockets or time. Every function reads a bounded number of
-// bytes into bounded memory, and returns either an I/O error as it came or a
-// ReplyError. A note says something about a pass. No ReplyError or note holds text that
-// the server sent.
+// bytes into bounded memory, and returns either an I/O error as it came or one of
+// this package's, none of which holds text that the server sent.
 package wire
 
 import (

@@ -20,21 +20,21 @@ const secret = "s3cret"
 
 type exchange func(io.ReadWriter) (note string, err error)
 
-func postgres(conn io.ReadWriter) (string, error) { return Postgres(conn, "user", "db", nil) }
+func postgres(conn io.ReadWriter) (string, error) { return "", Postgres(conn, "user", "db", nil) }
 func mysql(conn io.ReadWriter) (string, error)    { return knock(conn, nil) }
 
 func knock(conn io.ReadWriter, upgrade Upgrade) (string, error) {
-	server, note, err := GreetMySQL(conn)
-	if server == nil {
-		return note, err
+	server, err := GreetMySQL(conn)
+	if err != nil {
+		return "", err
 	}
-	return server.Introduce("user", upgrade)
+	return "", server.Introduce("user", upgrade)
 }
 
 func redis(conn io.ReadWriter) (string, error) {
 	server := NewRedis(conn)
-	if note, err := server.Ping(); note != "" || err != nil {
-		return note, err
+	if err := server.Ping(); err != nil {
+		return "", err
 	}
 	if err := server.Cluster(); err != nil {
 		return "", err
@@ -60,6 +60,9 @@ func play(t *testing.T, run exchange, reply string) (reason health.Reason, text 
 		}{r, io.Discard})
 		if fault, ok := errors.AsType[ReplyError](err); ok {
 			return fault.Reason, fault.Detail
+		}
+		if harmless, ok := errors.AsType[HarmlessError](err); ok {
+			return health.ProbeSucceeded, string(harmless)
 		}
 		if err != nil {
 			return "", "cut short"
@@ -197,7 +200,7 @@ func FuzzMySQL(f *testing.F) {
 func TestAServerThatOffersNoTLSFailsAProbeThatWantsIt(t *testing.T) {
 	upgrade := func() (io.ReadWriter, error) { return nil, errors.ErrUnsupported }
 	for reply, run := range map[string]exchange{
-		"N":                           func(conn io.ReadWriter) (string, error) { return Postgres(conn, "user", "db", upgrade) },
+		"N":                           func(conn io.ReadWriter) (string, error) { return "", Postgres(conn, "user", "db", upgrade) },
 		greeting() + refusal(2, 1045): func(conn io.ReadWriter) (string, error) { return knock(conn, upgrade) },
 	} {
 		if reason, text := play(t, run, reply); reason != health.TLSError {
