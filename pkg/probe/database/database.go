@@ -147,23 +147,47 @@ func (a attempt) upgrade(conn *databaseConn) wire.Upgrade {
 // attempt. A driver closes it, or sets a deadline, only when it gives the connection up, and
 // may go on from there on another goroutine. From then on it reaches nothing.
 type driverConn struct {
-	from    io.Reader
-	to      io.Writer
+	relay   wire.Relay
+	unread  []byte
 	givenUp atomic.Bool
+	// err is what ended the connection, which drivers do not pass on.
+	err atomic.Error
 }
 
-func (c *driverConn) Read(p []byte) (int, error) {
+// do takes a step unless the connection has ended.
+func (c *driverConn) do(step func() error) error {
 	if c.givenUp.Load() {
-		return 0, net.ErrClosed
+		return net.ErrClosed
 	}
-	return c.from.Read(p)
+	err := c.err.Load()
+	if err == nil {
+		err = step()
+	}
+	if err != nil {
+		c.err.Store(err)
+	}
+	return err
+}
+
+func (c *driverConn) Read(p []byte) (n int, err error) {
+	err = c.do(func() (err error) {
+		if len(c.unread) == 0 {
+			c.unread, err = c.relay.Receive()
+		}
+		return err
+	})
+	if err == nil {
+		n = copy(p, c.unread)
+		c.unread = c.unread[n:]
+	}
+	return n, err
 }
 
 func (c *driverConn) Write(p []byte) (int, error) {
-	if c.givenUp.Load() {
-		return 0, net.ErrClosed
+	if err := c.do(func() error { return c.relay.Send(p) }); err != nil {
+		return 0, err
 	}
-	return c.to.Write(p)
+	return len(p), nil
 }
 
 func (c *driverConn) Close() error {

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -13,8 +14,8 @@ import (
 )
 
 type mysqlSession struct {
-	conn  driver.Conn
-	relay *wire.MySQLRelay
+	conn driver.Conn
+	link *driverConn
 }
 
 func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (session, error) {
@@ -26,15 +27,14 @@ func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (ses
 	if upgrade != nil && !server.OffersTLS() {
 		return nil, server.Introduce(defaultUser, upgrade)
 	}
-	s := &mysqlSession{relay: server.Relay(password, m.maySendCleartext(a), upgrade)}
+	relay := &wire.MySQLRelay{Server: server, Upgrade: upgrade, Password: password, Cleartext: m.maySendCleartext(a)}
+	s := &mysqlSession{link: &driverConn{relay: relay}}
 	config := mysql.NewConfig()
 	config.User = m.user
 	config.Passwd = password
 	config.Logger = &mysql.NopLogger{}
 	config.AllowCleartextPasswords = m.maySendCleartext(a) // PAM and LDAP
-	config.DialFunc = func(context.Context, string, string) (net.Conn, error) {
-		return &driverConn{from: s.relay, to: s.relay}, nil
-	}
+	config.DialFunc = func(context.Context, string, string) (net.Conn, error) { return s.link, nil }
 	err = s.call(func() error {
 		connector, err := mysql.NewConnector(config)
 		if err == nil {
@@ -42,11 +42,11 @@ func (m *mysqlAction) logIn(a attempt, conn *databaseConn, password string) (ses
 			s.conn, err = connector.Connect(context.Background())
 		}
 		switch {
-		case errors.Is(err, mysql.ErrCleartextPassword), errors.Is(s.relay.Err(), wire.ErrCleartext):
-			s.relay.GiveUp()
+		case errors.Is(err, mysql.ErrCleartextPassword), errors.Is(s.link.err.Load(), wire.ErrCleartext):
+			relay.GiveUp()
 			return wire.ErrCleartext
 		case errors.Is(err, mysql.ErrUnknownPlugin), errors.Is(err, mysql.ErrOldPassword):
-			s.relay.GiveUp()
+			relay.GiveUp()
 			return wire.RefusalError("the account's plugin is one that the prober lacks")
 		default:
 			return err
@@ -84,12 +84,8 @@ func (s *mysqlSession) call(do func() error) (err error) {
 	if reply, ok := errors.AsType[*mysql.MySQLError](err); ok {
 		return wire.JudgeMySQLError(reply.Number)
 	}
-	switch _, refused := errors.AsType[wire.RefusalError](err); {
-	case err == nil, refused:
+	if _, refused := errors.AsType[wire.RefusalError](err); err == nil || refused {
 		return err
-	case s.relay.Err() != nil:
-		return s.relay.Err()
-	default:
-		return wire.ErrNotMySQL
 	}
+	return cmp.Or(s.link.err.Load(), wire.ErrNotMySQL)
 }

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -8,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
-	"github.com/pilot-status/pilot-status/pkg/probe/dial"
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 )
 
@@ -19,8 +19,8 @@ const postgresSettings = "host=0.0.0.0 port=1 user=- password=- sslmode=disable 
 	"min_protocol_version=3.0 max_protocol_version=3.0"
 
 type postgresSession struct {
-	conn    *pgconn.PgConn
-	replies *wire.PostgresReplies
+	conn *pgconn.PgConn
+	link *driverConn
 }
 
 func (p *postgresAction) logIn(a attempt, conn *databaseConn, password string) (session, error) {
@@ -33,7 +33,7 @@ func (p *postgresAction) logIn(a attempt, conn *databaseConn, password string) (
 	if err != nil {
 		return nil, err
 	}
-	s := &postgresSession{replies: &wire.PostgresReplies{From: stream, Cleartext: p.maySendCleartext(a)}}
+	s := &postgresSession{link: &driverConn{relay: wire.PostgresRelay{Server: stream, Cleartext: p.maySendCleartext(a)}}}
 	config.User = p.user
 	config.Password = password
 	config.Database = p.database
@@ -43,7 +43,7 @@ func (p *postgresAction) logIn(a attempt, conn *databaseConn, password string) (
 		if s.conn != nil {
 			return nil, errors.ErrUnsupported // The driver wants a second connection, to cancel a query.
 		}
-		return &driverConn{from: s.replies, to: stream}, nil
+		return s.link, nil
 	}
 	// The connection's deadline bounds every call of the driver, so it needs no context.
 	s.conn, err = pgconn.ConnectConfig(context.Background(), config)
@@ -83,12 +83,5 @@ func (s *postgresSession) explain(err, otherwise error) error {
 	if reply, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return wire.PostgresError{State: reply.Code, Message: reply.Message}.Judge()
 	}
-	switch {
-	case s.replies.Err() != nil:
-		return s.replies.Err()
-	case wire.IsHangUp(err), dial.IsTimeout(err):
-		return err
-	default:
-		return otherwise
-	}
+	return cmp.Or(s.link.err.Load(), otherwise)
 }

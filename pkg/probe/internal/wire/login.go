@@ -26,3 +26,10 @@ const (
 	ErrCleartext    RefusalError = "the server asks for the password in cleartext: use verified TLS, or set allowCleartext: true"
 	ErrRoleRefused  RefusalError = "the server does not tell the prober's account its role"
 )
+
+// Relay stands between a driver and a server, and passes on only the messages that are safe.
+type Relay interface {
+	// Receive returns the server's next message, whole.
+	Receive() ([]byte, error)
+	Send(message []byte) error
+}

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-
-	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 // Capability flags.
@@ -30,7 +28,8 @@ const (
 )
 
 const (
-	mysqlMaxRounds = 8
+	mysqlMaxRounds      = 8
+	mysqlLoginHeadBytes = 32
 	// mysqlMaxPacket leaves room for a replica's status, which lists every server that it has had data from.
 	mysqlMaxPacket = 128 << 10
 )
@@ -41,7 +40,8 @@ const MySQLQuery = "DO 1"
 
 // MySQL is a conversation with a MySQL or MariaDB server.
 type MySQL struct {
-	conn     mysqlConn
+	conn     io.ReadWriter
+	sequence byte // of the next packet
 	greeting []byte
 	offered  uint16
 	// Refused is set once the server has turned down the user of Introduce.
@@ -52,8 +52,8 @@ type MySQL struct {
 
 // GreetMySQL reads the greeting. A server may turn the prober away instead.
 func GreetMySQL(conn io.ReadWriter) (m *MySQL, err error) {
-	m = &MySQL{conn: mysqlConn{ReadWriter: conn}}
-	m.greeting, err = m.conn.read()
+	m = &MySQL{conn: conn}
+	m.greeting, err = m.read()
 	if err != nil {
 		return nil, err
 	}
@@ -82,29 +82,33 @@ func (m *MySQL) OffersTLS() bool { return m.offered&mysqlSSL != 0 }
 // which is usually "access denied". The server counts a handshake that is dropped
 // half-way towards max_connect_errors, and then blocks the host; it does not
 // count a refused login. A server that grants the session must also answer a query.
-func (m *MySQL) Introduce(user string, upgrade Upgrade) (err error) {
-	c := &m.conn
-	flags := uint32(mysqlLongPassword | mysqlProtocol41 | mysqlSecureConnection | mysqlPluginAuth)
-	account := user + "\x00\x00mysql_native_password\x00"
+func (m *MySQL) Introduce(user string, upgrade Upgrade) error {
+	login := append(mysqlLoginHead(), user+"\x00\x00mysql_native_password\x00"...)
 	if upgrade != nil && !m.OffersTLS() {
-		_ = m.answer(append(mysqlLoginHead(flags), account...))
-		return ReplyError{Reason: health.TLSError, Detail: "the server does not offer TLS"}
+		_ = m.answer(login)
+		return errNoTLS
 	}
-	if upgrade != nil {
-		flags |= mysqlSSL
-		if err := c.write(mysqlLoginHead(flags)); err != nil {
-			return err
-		}
-		c.ReadWriter, err = upgrade()
-		if err != nil {
-			return err
-		}
+	if err := m.secure(login, upgrade); err != nil {
+		return err
 	}
-	err = m.answer(append(mysqlLoginHead(flags), account...))
+	err := m.answer(login)
 	if errors.Is(err, ErrLoginRefused) {
 		m.Refused = !m.Admitted
 		return nil
 	}
+	return err
+}
+
+// secure starts TLS, if that is wanted, and says so in the flags of the login that is to follow.
+func (m *MySQL) secure(login []byte, upgrade Upgrade) (err error) {
+	if upgrade == nil {
+		return nil
+	}
+	binary.LittleEndian.PutUint32(login, binary.LittleEndian.Uint32(login)|mysqlSSL)
+	if err := m.write(login[:mysqlLoginHeadBytes]); err != nil {
+		return err
+	}
+	m.conn, err = upgrade()
 	return err
 }
 
@@ -121,29 +125,22 @@ func mysqlCapabilities(greeting []byte) (flags uint16, ok bool) {
 	return binary.LittleEndian.Uint16(rest[before:]), true
 }
 
-func mysqlLoginHead(flags uint32) []byte {
+func mysqlLoginHead() []byte {
 	const utf8GeneralCI = 33
-	head := make([]byte, 32)
-	binary.LittleEndian.PutUint32(head, flags)
+	head := make([]byte, mysqlLoginHeadBytes)
+	binary.LittleEndian.PutUint32(head, mysqlLongPassword|mysqlProtocol41|mysqlSecureConnection|mysqlPluginAuth)
 	binary.LittleEndian.PutUint32(head[4:], MaxBody)
 	head[8] = utf8GeneralCI
 	return head
 }
 
-// mysqlConn frames packets and keeps their sequence number.
-type mysqlConn struct {
-	io.ReadWriter
-	sequence byte
-}
-
 // answer sends a packet of a login, and wrong passwords from then on.
 func (m *MySQL) answer(answer []byte) error {
-	c := &m.conn
 	for range mysqlMaxRounds {
-		if err := c.write(answer); err != nil {
+		if err := m.write(answer); err != nil {
 			return err
 		}
-		reply, err := c.read()
+		reply, err := m.read()
 		if err != nil {
 			return err
 		}
@@ -152,7 +149,7 @@ func (m *MySQL) answer(answer []byte) error {
 			return judgeMySQLPacket(reply)
 		case mysqlOK:
 			m.Admitted = true
-			return c.queryAndQuit()
+			return m.queryAndQuit()
 		default:
 			answer = mysqlWrongPassword(reply)
 		}
@@ -160,17 +157,17 @@ func (m *MySQL) answer(answer []byte) error {
 	return ErrNotMySQL
 }
 
-func (c *mysqlConn) queryAndQuit() error {
-	c.sequence = 0
-	if err := c.write(append([]byte{mysqlComQuery}, MySQLQuery...)); err != nil {
+func (m *MySQL) queryAndQuit() error {
+	m.sequence = 0
+	if err := m.write(append([]byte{mysqlComQuery}, MySQLQuery...)); err != nil {
 		return err
 	}
-	reply, err := c.read()
+	reply, err := m.read()
 	if err != nil {
 		return err
 	}
-	c.sequence = 0
-	_ = c.write([]byte{mysqlQuit})
+	m.sequence = 0
+	_ = m.write([]byte{mysqlQuit})
 	if reply[0] == mysqlError {
 		return judgeMySQLPacket(reply)
 	}
@@ -196,26 +193,31 @@ func mysqlWrongPassword(challenge []byte) []byte {
 }
 
 // read returns a packet of at least one byte.
-func (c *mysqlConn) read() ([]byte, error) {
+func (m *MySQL) read() ([]byte, error) {
 	var head [4]byte
-	if _, err := io.ReadFull(c, head[:]); err != nil {
+	if _, err := io.ReadFull(m.conn, head[:]); err != nil {
 		return nil, err
 	}
 	size := binary.LittleEndian.Uint32(head[:]) & 0xffffff
 	if size == 0 || size > mysqlMaxPacket {
 		return nil, ErrNotMySQL
 	}
-	c.sequence = head[3] + 1
+	m.sequence = head[3] + 1
 	packet := make([]byte, size)
-	_, err := io.ReadFull(c, packet)
+	_, err := io.ReadFull(m.conn, packet)
 	return packet, err
 }
 
-func (c *mysqlConn) write(payload []byte) error {
-	head := binary.LittleEndian.AppendUint32(nil, uint32(len(payload))|uint32(c.sequence)<<24)
-	c.sequence++
-	_, err := c.Write(append(head, payload...))
+func (m *MySQL) write(payload []byte) error {
+	_, err := m.conn.Write(mysqlFrame(&m.sequence, payload))
 	return err
+}
+
+// mysqlFrame gives a packet its length and the next number of a sequence.
+func mysqlFrame(sequence *byte, payload []byte) []byte {
+	head := binary.LittleEndian.AppendUint32(nil, uint32(len(payload))|uint32(*sequence)<<24)
+	*sequence++
+	return append(head, payload...)
 }
 
 func judgeMySQLPacket(packet []byte) error {

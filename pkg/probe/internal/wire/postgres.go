@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
 const (
@@ -97,7 +95,7 @@ func PostgresTLS(conn io.ReadWriter, upgrade Upgrade) (io.ReadWriter, error) {
 	case 'S':
 		return upgrade()
 	case 'N':
-		return nil, ReplyError{Reason: health.TLSError, Detail: "the server does not offer TLS"}
+		return nil, errNoTLS
 	default:
 		return nil, ErrNotPostgres
 	}
@@ -119,35 +117,32 @@ func readPostgres(r io.Reader) ([]byte, error) {
 	return message, err
 }
 
-// PostgresReplies passes a server's messages on to a driver, but for those that would
+// PostgresRelay passes a server's messages on to a driver, but for those that would
 // cost the driver too much memory or processor time, or give the password away.
-type PostgresReplies struct {
-	From io.Reader
+type PostgresRelay struct {
+	Server io.ReadWriter
 	// Cleartext lets the server ask for the password itself.
 	Cleartext bool
-	unread    []byte
-	err       error
 }
 
-// Err returns the error that ended the replies.
-func (p *PostgresReplies) Err() error { return p.err }
+// Receive implements Relay.
+func (p PostgresRelay) Receive() ([]byte, error) {
+	switch message, err := readPostgres(p.Server); {
+	case err != nil || message[0] != 'R':
+		return message, err
+	case slices.ContainsFunc(bytes.Split(message, []byte(",i="))[1:], tooManyIterations):
+		return nil, RefusalError("the server asks for more than a million SCRAM iterations")
+	case bytes.HasPrefix(message[5:], []byte(postgresAsksCleartext)) && !p.Cleartext:
+		return nil, ErrCleartext
+	default:
+		return message, nil
+	}
+}
 
-func (p *PostgresReplies) Read(into []byte) (int, error) {
-	if len(p.unread) == 0 && p.err == nil {
-		p.unread, p.err = readPostgres(p.From)
-		if p.err == nil && p.unread[0] == 'R' && slices.ContainsFunc(bytes.Split(p.unread, []byte(",i="))[1:], tooManyIterations) {
-			p.err = RefusalError("the server asks for more than a million SCRAM iterations")
-		}
-		if p.err == nil && p.unread[0] == 'R' && bytes.HasPrefix(p.unread[5:], []byte(postgresAsksCleartext)) && !p.Cleartext {
-			p.err = ErrCleartext
-		}
-	}
-	if p.err != nil {
-		return 0, p.err
-	}
-	n := copy(into, p.unread)
-	p.unread = p.unread[n:]
-	return n, nil
+// Send implements Relay.
+func (p PostgresRelay) Send(message []byte) error {
+	_, err := p.Server.Write(message)
+	return err
 }
 
 func tooManyIterations(count []byte) bool {

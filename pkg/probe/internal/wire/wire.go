@@ -41,6 +41,8 @@ func notServing(detail string) error {
 // Upgrade starts TLS on the connection in use. Nil means that none is wanted.
 type Upgrade func() (io.ReadWriter, error)
 
+var errNoTLS = ReplyError{Reason: health.TLSError, Detail: "the server does not offer TLS"}
+
 // ErrTooLong means that Gather has reached its limit.
 var ErrTooLong = errors.New("the reply is over the limit")
 
