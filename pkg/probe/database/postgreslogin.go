@@ -81,7 +81,7 @@ func (s *postgresSession) quit() { _ = s.conn.Close(context.Background()) }
 // explain replaces an error of the driver's, which may quote the server, by its cause.
 func (s *postgresSession) explain(err, otherwise error) error {
 	if reply, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return wire.PostgresError{State: reply.Code, Message: reply.Message}.Judge()
+		return wire.JudgePostgresError(reply.Code, reply.Message)
 	}
 	return cmp.Or(s.link.err.Load(), otherwise)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgproto3"
 )
 
 const (
@@ -44,7 +46,9 @@ func Postgres(conn io.ReadWriter, user, database string, upgrade Upgrade) error 
 		}
 		switch kind, body := message[0], message[5:]; {
 		case kind == 'E':
-			err := parsePostgresError(body).Judge()
+			var reply pgproto3.ErrorResponse
+			_ = reply.Decode(body) // A malformed one is judged by what there is of it.
+			err := JudgePostgresError(reply.Code, reply.Message)
 			if errors.Is(err, ErrLoginRefused) {
 				return nil
 			}
@@ -150,34 +154,20 @@ func tooManyIterations(count []byte) bool {
 	return n > postgresMaxIterations
 }
 
-// PostgresError is what matters of an ErrorResponse.
-type PostgresError struct{ State, Message string }
-
-func parsePostgresError(body []byte) (e PostgresError) {
-	for field := range strings.SplitSeq(string(body), "\x00") {
-		if state, ok := strings.CutPrefix(field, "C"); ok {
-			e.State = state
-		} else if message, ok := strings.CutPrefix(field, "M"); ok {
-			e.Message = message
-		}
-	}
-	return e
-}
-
-// Judge returns ErrLoginRefused for an error that is about the prober's account or its
+// JudgePostgresError returns ErrLoginRefused for an error that is about the prober's account or its
 // statement. Any error that is not listed is about the server. Poolers give one state to all
 // their errors (PgBouncer 08P01, Pgpool-II XX000), so only the text tells those apart. They
 // do not translate it.
-func (e PostgresError) Judge() error {
-	text := strings.ToLower(e.Message)
+func JudgePostgresError(state, message string) error {
+	text := strings.ToLower(message)
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 	}
-	pooler := e.State == "08P01" || e.State == "XX000"
+	pooler := state == "08P01" || state == "XX000"
 	switch {
-	case len(e.State) != 5:
+	case len(state) != 5:
 		return ErrNotPostgres
-	case e.State == "53300", pooler && says("too many clients", "no more connections allowed", "client connections exceeded"):
+	case state == "53300", pooler && says("too many clients", "no more connections allowed", "client connections exceeded"):
 		return ErrAtLimit
 	case pooler && says("authenticat", "password", "pool_passwd", "pg_hba", "pool_hba", "user not found"):
 		return ErrLoginRefused
@@ -189,16 +179,16 @@ func (e PostgresError) Judge() error {
 	case pooler && says("no such user", "no such database", "does not exist", "not allowed", "permission denied", "login rejected",
 		"ssl required", "tls ", "sasl", "startup parameter", "bouncer config error", "invalid command"):
 		return ErrLoginRefused
-	case e.State[:2] == "28", // the user, its password or pg_hba.conf
-		e.State == "3D000", e.State == "55000", // the probe's database is absent or closed
-		e.State == "22023",                      // a setting of the account
-		e.State[:2] == "42", e.State == "0A000": // a privilege, or a statement that the server lacks
+	case state[:2] == "28", // the user, its password or pg_hba.conf
+		state == "3D000", state == "55000", // the probe's database is absent or closed
+		state == "22023",                    // a setting of the account
+		state[:2] == "42", state == "0A000": // a privilege, or a statement that the server lacks
 		return ErrLoginRefused
-	case e.State[:2] == "08":
+	case state[:2] == "08":
 		return notServing("the server or its pooler reports a broken connection")
-	case e.State[:3] == "57P":
+	case state[:3] == "57P":
 		return notServing("the server is starting up, shutting down or recovering")
-	case e.State[:2] == "53", e.State[:2] == "58", e.State[:2] == "XX":
+	case state[:2] == "53", state[:2] == "58", state[:2] == "XX":
 		return notServing("the server reports an internal error or a lack of resources")
 	default:
 		return notServing("the server answered with an error")
