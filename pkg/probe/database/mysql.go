@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"math"
 	"net/netip"
 	"time"
 
@@ -57,11 +58,13 @@ func (m *mysqlAction) Unshown(u *spec.Unshown) {
 
 func (m *mysqlAction) greet(a attempt, conn *databaseConn) error {
 	// A user that refuses the empty password may be a real account, which refusals can lock.
+	refusing := dial.State[dial.Expiring[dial.ServerKey, struct{}]](a.Prober)
+	_, refused := refusing.Get(a.ServerKey(conn.to))
 	user := m.user
 	switch {
 	case m.password.IsSet() && user == defaultUser:
 		user = strangerUser
-	case m.password.IsSet(), a.Refusals.Recent(a.ServerKey(conn.to)):
+	case m.password.IsSet(), refused:
 		user = defaultUser
 	}
 	server, err := wire.GreetMySQL(conn)
@@ -70,7 +73,7 @@ func (m *mysqlAction) greet(a attempt, conn *databaseConn) error {
 	}
 	err = server.Introduce(user, a.upgrade(conn))
 	if user == m.user && user != defaultUser && server.Refused {
-		a.Refusals.Bar(a.ServerKey(conn.to), namedUserRetry)
+		refusing.Put(a.ServerKey(conn.to), struct{}{}, time.Now().Add(namedUserRetry), math.MaxInt)
 	}
 	if isDelayed(server, err) {
 		conn.mayBeDelayed = true

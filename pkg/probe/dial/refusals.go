@@ -87,17 +87,6 @@ func (r *Refusals) Throttle(v ServerKey, sum SecretsSum, login func() Finding) F
 	return next.finding
 }
 
-// Recent reports whether a login has been barred and may not be made again yet.
-func (r *Refusals) Recent(v ServerKey) bool {
-	last, _ := r.byServer.Get(v)
-	return time.Now().Before(last.until)
-}
-
-// Bar makes Recent true for a while.
-func (r *Refusals) Bar(v ServerKey, span time.Duration) {
-	r.put(v, refusal{until: time.Now().Add(span)})
-}
-
 func (r *Refusals) put(v ServerKey, refused refusal) {
 	r.byServer.Put(v, refused, refused.until.Add(ForgetAfter), math.MaxInt)
 }
