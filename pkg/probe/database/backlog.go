@@ -2,13 +2,11 @@ package database
 
 import (
 	"net"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe/dial"
-	"github.com/pilot-status/pilot-status/pkg/probe/internal/socket"
 )
 
 const (
@@ -29,54 +27,38 @@ const (
 // finding and open no connection.
 type backlogs struct {
 	mu      sync.Mutex
-	byVisit map[dial.ServerKey]*backlog
+	byVisit map[dial.ServerKey]backlog
 	sockets int
-	swept   time.Time
 }
 
 // backlog is what one server still holds, oldest first.
-type backlog struct {
-	attempts []abandoned
-	finding  dial.Finding
-}
+type backlog []abandoned
 
 type abandoned struct {
-	conn net.Conn
-	at   time.Time
+	conn    net.Conn
+	at      time.Time
+	finding dial.Finding
 }
 
-// standing returns the finding to repeat, if no new connection may be opened now.
+// standing returns the finding to repeat, if no new connection may be opened now. One more attempt
+// gets through whenever the wait has doubled, so the connections grow only with the logarithm of the time.
 func (u *backlogs) standing(v dial.ServerKey, rules health.Rules) (dial.Finding, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	now := time.Now()
-	if now.Sub(u.swept) > maxWait {
-		u.swept = now
-		for other, b := range u.byVisit {
-			u.dropLocked(other, func(a abandoned) bool { return now.Sub(b.newest()) > dial.ForgetAfter || !socket.Idle(a.conn) })
-		}
+	b := u.byVisit[v]
+	if len(b) == 0 {
+		return dial.Finding{}, false
 	}
-	u.dropLocked(v, func(a abandoned) bool { return !socket.Idle(a.conn) })
-	if b := u.byVisit[v]; b != nil && b.full(rules, now) {
-		return b.finding, true
-	}
-	return dial.Finding{}, false
-}
-
-func (b *backlog) newest() time.Time { return b.attempts[len(b.attempts)-1].at }
-
-// full lets one more attempt through whenever the wait has doubled, so the connections
-// grow only with the logarithm of the time.
-func (b *backlog) full(rules health.Rules, now time.Time) bool {
-	wait := max(b.newest().Sub(b.attempts[0].at), minWait)
-	if b.finding.Outcome == health.Failed {
+	newest := b[len(b)-1]
+	wait := max(newest.at.Sub(b[0].at), minWait)
+	if newest.finding.Outcome == health.Failed {
 		// One connection that is stuck must not count as several failures.
-		if len(b.attempts) < min(max(rules.FailureThreshold, 3), maxUnansweredInARow) {
-			return false
+		if len(b) < min(max(rules.FailureThreshold, 3), maxUnansweredInARow) {
+			return dial.Finding{}, false
 		}
 		wait = min(wait, maxWait)
 	}
-	return now.Sub(b.newest()) < wait
+	return newest.finding, time.Since(newest.at) < wait
 }
 
 // add takes over a connection on which the server owes an answer.
@@ -88,39 +70,31 @@ func (u *backlogs) add(v dial.ServerKey, conn net.Conn, f dial.Finding) {
 		return
 	}
 	if u.byVisit == nil {
-		u.byVisit = map[dial.ServerKey]*backlog{}
+		u.byVisit = map[dial.ServerKey]backlog{}
 	}
-	if u.byVisit[v] == nil {
-		u.byVisit[v] = &backlog{}
-	}
-	socket.KeepAlive(conn, net.KeepAliveConfig{Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}) // so that the connection ends if the host does
-	b := u.byVisit[v]
-	b.attempts = append(b.attempts, abandoned{conn, time.Now()})
-	b.finding = f
+	u.byVisit[v] = append(u.byVisit[v], abandoned{conn, time.Now(), f})
 	u.sockets++
+	for _, a := range u.byVisit[v] {
+		_ = a.conn.SetDeadline(time.Now().Add(dial.ForgetAfter)) // If it is closed, the read says so.
+	}
+	go func() {
+		_, _ = conn.Read(make([]byte, 1)) // However it ends, the server owes nothing more.
+		u.drop(v, conn)
+	}()
 }
 
-// clear forgets a server on which a later attempt has ended in another way.
-func (u *backlogs) clear(v dial.ServerKey) {
+// drop closes one connection to a server. Given nil it closes all, as when a later attempt has ended in another way.
+func (u *backlogs) drop(v dial.ServerKey, only net.Conn) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.dropLocked(v, func(abandoned) bool { return true })
-}
-
-func (u *backlogs) dropLocked(v dial.ServerKey, ended func(abandoned) bool) {
-	b := u.byVisit[v]
-	if b == nil {
-		return
-	}
-	b.attempts = slices.DeleteFunc(slices.Clone(b.attempts), func(a abandoned) bool {
-		if !ended(a) {
-			return false
+	held := u.byVisit[v]
+	delete(u.byVisit, v)
+	for _, a := range held {
+		if only == nil || a.conn == only {
+			_ = a.conn.Close()
+			u.sockets--
+		} else {
+			u.byVisit[v] = append(u.byVisit[v], a)
 		}
-		_ = a.conn.Close()
-		u.sockets--
-		return true
-	})
-	if len(b.attempts) == 0 {
-		delete(u.byVisit, v)
 	}
 }

@@ -14,15 +14,15 @@ import (
 // quietConn returns both ends of a connection.
 func quietConn(t *testing.T) (near, far net.Conn) {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	near, err = net.Dial("tcp", listener.Addr().String())
-	must(t, err)
-	far, err = listener.Accept()
-	must(t, err)
+	near, far = net.Pipe()
 	t.Cleanup(func() { _, _ = near.Close(), far.Close() })
 	return near, far
+}
+
+func (u *backlogs) held() int {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.sockets
 }
 
 func TestAServerThatNeverAnswersGetsFewConnections(t *testing.T) {
@@ -40,12 +40,16 @@ func TestAServerThatNeverAnswersGetsFewConnections(t *testing.T) {
 				} else if f != c.finding {
 					t.Fatalf("got %+v", f)
 				}
-				if time.Since(start) == 20*time.Second && b.sockets != c.first {
-					t.Errorf("%s: %d connections at first, want %d", c.finding.Outcome, b.sockets, c.first)
+				if time.Since(start) == 20*time.Second && b.held() != c.first {
+					t.Errorf("%s: %d connections at first, want %d", c.finding.Outcome, b.held(), c.first)
 				}
 			}
-			if b.sockets != c.most {
-				t.Errorf("%s: %d connections in %s, want %d", c.finding.Outcome, b.sockets, c.span, c.most)
+			if b.held() != c.most {
+				t.Errorf("%s: %d connections in %s, want %d", c.finding.Outcome, b.held(), c.span, c.most)
+			}
+			time.Sleep(dial.ForgetAfter)
+			if b.held() != 0 {
+				t.Errorf("%s: %d connections are held to a server that is no longer probed", c.finding.Outcome, b.held())
 			}
 		})
 	}
@@ -62,15 +66,8 @@ func TestAnAnswerOrAHangUpEndsTheWait(t *testing.T) {
 				break
 			}
 		}
-		if b.sockets != 0 {
+		if b.held() != 0 {
 			t.Error("the socket is still held")
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pilot-status/pilot-status/pkg/health"
 	"github.com/pilot-status/pilot-status/pkg/probe/dial"
+	"github.com/pilot-status/pilot-status/pkg/probe/internal/socket"
 	"github.com/pilot-status/pilot-status/pkg/probe/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func (a attempt) database(ctx context.Context, to netip.AddrPort, talk func(*dat
 	if err != nil {
 		f := a.Judge(err)
 		if f.Outcome == health.Failed && ctx.Err() == nil {
-			pending.clear(v)
+			pending.drop(v, nil)
 		}
 		return f
 	}
@@ -44,9 +45,10 @@ func (a attempt) database(ctx context.Context, to netip.AddrPort, talk func(*dat
 		f = a.TimedOut("no complete reply")
 	}
 	if conn.timedOut {
+		socket.KeepAlive(conn.Conn, net.KeepAliveConfig{Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}) // so that the connection ends if the host does
 		pending.add(v, conn.Conn, f)
 	} else {
-		pending.clear(v)
+		pending.drop(v, nil)
 		if !conn.keepable(ctx, f) || !a.KeepLink(conn) {
 			conn.Release()
 		}

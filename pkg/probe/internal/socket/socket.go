@@ -41,6 +41,19 @@ func Untie(conn net.Conn) bool {
 	return !ok || tied.loosen()
 }
 
+// KeepAlive has the kernel end a quiet connection from a DialFunc, with or without TLS on it, if its peer has gone.
+func KeepAlive(conn net.Conn, times net.KeepAliveConfig) {
+	times.Enable = true
+	switch c := conn.(type) {
+	case interface{ NetConn() net.Conn }:
+		KeepAlive(c.NetConn(), times)
+	case interface {
+		SetKeepAliveConfig(net.KeepAliveConfig) error
+	}:
+		_ = c.SetKeepAliveConfig(times) // Without it the connection only lasts longer.
+	}
+}
+
 // DialPortable is a DialFunc on the standard library alone. It is what New
 // returns on systems other than Linux, and on Linux the measure of what that must do.
 func DialPortable(ctx context.Context, to netip.AddrPort, deadline time.Time, first []byte) (net.Conn, error) {
