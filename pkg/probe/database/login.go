@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -16,8 +17,6 @@ import (
 type account struct {
 	user     string
 	password spec.SecretRef
-	// allowCleartext is only for PostgreSQL and MySQL, whose servers choose how the password is sent.
-	allowCleartext bool
 }
 
 // fields adds the account's fields, and the address, to a protocol's own.
@@ -28,19 +27,41 @@ func (c *account) fields(s *spec.Spec, own spec.Fields) spec.Fields {
 	return s.AddressAnd(own)
 }
 
+// sqlAccount is that of PostgreSQL and MySQL, whose servers choose how the password is sent.
+type sqlAccount struct {
+	account
+	product        string
+	allowCleartext bool
+}
+
 // sqlFields is fields with allowCleartext.
-func (c *account) sqlFields(s *spec.Spec, own spec.Fields) spec.Fields {
+func (c *sqlAccount) sqlFields(s *spec.Spec, own spec.Fields) spec.Fields {
 	own["allowCleartext"] = spec.Boolean(func(on bool) { c.allowCleartext = on })
 	return c.fields(s, own)
 }
 
-func (c *account) unshownPassword(u *spec.Unshown) {
+func (c *sqlAccount) SetURLUser(escaped string) error { return spec.SetEscaped(&c.user, escaped) }
+
+func (c *sqlAccount) Settle(*spec.Spec) error {
+	c.user = cmp.Or(c.user, defaultUser)
+	return nil
+}
+
+func (c *sqlAccount) Describe(check *spec.Check) string {
+	if c.logsIn(check.Spec) {
+		return c.product + " login to " + check.Where()
+	}
+	return c.product + " handshake with " + check.Where()
+}
+
+func (c *sqlAccount) Unshown(u *spec.Unshown) {
+	u.AddUnless(defaultUser, "user", c.user)
 	u.Add("passwordFrom", c.password.Identity())
 	u.AddUnless("false", "allowCleartext", strconv.FormatBool(c.allowCleartext))
 }
 
 // maySendCleartext reports whether a server that asks for the password itself gets it.
-func (c *account) maySendCleartext(a attempt) bool {
+func (c *sqlAccount) maySendCleartext(a attempt) bool {
 	return c.allowCleartext || !c.password.IsSet() || a.Spec.TLS.Enabled && a.Verifies()
 }
 

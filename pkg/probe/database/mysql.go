@@ -1,7 +1,6 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,33 +26,14 @@ func MySQL() *spec.Protocol {
 	return &spec.Protocol{
 		Key: "mysql", Name: "mysql", Schemes: []string{"mysql", "mariadb"}, UsualPort: mysqlPort, Dials: true, HasRole: true,
 		Replaces: []string{"mysqladmin", "mariadb-admin", "mysql", "mariadb"}, Example: "mysql://:3306",
-		NewAction: func() spec.Action { return &mysqlAction{} },
+		NewAction: func() spec.Action { return &mysqlAction{sqlAccount{product: "MySQL"}} },
 	}
 }
 
-type mysqlAction struct{ account }
+type mysqlAction struct{ sqlAccount }
 
 func (m *mysqlAction) Read(s *spec.Spec, n spec.Node) error {
 	return m.sqlFields(s, spec.Fields{}).Read(n)
-}
-
-func (m *mysqlAction) SetURLUser(escaped string) error { return spec.SetEscaped(&m.user, escaped) }
-
-func (m *mysqlAction) Settle(*spec.Spec) error {
-	m.user = cmp.Or(m.user, defaultUser)
-	return nil
-}
-
-func (m *mysqlAction) Describe(c *spec.Check) string {
-	if m.logsIn(c.Spec) {
-		return "MySQL login to " + c.Where()
-	}
-	return "MySQL handshake with " + c.Where()
-}
-
-func (m *mysqlAction) Unshown(u *spec.Unshown) {
-	u.AddUnless(defaultUser, "user", m.user)
-	m.unshownPassword(u)
 }
 
 func (m *mysqlAction) greet(a attempt, conn *databaseConn) error {

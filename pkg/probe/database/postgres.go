@@ -14,12 +14,12 @@ func Postgres() *spec.Protocol {
 	return &spec.Protocol{
 		Key: "postgres", Name: "postgres", Schemes: []string{"postgres", "postgresql"}, UsualPort: 5432, Dials: true, HasRole: true,
 		Replaces: []string{"pg_isready", "psql"}, Example: "postgres://:5432",
-		NewAction: func() spec.Action { return &postgresAction{} },
+		NewAction: func() spec.Action { return &postgresAction{sqlAccount: sqlAccount{product: "PostgreSQL"}} },
 	}
 }
 
 type postgresAction struct {
-	account
+	sqlAccount
 	database string
 }
 
@@ -27,28 +27,18 @@ func (p *postgresAction) Read(s *spec.Spec, n spec.Node) error {
 	return p.sqlFields(s, spec.Fields{"database": spec.Scalar(spec.NameSetter(&p.database))}).Read(n)
 }
 
-func (p *postgresAction) SetURLUser(escaped string) error { return spec.SetEscaped(&p.user, escaped) }
 func (p *postgresAction) SetURLName(escaped string) error {
 	return spec.SetEscaped(&p.database, escaped)
 }
 
-func (p *postgresAction) Settle(*spec.Spec) error {
-	p.user = cmp.Or(p.user, defaultUser)
+func (p *postgresAction) Settle(s *spec.Spec) error {
 	p.database = cmp.Or(p.database, defaultDatabase)
-	return nil
-}
-
-func (p *postgresAction) Describe(c *spec.Check) string {
-	if p.logsIn(c.Spec) {
-		return "PostgreSQL login to " + c.Where()
-	}
-	return "PostgreSQL handshake with " + c.Where()
+	return p.sqlAccount.Settle(s)
 }
 
 func (p *postgresAction) Unshown(u *spec.Unshown) {
-	u.AddUnless(defaultUser, "user", p.user)
 	u.AddUnless(defaultDatabase, "database", p.database)
-	p.unshownPassword(u)
+	p.sqlAccount.Unshown(u)
 }
 
 // greet asks for a session, and hangs up when the server wants a password.

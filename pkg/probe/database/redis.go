@@ -40,7 +40,7 @@ func (r *redisAction) Describe(c *spec.Check) string { return "Redis PING to " +
 
 func (r *redisAction) Unshown(u *spec.Unshown) {
 	u.Add("user", r.user)
-	r.unshownPassword(u)
+	u.Add("passwordFrom", r.password.Identity())
 }
 
 func (r *redisAction) greet(a attempt, conn *databaseConn) error {
