@@ -2,6 +2,7 @@ package probe
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -143,4 +144,16 @@ func TestANamePassesIfOnePermittedAddressDoes(t *testing.T) {
 			expect(t, p.Probe(t.Context(), getAt(t, name, port, patient)), health.BadStatus, "status 503")
 		}
 	})
+}
+
+func TestANameOfSeveralAddressesShowsItsCertificate(t *testing.T) {
+	t.Parallel()
+	config := newAuthority(t).serverConfig(t, "a")
+	server := serveTCP(t, "127.0.8.2:0", func(conn net.Conn) { answers(func(int) string { return noContent })(tls.Server(conn, config)) })
+	p := New(Options{Policy: loopback(), Resolver: serveDNS(t, zone{"app.test.": "127.0.8.1 127.0.8.2"})})
+	result := p.Probe(t.Context(), getAt(t, "app.test.", server.Port(), patient+"tls: true\n"))
+	expect(t, result, health.ProbeSucceeded, "")
+	if result.Certificate.Expires.IsZero() {
+		t.Error("the result has no certificate")
+	}
 }

@@ -122,6 +122,7 @@ func (a *Attempt) anyAddress(ctx context.Context, ips []netip.Addr) Finding {
 		winner = Decisive(branches, oneMustPass)
 	}
 	a.Timings = branches[winner].Timings
+	a.Certificate = a.Certificate.Sooner(branches[winner].Certificate)
 	if heldBack && branches[winner].Reason == health.Timeout {
 		return Void("the prober is short of sockets")
 	}
