@@ -29,14 +29,17 @@ type hop struct {
 	to     netip.AddrPort
 	secure bool
 	keep   bool // the connection is worth keeping
+	// anyStatus lets every reply pass, and follows no redirect.
+	anyStatus bool
 }
 
 // answer is what came of one hop.
 type answer struct {
 	dial.Finding
-	status   int  // zero if none was read
-	followed bool // the reply redirects, and the hop is now the next one
-	reusable bool // the connection can take another request
+	status      int  // zero if none was read
+	followed    bool // the reply redirects, and the hop is now the next one
+	reusable    bool // the connection can take another request
+	turnsOnBody bool // it stands only if the body is as expected
 }
 
 func (h *action) Probe(ctx context.Context, base *dial.Attempt, to netip.AddrPort) dial.Finding {
@@ -76,6 +79,9 @@ func (a attempt) fetch(ctx context.Context, h hop) answer {
 // judgeHead judges a reply by its status. If that redirects, h becomes the next request.
 func (a attempt) judgeHead(h *hop, status int, location string) answer {
 	ans := answer{Finding: dial.Passed(""), status: status}
+	if h.anyStatus {
+		return ans
+	}
 	// A probe that lists a redirect's status wants the redirect itself.
 	if location != "" && wire.Redirects(status) && !a.Spec.Expect.Lists(status) {
 		ans.Finding, ans.followed = a.follow(h, status, location)
@@ -87,6 +93,7 @@ func (a attempt) judgeHead(h *hop, status int, location string) answer {
 		}
 		ans.Finding = dial.FailedBy(faultOfStatus(status), health.BadStatus, detail)
 	}
+	ans.turnsOnBody = !ans.followed && ans.Outcome == health.Passed && a.Spec.Expect.HasContent()
 	return ans
 }
 
@@ -98,28 +105,22 @@ func faultOfStatus(status int) health.Fault {
 	return health.SaysDown
 }
 
-// turnsOnBody reports whether the answer stands only if the body is as expected.
-func (a attempt) turnsOnBody(ans *answer) bool {
-	return !ans.followed && ans.Outcome == health.Passed && a.Spec.Expect.HasContent()
-}
-
 // readBody reads as much of a body as judging or inspecting the reply needs. It calls
 // hurry before it reads what decides nothing.
 func (a attempt) readBody(ans *answer, body io.Reader, encoding string, hurry func()) {
 	e := &a.Spec.Expect
-	judged := a.turnsOnBody(ans)
-	if !judged && !a.Inspected {
+	if !ans.turnsOnBody && !a.Inspected {
 		return
 	}
 	var content []byte
-	if !judged {
+	if !ans.turnsOnBody {
 		hurry()
 	}
 	body, err := wire.Decode(body, encoding)
 	if err == nil {
 		content, err = wire.Gather(body, wire.MaxContent, e.FoundText())
 	}
-	if judged {
+	if ans.turnsOnBody {
 		if fault := e.JudgeBody(content, err, a.Deadline); fault != nil {
 			ans.Finding = a.Judge(fault)
 		}
@@ -193,11 +194,4 @@ func (a attempt) appendHost(out []byte, h *hop) []byte {
 		return out
 	}
 	return strconv.AppendUint(append(out, ':'), uint64(h.to.Port()), 10)
-}
-
-// withAnyStatus returns a copy of the attempt for which every reply passes.
-func (a attempt) withAnyStatus() attempt {
-	other := *a.Attempt
-	other.Check = a.WithAnyStatus()
-	return attempt{&other}
 }

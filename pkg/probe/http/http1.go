@@ -100,7 +100,7 @@ func (a attempt) receiveHTTP1(conn net.Conn, h *hop, b *buffers) answer {
 	}
 	ans := a.judgeHead(h, head.Status, head.Location)
 	// The usual reply has come whole, and costs no allocation.
-	if !a.Inspected && !a.turnsOnBody(&ans) && head.BodyIsBuffered(b.reply) {
+	if !a.Inspected && !ans.turnsOnBody && head.BodyIsBuffered(b.reply) {
 		ans.reusable = head.KeepAlive && head.Length == int64(b.reply.Buffered())
 		return ans
 	}

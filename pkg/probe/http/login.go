@@ -63,12 +63,13 @@ func (h *hop) dropSecrets() {
 // manner of ways, a 500 or a hang-up among them, so only the statuses of an outage fail.
 func (a attempt) fetchAnonymously(ctx context.Context, h hop) dial.Finding {
 	h.dropSecrets()
-	ans := a.withAnyStatus().fetch(ctx, h)
+	h.anyStatus = true
+	ans := a.fetch(ctx, h)
 	outage := ans.status >= http.StatusBadGateway && ans.status <= http.StatusGatewayTimeout
 	switch {
 	case outage && !a.Spec.Expect.Accepts(ans.status):
 		return dial.FailedBy(health.SaysDown, health.BadStatus, "status "+strconv.Itoa(ans.status))
-	case ans.Reason == health.BadResponse, ans.Reason == health.BadStatus:
+	case ans.Reason == health.BadResponse:
 		return dial.Passed("")
 	default:
 		return ans.Finding

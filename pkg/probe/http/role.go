@@ -19,6 +19,7 @@ func (a attempt) withRole(ctx context.Context, h hop, f dial.Finding) dial.Findi
 	h.method = http.MethodGet
 	h.body = ""
 	h.keep = false
+	h.anyStatus = true
 	for _, role := range []struct {
 		field, path string
 		claim       health.Claim
@@ -29,7 +30,7 @@ func (a attempt) withRole(ctx context.Context, h hop, f dial.Finding) dial.Findi
 		status := http.StatusOK // Without role.replica, every other server is a replica.
 		if role.path != "" {
 			h.target = role.path
-			status = a.withAnyStatus().fetch(ctx, h).status
+			status = a.fetch(ctx, h).status
 		}
 		switch {
 		case status >= 200 && status < 300:

@@ -167,12 +167,3 @@ func (e *expectation) JudgeContent(content []byte, deadline time.Time) error {
 	}
 	return wire.ReplyError{Reason: health.BadResponse, Detail: detail, Fault: health.SaysDown}
 }
-
-// WithAnyStatus returns a copy of the check that expects nothing of an HTTP reply, and follows no redirect.
-func (c *Check) WithAnyStatus() *Check {
-	s := *c.Spec
-	s.Expect = expectation{statuses: []statusRange{{200, 599}}}
-	other := *c
-	other.Spec = &s
-	return &other
-}
