@@ -31,9 +31,7 @@ func (a attempt) inTheClear(ctx context.Context, h *hop) answer {
 		return answer{Finding: a.Judge(err)}
 	}
 	ans := a.receiveHTTP1(conn, h, b)
-	if !a.keepHTTP1(conn, h, ans) {
-		socket.Release(conn)
-	}
+	a.keepOrRelease(conn, h, ans)
 	return ans
 }
 
@@ -133,8 +131,10 @@ func (ans *answer) worthKeeping(h *hop) bool {
 	return h.keep && ans.reusable && !ans.followed && ans.Outcome == health.Passed
 }
 
-func (a attempt) keepHTTP1(conn net.Conn, h *hop, ans answer) bool {
-	return ans.worthKeeping(h) && a.KeepLink(&http1Link{conn: conn, hop: *h})
+func (a attempt) keepOrRelease(conn net.Conn, h *hop, ans answer) {
+	if !ans.worthKeeping(h) || !a.KeepLink(&http1Link{conn: conn, hop: *h}) {
+		socket.Release(conn)
+	}
 }
 
 // http1Link is an HTTP/1 connection that the server has agreed to keep.

@@ -28,18 +28,11 @@ type tlsPeer struct {
 	name string
 }
 
-// tlsMemory is what a server's last handshakes taught. It is a tls.ClientSessionCache of one.
+// tlsMemory is what a server's last handshakes taught.
 type tlsMemory struct {
-	broad   atomic.Bool
-	session atomic.Pointer[tls.ClientSessionState]
+	broad    atomic.Bool
+	sessions tls.ClientSessionCache
 }
-
-func (m *tlsMemory) Get(string) (*tls.ClientSessionState, bool) {
-	session := m.session.Load()
-	return session, session != nil
-}
-
-func (m *tlsMemory) Put(_ string, session *tls.ClientSessionState) { m.session.Store(session) }
 
 // overTLS makes one request on a new TLS connection.
 func (a attempt) overTLS(ctx context.Context, h *hop) answer {
@@ -47,12 +40,12 @@ func (a attempt) overTLS(ctx context.Context, h *hop) answer {
 	peers := dial.State[dial.Expiring[tlsPeer, *tlsMemory]](a.Prober)
 	memory, known := peers.Get(peer)
 	if !known {
-		memory = &tlsMemory{}
+		memory = &tlsMemory{sessions: tls.NewLRUClientSessionCache(1)}
 	}
 	broad := memory.broad.Load()
 	ans := a.greet(ctx, h, broad, memory)
 	if ans.turnsGreetingDown() {
-		memory.session.Store(nil)
+		memory.sessions.Put(peer.name, nil)
 		// If both fail, the broad greeting tells the cause, so that the message is stable.
 		other := a.greet(ctx, h, !broad, memory)
 		if taken := other.status != 0 && !other.turnsGreetingDown(); taken || !broad {
@@ -85,7 +78,7 @@ func (a attempt) greet(ctx context.Context, h *hop, broad bool, memory *tlsMemor
 		config.CurvePreferences = []tls.CurveID{tls.CurveP256, tls.CurveP384, tls.CurveP521}
 		// A resumed session shows no certificate, and so would hide one that has gone bad on either side.
 		if !a.Verifies() && a.Spec.TLS.TLSFiles == (spec.TLSFiles{}) {
-			config.ClientSessionCache = memory
+			config.ClientSessionCache = memory.sessions
 		}
 	}
 	conn, err := a.Connect(ctx, h.to, false, nil)
@@ -101,8 +94,6 @@ func (a attempt) greet(ctx context.Context, h *hop, broad bool, memory *tlsMemor
 		return a.overHTTP2(ctx, secured, h)
 	}
 	ans := a.exchangeHTTP1(secured, h)
-	if !a.keepHTTP1(secured, h, ans) {
-		_ = secured.Close()
-	}
+	a.keepOrRelease(secured, h, ans)
 	return ans
 }
