@@ -95,11 +95,7 @@ func (c *Client) Run(ctx context.Context) error {
 	if c.identity.issued != nil {
 		background.Go(func() { c.identity.issued.Run(ctx) })
 	}
-	background.Go(func() {
-		<-ctx.Done()
-		wake.Sleep(lingering, stopWithin)
-		giveUp()
-	})
+	context.AfterFunc(ctx, func() { time.AfterFunc(stopWithin, giveUp) })
 
 	var complaint string
 	for failures := 1; ; failures++ {
