@@ -82,13 +82,12 @@ func (a *Attempt) anyAddress(ctx context.Context, ips []netip.Addr) Finding {
 		ended     = make(chan int)
 		headStart = min(maxHeadStart, time.Until(a.Deadline)/time.Duration(2*len(ips)))
 		started   int
-		winner    = -1
 		room      = spec.UsualAddresses
 		heldBack  bool
 	)
 	for running := 0; ; {
 		var impatient <-chan time.Time
-		if winner < 0 && started < len(ips) {
+		if ctx.Err() == nil && started < len(ips) {
 			if running == room && sockets.Take(ctx, a.SocketsPerAddress()) {
 				room++
 			}
@@ -112,19 +111,16 @@ func (a *Attempt) anyAddress(ctx context.Context, ips []netip.Addr) Finding {
 		case <-impatient:
 		case i := <-ended:
 			running--
-			if winner < 0 && branches[i].Outcome == health.Passed {
-				winner = i
+			if branches[i].Outcome == health.Passed {
 				cancel()
 			}
 		}
 	}
-	if winner < 0 {
-		winner = Decisive(branches, oneMustPass)
-	}
-	a.Timings = branches[winner].Timings
-	a.Certificate = a.Certificate.Sooner(branches[winner].Certificate)
-	if heldBack && branches[winner].Reason == health.Timeout {
+	winner := branches[Decisive(branches, oneMustPass)]
+	a.Timings = winner.Timings
+	a.Certificate = a.Certificate.Sooner(winner.Certificate)
+	if heldBack && winner.Reason == health.Timeout {
 		return Void("the prober is short of sockets")
 	}
-	return branches[winner].Finding
+	return winner.Finding
 }
