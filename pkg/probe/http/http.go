@@ -3,7 +3,6 @@ package http
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -33,6 +32,7 @@ func Protocol() *spec.Protocol {
 type action struct {
 	request
 	scheme string // as stated, in lower case
+	stated []header
 }
 
 type header struct {
@@ -81,11 +81,8 @@ func (h *action) Settle(s *spec.Spec) error {
 	if i := slices.IndexFunc(h.headers, func(stated header) bool { return stated.name == "Host" }); i >= 0 {
 		h.host = h.headers[i].value
 	}
-	if json.Valid([]byte(h.body)) {
-		h.bodyType = "application/json"
-	} else if h.body != "" {
-		h.bodyType = "text/plain; charset=utf-8"
-	}
+	h.stated = h.headers
+	h.settleHeaders()
 	s.TLS.ImpliedName = (&url.URL{Host: h.host}).Hostname()
 	return nil
 }
@@ -104,7 +101,7 @@ func (h *action) Unshown(u *spec.Unshown) {
 	if path, _, _ := strings.Cut(h.target, "?"); spec.Printable(path) != h.target {
 		u.Add("target", h.target)
 	}
-	for _, header := range h.headers {
+	for _, header := range h.stated {
 		u.Add("header", header.name+": "+header.value)
 		if header.from.IsSet() {
 			u.Add("valueFrom", header.name+": "+header.from.Identity())

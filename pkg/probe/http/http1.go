@@ -51,9 +51,9 @@ func (a attempt) appendRequest(out []byte, h *hop) []byte {
 	out = append(append(out, h.method...), ' ')
 	out = append(append(out, h.target...), " HTTP/1.1\r\nHost: "...)
 	out = a.appendHost(out, h)
-	for name, value := range h.sent() {
-		out = append(append(out, "\r\n"...), name...)
-		out = append(append(out, ": "...), value...)
+	for _, sent := range h.headers {
+		out = append(append(out, "\r\n"...), sent.name...)
+		out = append(append(out, ": "...), sent.value...)
 	}
 	if h.needsLength() {
 		out = strconv.AppendInt(append(out, "\r\nContent-Length: "...), int64(len(h.body)), 10)

@@ -66,9 +66,9 @@ func (l *http2Link) exchange(ctx context.Context, a attempt, h *hop) answer {
 	}
 	request.Host = string(a.appendHost(nil, h))
 	request.Header["User-Agent"] = nil // no default of the library's
-	for name, value := range h.sent() {
-		if name != "Connection" && name != "Upgrade" {
-			request.Header.Add(name, value)
+	for _, sent := range h.headers {
+		if sent.name != "Connection" && sent.name != "Upgrade" {
+			request.Header.Add(sent.name, sent.value)
 		}
 	}
 	reply, err := l.client.RoundTrip(request)

@@ -1,7 +1,7 @@
 package http
 
 import (
-	"iter"
+	"encoding/json"
 	"slices"
 
 	"github.com/pilot-status/pilot-status/pkg/probe/dial"
@@ -12,29 +12,25 @@ type request struct {
 	method  string
 	target  string   // escaped path and query
 	host    string   // the Host header; empty means the check's host and the hop's port
-	headers []header // as stated
+	headers []header // all to send, but Host and those that depend on the hop
 	body    string
-	// bodyType is the default of Content-Type, and empty if there is none.
-	bodyType string
 }
 
 func (r *request) states(name string) bool {
 	return slices.ContainsFunc(r.headers, func(h header) bool { return h.name == name })
 }
 
-// sent gives the name and value of each header to send but Host: the stated ones, and then the defaults.
-func (r *request) sent() iter.Seq2[string, string] {
-	return func(yield func(name, value string) bool) {
-		for _, h := range r.headers {
-			removed := h.value == "" && (h.name == "Accept" || h.name == "User-Agent")
-			if h.name != "Host" && !removed && !yield(h.name, h.value) {
-				return
-			}
-		}
-		for _, h := range [...]struct{ name, value string }{{"User-Agent", dial.UserAgent}, {"Accept", "*/*"}, {"Content-Type", r.bodyType}} {
-			if h.value != "" && !r.states(h.name) && !yield(h.name, h.value) {
-				return
-			}
-		}
+// settleHeaders adds the defaults to the stated headers, and takes out those that are not sent as they stand.
+func (r *request) settleHeaders() {
+	r.headers = slices.Clone(r.headers)
+	defaults := []header{{name: "User-Agent", value: dial.UserAgent}, {name: "Accept", value: "*/*"}}
+	if json.Valid([]byte(r.body)) {
+		defaults = append(defaults, header{name: "Content-Type", value: "application/json"})
+	} else if r.body != "" {
+		defaults = append(defaults, header{name: "Content-Type", value: "text/plain; charset=utf-8"})
 	}
+	r.headers = append(r.headers, slices.DeleteFunc(defaults, func(h header) bool { return r.states(h.name) })...)
+	r.headers = slices.DeleteFunc(r.headers, func(h header) bool {
+		return h.name == "Host" || h.value == "" && (h.name == "Accept" || h.name == "User-Agent")
+	})
 }
