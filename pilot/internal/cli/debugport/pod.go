@@ -62,7 +62,9 @@ func podOf(pod *corev1.Pod) (Pod, error) {
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	address := flags.String("debug-addr", ":"+defaultPort, "")
 	if container := serverIn(pod); container != nil {
-		_ = flags.Parse(slices.Concat(container.Command, container.Args)) // The pod runs, so its flags parse.
+		// The "--" of a wrapper such as tini would end the parsing before the server's flags.
+		args := slices.DeleteFunc(slices.Concat(container.Command, container.Args), func(arg string) bool { return arg == "--" })
+		_ = flags.Parse(args) // The pod runs, so its flags parse.
 	}
 	if *address == "" {
 		return Pod{}, fmt.Errorf("pod %s/%s runs with its debug address switched off", pod.Namespace, pod.Name)

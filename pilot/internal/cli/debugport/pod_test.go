@@ -13,6 +13,7 @@ func TestThePortIsThatOfTheServersFlag(t *testing.T) {
 		"serve --ambient --debug-addr=:1": "1",
 		"serve --revision a --ambient --debug-addr [::1]:2":  "2",
 		"serve --debug-addr=:1 --debug-addr=:3 --revision=a": "3",
+		"tini -g -- pilot-status serve --debug-addr=:4":      "4",
 		"serve --debug-addr=$(ADDRESS)":                      defaultPort,
 		"serve --debug-addr=":                                "",
 	} {
