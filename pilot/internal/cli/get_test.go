@@ -46,6 +46,11 @@ func serveOneService(t *testing.T, memberChanges <-chan string) string {
 		}
 		<-request.Context().Done()
 	}))
+	return kubeconfigFor(t, server)
+}
+
+// kubeconfigFor also closes the server when the test ends.
+func kubeconfigFor(t *testing.T, server *httptest.Server) string {
 	t.Cleanup(server.Close)
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	text := fmt.Sprintf("{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: %q}}]}", server.URL)

@@ -160,10 +160,11 @@ func (p *probeCommand) choose(cmd *cobra.Command, args []string) (check *probe.C
 }
 
 func (p *probeCommand) fromEntry(cmd *cobra.Command, args []string) (*probe.Check, string, error) {
-	if s, err := p.parse(args); err != nil || len(s.Names) != 1 {
+	s, err := p.parse(args)
+	if err != nil || len(s.Names) != 1 {
 		return nil, "", cmp.Or(err, errors.New("give the name of one entry, or a URL such as http://10.0.0.1:8080/healthz"))
 	}
-	if err := p.read(cmd.Context(), args); err != nil {
+	if err := p.list(cmd.Context(), s); err != nil {
 		return nil, "", err
 	}
 	entry := p.Objects[0]
@@ -175,6 +176,7 @@ func (p *probeCommand) fromEntry(cmd *cobra.Command, args []string) (*probe.Chec
 		check, err := spec.Bind(probe.Endpoint{Address: entry.Entry.Spec.GetAddress(), Ports: entry.Entry.Spec.GetPorts()})
 		return check, "--probe", err
 	}
+	p.readAround(cmd.Context())
 	if p.around.Incomplete != nil {
 		p.notes.Linef("warning: pilot-status may use another probe: %v", p.around.Incomplete)
 	}
