@@ -145,6 +145,7 @@ func (c *convertCommand) loadFiles(cmd *cobra.Command, paths []string) error {
 		case strings.EqualFold(text, string(api.KindServiceEntry)):
 			c.chosen = append(c.chosen, manifest.Document{Fields: document.Fields, Err: fault})
 		}
+		// Entries have a bearing only on a revert.
 		if kind != api.KindEntry || c.revert {
 			c.manifests = append(c.manifests, document.Fields)
 		}
