@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/gauges"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
 
@@ -13,13 +14,14 @@ import (
 // the fleet. The metrics of targets cannot stand in for it: a gateway with no pods, or with a probe
 // that does not parse, has no targets.
 func (f *Fleet) GatewayMetrics() prometheus.Collector {
-	return prometheus.CollectorFunc(f.collectGateways)
-}
-
-func (f *Fleet) collectGateways(out chan<- prometheus.Metric) {
 	byState := prometheus.NewDesc("pilot_status_gateways", "Gateways that this replica looks after, by stored health.", []string{"state"}, nil)
 	byReason := prometheus.NewDesc("pilot_status_gateway_holds", "Gateways of this replica whose stored health is not following probes.", []string{"reason"}, nil)
 	trouble := prometheus.NewDesc("pilot_status_gateway_trouble", "1 while a gateway of this replica is unhealthy, or failing but held.", []string{"namespace", "kind", "name", "state"}, nil)
+	collect := func(out chan<- prometheus.Metric) { f.collectGateways(out, byState, byReason, trouble) }
+	return gauges.New(collect, byState, byReason, trouble)
+}
+
+func (f *Fleet) collectGateways(out chan<- prometheus.Metric, byState, byReason, trouble *prometheus.Desc) {
 	states := map[State]float64{StateHealthy: 0, stateDegraded: 0, StateUnhealthy: 0, StateDrained: 0, StatePending: 0}
 	holds := map[health.Reason]float64{health.InvalidProbe: 0, health.AddressNotAllowed: 0, health.MassFailure: 0, health.ProberOverloaded: 0, health.CannotWithdraw: 0}
 	for _, gateway := range slices.Concat(f.summaries(filter{kind: api.KindGateway}), f.summaries(filter{kind: api.KindIstioGateway})) {
@@ -50,13 +52,13 @@ func (f *Fleet) collectGateways(out chan<- prometheus.Metric) {
 func (f *Fleet) EntryMetrics() prometheus.Collector {
 	const help = "1 while an entry's stored health is True, and 0 while it is False."
 	healthy := prometheus.NewDesc("pilot_status_entry_healthy", help, []string{"namespace", "name", "group"}, nil)
-	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+	return gauges.New(func(out chan<- prometheus.Metric) {
 		for _, entry := range f.summaries(filter{kind: api.KindEntry}) {
 			if entry.Replica == f.options.Self && entry.State != StatePending {
 				out <- flag(healthy, entry.State == StateHealthy, entry.Namespace, entry.Name, entry.Group)
 			}
 		}
-	})
+	}, healthy)
 }
 
 func flag(desc *prometheus.Desc, set bool, labels ...string) prometheus.Metric {

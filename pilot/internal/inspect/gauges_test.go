@@ -14,7 +14,7 @@ func TestSeriesAppearAfterTheirCollectorsAreRegistered(t *testing.T) {
 	w := newWorld()
 	own := prometheus.NewRegistry()
 	own.MustRegister(w.GatewayMetrics(), w.EntryMetrics())
-	host := prometheus.NewRegistry()
+	host := prometheus.NewPedanticRegistry()
 	host.MustRegister(own)
 	w.store(entry("shop", "vm"), passing())
 	w.store(entry("shop", "new"), api.Stored{})

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -106,7 +105,7 @@ func (s *Server) wireGateways() error {
 	s.runLoaded("remote clusters", s.gateways.RunSwitches)
 	s.onSignal(s.onOwnershipChange, s.gateways.Resync)
 	expiry := certificates.Collector{Seen: s.probes.Certificates, Target: s.ledger.Lookup, Gateways: s.gateways.Users}
-	s.metrics.MustRegister(s.gateways.Collector(), prometheus.CollectorFunc(expiry.Collect))
+	s.metrics.MustRegister(s.gateways.Collector(), expiry)
 	return nil
 }
 

@@ -15,7 +15,7 @@ import (
 // as the mesh's own do: issuers renew one when a third of its life is left.
 const longLifetime = 6 * 7 * 24 * time.Hour
 
-// Collector gives a series for each gateway or service, and lifetime.
+// Collector is a prometheus.Collector with a series for each gateway or service, and lifetime.
 type Collector struct {
 	// Seen returns the certificate of each target of this replica that shows one.
 	Seen   func() map[api.Key]health.Certificate
@@ -29,7 +29,16 @@ type series struct {
 	lifetime string
 }
 
-// Collect is a prometheus.CollectorFunc.
+func expiry() *prometheus.Desc {
+	return prometheus.NewDesc("pilot_status_certificate_expiry_timestamp_seconds",
+		"When the first of the certificates that this replica's probes see on a gateway or a service expires.",
+		[]string{"kind", "namespace", "name", "lifetime"}, nil)
+}
+
+// Describe implements prometheus.Collector.
+func (Collector) Describe(out chan<- *prometheus.Desc) { out <- expiry() }
+
+// Collect implements prometheus.Collector.
 func (c Collector) Collect(out chan<- prometheus.Metric) {
 	gateways := c.Gateways()
 	first := map[series]health.Certificate{}
@@ -50,9 +59,7 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 			first[s] = first[s].Sooner(certificate)
 		}
 	}
-	desc := prometheus.NewDesc("pilot_status_certificate_expiry_timestamp_seconds",
-		"When the first of the certificates that this replica's probes see on a gateway or a service expires.",
-		[]string{"kind", "namespace", "name", "lifetime"}, nil)
+	desc := expiry()
 	for s, certificate := range first {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(certificate.Expires.Unix()),
 			string(s.owner.Kind), s.owner.Namespace, s.owner.Name, s.lifetime)

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
+	"github.com/pilot-status/pilot-status/pilot/internal/api/gauges"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pkg/health"
 )
@@ -43,7 +44,40 @@ func stateLabel(s mesh.Standing) string {
 
 // Metrics returns the collector of the services that this replica looks after, so that
 // the replicas add up to the mesh.
-func (r *Reporter) Metrics() prometheus.Collector { return prometheus.CollectorFunc(r.collect) }
+func (r *Reporter) Metrics() prometheus.Collector {
+	perService := func(name, what, label string) *prometheus.Desc {
+		return prometheus.NewDesc(name, what+" of each service that this replica looks after.", []string{"namespace", "kind", "name", label}, nil)
+	}
+	members := perService("pilot_status_service_members", "Checked members", "state")
+	endpoints := perService("pilot_status_service_endpoints", "Entries and ready pods", "state")
+	holds := perService("pilot_status_service_holds", "Held members", "reason")
+	waiting := prometheus.NewDesc("pilot_status_service_awaiting_enforcement",
+		"Members that their service wants enforced, and that get traffic whatever their health.", []string{"namespace", "kind", "name"}, nil)
+	omitted := prometheus.NewDesc("pilot_status_services_omitted", "Services that have no series, because there are too many.", nil, nil)
+
+	return gauges.New(func(out chan<- prometheus.Metric) {
+		all := r.counts()
+		slices.SortFunc(all, func(a, b counts) int {
+			return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.key.Namespace, b.key.Namespace), api.CompareServices(a.key, b.key))
+		})
+		exported := all[:min(len(all), maxExported)]
+		out <- prometheus.MustNewConstMetric(omitted, prometheus.GaugeValue, float64(len(all)-len(exported)))
+		for _, c := range exported {
+			send := func(desc *prometheus.Desc, label string, value int) {
+				out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), c.key.Namespace, string(c.key.Kind), c.key.Name, label)
+			}
+			for _, state := range []string{healthy, held, unenforced, unhealthy, drained, pending} {
+				send(members, state, c.states[state])
+			}
+			send(endpoints, "passing", c.passing)
+			send(endpoints, "in_rotation", c.inRotation)
+			out <- prometheus.MustNewConstMetric(waiting, prometheus.GaugeValue, float64(c.waiting), c.key.Namespace, string(c.key.Kind), c.key.Name)
+			for reason, n := range c.holds {
+				send(holds, string(reason), n)
+			}
+		}
+	}, members, endpoints, holds, waiting, omitted)
+}
 
 // counts are the values of one service's series.
 type counts struct {
@@ -63,39 +97,6 @@ func (c counts) rank() int {
 		return 1
 	default:
 		return 2
-	}
-}
-
-func (r *Reporter) collect(out chan<- prometheus.Metric) {
-	perService := func(name, what, label string) *prometheus.Desc {
-		return prometheus.NewDesc(name, what+" of each service that this replica looks after.", []string{"namespace", "kind", "name", label}, nil)
-	}
-	members := perService("pilot_status_service_members", "Checked members", "state")
-	endpoints := perService("pilot_status_service_endpoints", "Entries and ready pods", "state")
-	holds := perService("pilot_status_service_holds", "Held members", "reason")
-	waiting := prometheus.NewDesc("pilot_status_service_awaiting_enforcement",
-		"Members that their service wants enforced, and that get traffic whatever their health.", []string{"namespace", "kind", "name"}, nil)
-	omitted := prometheus.NewDesc("pilot_status_services_omitted", "Services that have no series, because there are too many.", nil, nil)
-
-	all := r.counts()
-	slices.SortFunc(all, func(a, b counts) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.key.Namespace, b.key.Namespace), api.CompareServices(a.key, b.key))
-	})
-	exported := all[:min(len(all), maxExported)]
-	out <- prometheus.MustNewConstMetric(omitted, prometheus.GaugeValue, float64(len(all)-len(exported)))
-	for _, c := range exported {
-		send := func(desc *prometheus.Desc, label string, value int) {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), c.key.Namespace, string(c.key.Kind), c.key.Name, label)
-		}
-		for _, state := range []string{healthy, held, unenforced, unhealthy, drained, pending} {
-			send(members, state, c.states[state])
-		}
-		send(endpoints, "passing", c.passing)
-		send(endpoints, "in_rotation", c.inRotation)
-		out <- prometheus.MustNewConstMetric(waiting, prometheus.GaugeValue, float64(c.waiting), c.key.Namespace, string(c.key.Kind), c.key.Name)
-		for reason, n := range c.holds {
-			send(holds, string(reason), n)
-		}
 	}
 }
 
