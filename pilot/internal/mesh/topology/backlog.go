@@ -109,6 +109,7 @@ func (t *Tracker) turn(namespace string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	next := api.Key{Namespace: namespace}
+	t.due.MarkAt(next, time.Time{}) // Or the last alarm of every namespace would be kept for ever.
 	b := t.backlogs[namespace]
 	if b == nil || !t.readyLocked() { // The end of loading updates every entry.
 		delete(t.backlogs, namespace)
