@@ -24,7 +24,9 @@ const (
 	DefaultMaxEntriesPerAccount   = 2_500
 )
 
-// AgentOptions configure the ADS ports, which agents and istioctl use.
+// AgentOptions configure the ADS ports, which agents and istioctl use. To read about its fields, run
+//
+//	go doc github.com/pilot-status/pilot-status/pilot/internal/agents.Settings
 type AgentOptions = agents.Settings
 
 // ReportHealth takes the report of an agent that is connected to the host. It does not
