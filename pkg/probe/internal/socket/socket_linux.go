@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -105,10 +106,13 @@ type conn struct {
 	abort       func()
 
 	to         netip.AddrPort
-	connecting bool // connect has been called
-	clean      bool // the last disconnect worked
-	untie      func() bool
+	connecting bool                // connect has been called
+	clean      bool                // the last disconnect worked
 	keepAlive  net.KeepAliveConfig // as last set: it outlasts a connection
+
+	// tie guards untie once dial has returned. A library closes its connection from a goroutine of its own.
+	tie   sync.Mutex
+	untie func() bool
 }
 
 // transfer is a read or a write in progress.
@@ -173,13 +177,17 @@ func (c *conn) tryWrite(fd uintptr) (done bool) {
 }
 
 func (c *conn) Close() error {
+	c.tie.Lock()
 	if c.untie != nil {
 		c.untie()
 	}
+	c.tie.Unlock()
 	return c.File.Close()
 }
 
 func (c *conn) loosen() bool {
+	c.tie.Lock()
+	defer c.tie.Unlock()
 	if c.untie != nil && c.untie() {
 		c.untie = nil
 	}

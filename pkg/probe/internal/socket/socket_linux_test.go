@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -133,5 +134,20 @@ func TestIdleSocketsLeaveRoomUnderALowDescriptorLimit(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { _ = file.Close() })
+	}
+}
+
+// gRPC does so when its server hangs up. It is the race detector that sees a fault here.
+func TestAConnectionMayBeClosedWhileItIsUntied(t *testing.T) {
+	dial := dialing(t)
+	for range 20 {
+		client := dial(time.Minute)
+		var both sync.WaitGroup
+		both.Go(func() { _ = client.Close() })
+		both.Go(func() { Untie(client) })
+		both.Wait()
+		if _, err := client.Write([]byte("ping")); err == nil {
+			t.Fatal("the connection is still open")
+		}
 	}
 }
