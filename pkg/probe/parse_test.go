@@ -269,6 +269,31 @@ func TestAReadinessProbeMeansWhatItsYAMLDoes(t *testing.T) {
 	}
 }
 
+func TestAReadinessProbeKeepsEveryCharacterAndHasALimitForEachField(t *testing.T) {
+	get := func(path, value string) (*Spec, error) {
+		return FromReadinessProbe(&networkingv1alpha3.ReadinessProbe{HealthCheckMethod: &networkingv1alpha3.ReadinessProbe_HttpGet{
+			HttpGet: &networkingv1alpha3.HTTPHealthCheckConfig{Port: 1, Path: path, HttpHeaders: []*networkingv1alpha3.HTTPHeader{{Name: "A", Value: value}}},
+		}})
+	}
+	// YAML takes the first for a line break, and refuses the second, unless they are escaped.
+	for _, value := range []string{"a\u0085b", "a\u0099b"} {
+		s, err := get("/", value)
+		must(t, err)
+		text := fmt.Sprintf("httpGet: {port: 1, httpHeaders: [{name: A, value: %q}]}", value)
+		if got, err := s.Bind(entry()); err != nil || !got.Equal(mustBind(t, text, entry())) {
+			t.Errorf("the probe for %q gives %v, %v", text, got, err)
+		}
+	}
+	long := strings.Repeat("a", spec.MaxSpecBytes-1)
+	_, err := get("/"+long, long)
+	must(t, err)
+	for want, extra := range map[string]struct{ path, value string }{"the path is longer": {path: "a"}, "the headers are longer": {value: "a"}} {
+		if _, err := get("/"+long+extra.path, long+extra.value); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
 func TestBindFindsWhatToDialOrSaysWhyNot(t *testing.T) {
 	for _, c := range []struct {
 		text string

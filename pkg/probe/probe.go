@@ -16,7 +16,6 @@
 package probe
 
 import (
-	"errors"
 	"slices"
 
 	networkingv1alpha3 "istio.io/api/networking/v1alpha3"
@@ -68,17 +67,9 @@ type (
 // package's further fields. An error names the field at fault, and is one short line.
 func Parse(text string) (*Spec, error) { return protocols.Parse(text) }
 
-// FromReadinessProbe reads the probe of a WorkloadGroup as if it had been typed. The CRD
-// admits probes that cannot run, such as one with no method; those are errors.
+// FromReadinessProbe converts the probe of a WorkloadGroup, under the same defaults and limits as Parse.
 func FromReadinessProbe(p *networkingv1alpha3.ReadinessProbe) (*Spec, error) {
-	if p.GetHealthCheckMethod() == nil {
-		return nil, errors.New("the probe has no method: give httpGet, tcpSocket, grpc or exec")
-	}
-	text, err := p.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	return Parse(string(text))
+	return protocols.FromReadinessProbe(p)
 }
 
 // Connect returns a probe that passes when every one of the ports accepts a TCP connection.

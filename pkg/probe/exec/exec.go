@@ -47,11 +47,13 @@ func (e *action) Read(_ *spec.Spec, n spec.Node) error {
 }
 
 func (e *action) Settle(*spec.Spec) error {
-	switch {
+	switch whole := strings.Join(e.command, ""); {
 	case len(e.command) == 0 || e.command[0] == "":
 		return errors.New("exec.command: the command is empty")
-	case strings.ContainsRune(strings.Join(e.command, ""), 0):
+	case strings.ContainsRune(whole, 0):
 		return errors.New("exec.command: the command has a NUL character")
+	case len(whole) > spec.MaxSpecBytes:
+		return fmt.Errorf("exec.command: the command is longer than %d bytes", spec.MaxSpecBytes)
 	}
 	return nil
 }

@@ -143,6 +143,10 @@ func (h *action) SetPath(text string) (err error) {
 func (h *action) addHeader(name, value string) error {
 	name = textproto.CanonicalMIMEHeaderKey(strings.TrimSpace(name))
 	value = strings.TrimSpace(value)
+	size := len(name) + len(value)
+	for _, other := range h.headers {
+		size += len(other.name) + len(other.value)
+	}
 	switch {
 	case name == "":
 		return errors.New("a header needs a name")
@@ -160,6 +164,8 @@ func (h *action) addHeader(name, value string) error {
 		return fmt.Errorf("header %s describes the body, so the probe sets it", name)
 	case len(h.headers) == maxHeaders:
 		return fmt.Errorf("there are more than %d headers", maxHeaders)
+	case size > spec.MaxSpecBytes:
+		return fmt.Errorf("the headers are longer than %d bytes", spec.MaxSpecBytes)
 	}
 	h.headers = append(h.headers, header{name: name, value: value})
 	return nil

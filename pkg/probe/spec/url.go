@@ -128,6 +128,9 @@ func SetEscaped(to *string, escaped string) error {
 // As in kubelet, one that does not
 // parse is a literal path.
 func ParsePath(text string) (string, error) {
+	if len(text) > MaxSpecBytes {
+		return "", fmt.Errorf("the path is longer than %d bytes", MaxSpecBytes)
+	}
 	text = strings.TrimSpace(text)
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return "", errors.New("the path has a line break or another control character")
