@@ -157,3 +157,15 @@ func TestANameOfSeveralAddressesShowsItsCertificate(t *testing.T) {
 		t.Error("the result has no certificate")
 	}
 }
+
+func TestANameHasTheClaimOfTheAddressThatPassesFirst(t *testing.T) {
+	t.Parallel()
+	port := serveHTTP(t, "127.0.9.1:0", func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/primary" {
+			<-r.Context().Done()
+		}
+	}).Port()
+	serveHTTP(t, fmt.Sprintf("127.0.9.2:%d", port), ok)
+	p := New(Options{Policy: loopback(), Resolver: serveDNS(t, zone{"app.test.": "127.0.9.1 127.0.9.2"})})
+	expectClaim(t, p, getAt(t, "app.test.", port, patient+"role: {primary: /primary}\n"), health.SoleWriter)
+}

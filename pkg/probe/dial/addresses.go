@@ -82,12 +82,13 @@ func (a *Attempt) anyAddress(ctx context.Context, ips []netip.Addr) Finding {
 		ended     = make(chan int)
 		headStart = min(maxHeadStart, time.Until(a.Deadline)/time.Duration(2*len(ips)))
 		started   int
+		winner    = -1
 		room      = spec.UsualAddresses
 		heldBack  bool
 	)
 	for running := 0; ; {
 		var impatient <-chan time.Time
-		if ctx.Err() == nil && started < len(ips) {
+		if winner < 0 && started < len(ips) {
 			if running == room && sockets.Take(ctx, a.SocketsPerAddress()) {
 				room++
 			}
@@ -111,16 +112,20 @@ func (a *Attempt) anyAddress(ctx context.Context, ips []netip.Addr) Finding {
 		case <-impatient:
 		case i := <-ended:
 			running--
-			if branches[i].Outcome == health.Passed {
+			// The first pass counts. One that is cut short by it may lack the server's claim.
+			if winner < 0 && branches[i].Outcome == health.Passed {
+				winner = i
 				cancel()
 			}
 		}
 	}
-	winner := branches[Decisive(branches, oneMustPass)]
-	a.Timings = winner.Timings
-	a.Certificate = a.Certificate.Sooner(winner.Certificate)
-	if heldBack && winner.Reason == health.Timeout {
+	if winner < 0 {
+		winner = Decisive(branches, oneMustPass)
+	}
+	a.Timings = branches[winner].Timings
+	a.Certificate = a.Certificate.Sooner(branches[winner].Certificate)
+	if heldBack && branches[winner].Reason == health.Timeout {
 		return Void("the prober is short of sockets")
 	}
-	return winner.Finding
+	return branches[winner].Finding
 }
