@@ -28,11 +28,19 @@ type tlsPeer struct {
 	name string
 }
 
-// tlsMemory is what a server's last handshakes taught.
+// tlsMemory is what a server's last handshakes taught. It is a tls.ClientSessionCache of one,
+// since that of crypto/tls would cost a map and a list for each server.
 type tlsMemory struct {
-	broad    atomic.Bool
-	sessions tls.ClientSessionCache
+	broad   atomic.Bool
+	session atomic.Pointer[tls.ClientSessionState]
 }
+
+func (m *tlsMemory) Get(string) (*tls.ClientSessionState, bool) {
+	session := m.session.Load()
+	return session, session != nil
+}
+
+func (m *tlsMemory) Put(_ string, session *tls.ClientSessionState) { m.session.Store(session) }
 
 // overTLS makes one request on a new TLS connection.
 func (a attempt) overTLS(ctx context.Context, h *hop) answer {
@@ -40,12 +48,12 @@ func (a attempt) overTLS(ctx context.Context, h *hop) answer {
 	peers := dial.State[dial.Expiring[tlsPeer, *tlsMemory]](a.Prober)
 	memory, known := peers.Get(peer)
 	if !known {
-		memory = &tlsMemory{sessions: tls.NewLRUClientSessionCache(1)}
+		memory = &tlsMemory{}
 	}
 	broad := memory.broad.Load()
 	ans := a.greet(ctx, h, broad, memory)
 	if ans.turnsGreetingDown() {
-		memory.sessions.Put(peer.name, nil)
+		memory.session.Store(nil)
 		// If both fail, the broad greeting tells the cause, so that the message is stable.
 		other := a.greet(ctx, h, !broad, memory)
 		if taken := other.status != 0 && !other.turnsGreetingDown(); taken || !broad {
@@ -78,7 +86,7 @@ func (a attempt) greet(ctx context.Context, h *hop, broad bool, memory *tlsMemor
 		config.CurvePreferences = []tls.CurveID{tls.CurveP256, tls.CurveP384, tls.CurveP521}
 		// A resumed session shows no certificate, and so would hide one that has gone bad on either side.
 		if !a.Verifies() && a.Spec.TLS.TLSFiles == (spec.TLSFiles{}) {
-			config.ClientSessionCache = memory.sessions
+			config.ClientSessionCache = memory
 		}
 	}
 	conn, err := a.Connect(ctx, h.to, false, nil)
