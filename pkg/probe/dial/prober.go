@@ -42,7 +42,8 @@ type Options struct {
 }
 
 // Prober makes attempts, from any number of goroutines. It needs no closing: working
-// connections are kept only by a Kept, and its few other sockets go when it is collected.
+// connections are kept only by a Kept, and idle sockets go when it is collected. A connection
+// to a database that hangs lasts until the server ends it or answers, or for ForgetAfter.
 type Prober struct {
 	Options
 	// Tests may replace these three before the first attempt.
