@@ -79,13 +79,16 @@ func (e *entry) setLocked(producer int, value *Value, now time.Time) {
 	}
 }
 
-func (e *entry) dropLocked(matches func(producer int, v *Value) bool) {
-	e.values = slices.Clone(e.values)
+// dropLocked reports whether any value matched.
+func (e *entry) dropLocked(matches func(producer int, v *Value) bool) (dropped bool) {
 	for producer, value := range e.values {
 		if value != nil && matches(producer, value) {
+			e.values = slices.Clone(e.values)
 			e.values[producer] = nil
+			dropped = true
 		}
 	}
+	return dropped
 }
 
 // wantsLocked reports whether any value is about a section.

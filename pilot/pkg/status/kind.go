@@ -73,11 +73,9 @@ func (k *Kind) Deleted(name types.NamespacedName, uid types.UID) {
 func (k *Kind) drop(name types.NamespacedName, matches func(producer int, v *Value) bool) {
 	k.queue.mu.Lock()
 	e := k.entries[name]
-	if e != nil {
-		e.dropLocked(matches)
-	}
+	dropped := e != nil && e.dropLocked(matches)
 	k.queue.mu.Unlock()
-	if e != nil {
+	if dropped {
 		k.queue.work.Add(e)
 	}
 }
