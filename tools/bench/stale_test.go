@@ -41,8 +41,6 @@ func BenchmarkStaleViews(b *testing.B) {
 		entry.WaitUnhealthy("ConnectionRefused")
 		env.Cluster.StopAPIServer()
 		harness.Must(b, env.Cluster.RestoreEtcd(b.Context()))
-		// A replica takes a gap of 5 s for a possible restore. This one could be over in two, as no real one is.
-		time.Sleep(5 * time.Second)
 		harness.Must(b, env.Cluster.StartAPIServer(b.Context()))
 		returned := time.Now()
 		entry.WaitUnhealthy("ConnectionRefused")

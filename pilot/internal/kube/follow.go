@@ -42,12 +42,12 @@ type follower[T Object] struct {
 
 	// version is where the next watch starts. If it is empty, all objects must be read.
 	version string
-	// readAt is when the last list or watch ended, and gap is set if a watch since the list began over maxGap after it.
-	readAt time.Time
-	gap    bool
+	// resumeBy is when the next watch must be open, and gap is set if one has been late since the last list.
+	resumeBy time.Time
+	gap      bool
 	// whole is the cache's keepsAll at the last list.
 	whole bool
-	// stalls counts the watches that stalled, and costly those and the lists that failed,
+	// stalls counts the watches that stalled, and costly those, the gaps and the lists that failed,
 	// since a watch last worked.
 	stalls, costly int
 	missingSince   time.Time
@@ -124,8 +124,11 @@ func (f *follower[T]) follow(ctx context.Context, serverVersion string) time.Dur
 		f.version = ""
 		f.stalls++
 		return f.backOff()
+	case errors.Is(err, errGap):
+		f.version = ""
+		return f.backOff()
 	case err == nil:
-	case errors.Is(err, errGap), apierrors.IsResourceExpired(err), apierrors.IsGone(err):
+	case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
 		f.version = ""
 	case errors.As(err, &status) && !apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
 		f.complain(ctx, err)

@@ -331,25 +331,27 @@ func TestARestoreIsFollowed(t *testing.T) {
 // A proxy or client-go's retries can keep an outage from showing as an error.
 func TestARestoreIsFollowedThoughNoRequestShowsTheOutage(t *testing.T) {
 	busy := apierrors.NewTooManyRequests("busy", 0)
-	for name, hide := range map[string]func(*things){
-		"throttled": func(th *things) { th.fail(busy, busy) },
-		"waiting": func(th *things) {
-			th.with(func() { th.slowness = 8 * time.Second })
+	for name, hide := range map[string]func(*things, time.Duration){
+		"throttled": func(th *things, _ time.Duration) { th.fail(busy, busy) },
+		"waiting": func(th *things, away time.Duration) {
+			th.with(func() { th.slowness = away + time.Second })
 			th.fail(nil, nil)
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			eachServer(t, func(_ *testing.T, th *things) {
-				th.store("kept", "lost", "lost")
-				th.after(5*time.Second, Live, "kept", "lost")
-				hide(th)
-				time.Sleep(7 * time.Second)
-				th.with(func() { th.history, th.slowness = th.history[:2], 0 })
-				th.store("new", "kept", "kept")
-				th.fail(nil, nil)
-				th.after(10*time.Second, Live, "kept", "new")
+		for _, away := range []time.Duration{1500 * time.Millisecond, 7 * time.Second} {
+			t.Run(fmt.Sprint(name, " for ", away), func(t *testing.T) {
+				eachServer(t, func(_ *testing.T, th *things) {
+					th.store("kept", "lost", "lost")
+					th.after(5*time.Second, Live, "kept", "lost")
+					hide(th, away)
+					time.Sleep(away)
+					th.with(func() { th.history, th.slowness = th.history[:2], 0 })
+					th.store("new", "kept", "kept")
+					th.fail(nil, nil)
+					th.after(10*time.Second, Live, "kept", "new")
+				})
 			})
-		})
+		}
 	}
 }
 

@@ -47,7 +47,9 @@ func (f *follower[T]) list(ctx context.Context) error {
 		}
 	}
 	f.retain(l.seen)
-	f.version, f.readAt, f.gap = version, time.Now(), false
+	f.version = version
+	f.resumeBy = time.Now().Add(maxGap)
+	f.gap = false
 	f.setState(Live)
 	return nil
 }

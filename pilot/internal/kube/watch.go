@@ -24,6 +24,9 @@ const (
 	// maxGap is the longest time between two watches that is taken to be too short for a restore of etcd. Errors are no
 	// sure sign of a restore, since proxies and client-go's retries hide them, and nor are versions, which come again.
 	maxGap = 5 * time.Second
+	// maxGapAfterCut takes its place after a watch that ended before its time, as each does whose API server stops. No
+	// API server starts so quickly, but one that has only dropped a slow watcher answers at once.
+	maxGapAfterCut = time.Second
 )
 
 var (
@@ -52,6 +55,7 @@ func (f *follower[T]) watch(ctx context.Context) error {
 		})
 		if err == nil && time.Since(started) >= length-length/10 {
 			worked()
+			f.resumeBy = time.Now().Add(maxGap)
 			if f.whole == f.cache.keepsAll.Load() {
 				continue
 			}
@@ -96,12 +100,12 @@ func (f *follower[T]) receive(ctx context.Context, options metav1.ListOptions, l
 	}
 	defer events.Stop()
 	if options.ResourceVersion != "" {
-		f.gap = f.gap || time.Since(f.readAt) > maxGap
+		f.gap = f.gap || time.Now().After(f.resumeBy)
 		// A server that is still slow to open a watch is spared the list.
 		if f.gap && time.Since(started) <= maxGap {
 			return errGap
 		}
-		defer func() { f.readAt = time.Now() }()
+		defer func() { f.resumeBy = time.Now().Add(maxGapAfterCut) }()
 	}
 	return apiclient.Receive(ctx, events, func(event watch.Event) (bool, error) {
 		metadata, err := meta.Accessor(event.Object)
