@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api/nested"
@@ -77,7 +78,11 @@ func (s Source[Raw, T]) open(c *Cluster, namespace string) *cache.ListWatch {
 			},
 		}
 	case s.Resource.Group == istiov1.GroupName:
-		return cache.NewFilteredListWatchFromClient(c.Istio.RESTClient(), s.Resource.Resource, namespace, narrow)
+		request := func(options metav1.ListOptions) *rest.Request {
+			narrow(&options)
+			return c.Istio.RESTClient().Get().Namespace(namespace).Resource(s.Resource.Resource).VersionedParams(&options, metav1.ParameterCodec)
+		}
+		return newIstioSource(request, reflect.TypeFor[Raw]().Elem(), c.log)
 	default:
 		return cache.NewFilteredListWatchFromClient(c.API.Group(s.Resource.GroupVersion()), s.Resource.Resource, namespace, narrow)
 	}

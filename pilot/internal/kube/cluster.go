@@ -93,7 +93,7 @@ func New(config *rest.Config, namespaces []string, log *slog.Logger) (*Cluster, 
 	if c.HTTP, err = rest.HTTPClientFor(config); err != nil {
 		return nil, fmt.Errorf("create the API client: %w", err)
 	}
-	if c.Istio, err = newIstioClient(config, c.HTTP, log); err != nil {
+	if c.Istio, err = networking.NewForConfigAndClient(config, c.HTTP); err != nil {
 		return nil, fmt.Errorf("create the Istio client: %w", err)
 	}
 	if c.API, err = apiclient.New(config, c.HTTP); err != nil {

@@ -1,18 +1,26 @@
 package kube
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"reflect"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/time/rate"
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	"istio.io/client-go/pkg/clientset/versioned/scheme"
-	networking "istio.io/client-go/pkg/clientset/versioned/typed/networking/v1"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api/salvage"
 )
@@ -20,51 +28,120 @@ import (
 // maxLogged is the most lost values that one log line names.
 const maxLogged = 5
 
-// newIstioClient returns Istio's typed client, but one that no single object can stop
-// from listing or watching the rest.
-func newIstioClient(config *rest.Config, client *http.Client, log *slog.Logger) (networking.NetworkingV1Interface, error) {
-	config = rest.CopyConfig(config)
-	config.GroupVersion, config.APIPath = new(istiov1.SchemeGroupVersion), "/apis"
-	config.NegotiatedSerializer = &salvager{scheme.Codecs.WithoutConversion(), log, rate.Sometimes{Interval: time.Minute}}
-	salvaging, err := rest.RESTClientForConfigAndClient(config, client)
-	if err != nil {
-		return nil, err
-	}
-	return networking.New(salvaging), nil
-}
-
-type salvager struct {
-	runtime.NegotiatedSerializer
+// istioSource lists and watches one of Istio's resources, so that no single object can keep the
+// rest from being read. Each write of ours comes back through it, and client-go's decoders
+// would take over twice as long for that.
+type istioSource struct {
+	request func(metav1.ListOptions) *rest.Request
+	// kind is the struct that an object is decoded into.
+	kind     reflect.Type
 	log      *slog.Logger
 	warnings rate.Sometimes
 }
 
-func (s *salvager) DecoderToVersion(decoder runtime.Decoder, version runtime.GroupVersioner) runtime.Decoder {
-	return salvagingDecoder{s, s.NegotiatedSerializer.DecoderToVersion(decoder, version)}
+func newIstioSource(request func(metav1.ListOptions) *rest.Request, kind reflect.Type, log *slog.Logger) *cache.ListWatch {
+	s := &istioSource{request: request, kind: kind, log: log, warnings: rate.Sometimes{Interval: time.Minute}}
+	return &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}
 }
 
-type salvagingDecoder struct {
-	*salvager
-	strict runtime.Decoder
+func (s *istioSource) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	body, err := s.request(options).Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	page := &metav1.List{}
+	if err := json.UnmarshalRead(body, page, istioJSON); err != nil {
+		return nil, err
+	}
+	for i, item := range page.Items {
+		if page.Items[i].Object, err = s.decode(item.Raw); err != nil {
+			return nil, err
+		}
+	}
+	return page, nil
 }
 
-func (d salvagingDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	object, kind, err := d.strict.Decode(data, defaults, into)
-	if err == nil || kind == nil || !scheme.Scheme.Recognizes(*kind) {
-		return object, kind, err
+func (s *istioSource) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.Watch = true
+	body, err := s.request(options).Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	events := &istioEvents{source: s, body: body, text: jsontext.NewDecoder(body, istioJSON)}
+	return watch.NewStreamWatcher(events, apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
+}
+
+func (s *istioSource) decode(data []byte) (runtime.Object, error) {
+	object, err := s.decodeWhole(data)
+	if err == nil {
+		return object, nil
 	}
 	data, lost := salvage.Trim(data, func(part []byte) bool {
-		_, _, err := d.strict.Decode(part, kind, nil)
+		_, err := s.decodeWhole(part)
 		return err == nil
 	})
 	if len(lost) == 0 {
-		return object, kind, err
+		return nil, fmt.Errorf("decode a %s: %w", s.kind.Name(), err)
 	}
-	d.warnings.Do(func() {
-		d.log.Warn("values that cannot be read count as unset", "kind", kind.Kind, "count", len(lost), "first", lost[:min(len(lost), maxLogged)])
+	s.warnings.Do(func() {
+		s.log.Warn("values that cannot be read count as unset", "kind", s.kind.Name(), "count", len(lost), "first", lost[:min(len(lost), maxLogged)])
 	})
-	if into != nil {
-		reflect.ValueOf(into).Elem().SetZero() // The first try has filled a part of it.
+	return s.decodeWhole(data)
+}
+
+func (s *istioSource) decodeWhole(data []byte) (runtime.Object, error) {
+	object, _ := reflect.TypeAssert[runtime.Object](reflect.New(s.kind))
+	return object, json.Unmarshal(data, object, istioJSON)
+}
+
+// istioEvents is the watch.Decoder of one watch.
+type istioEvents struct {
+	source *istioSource
+	body   io.Closer
+	text   *jsontext.Decoder
+	// event is kept for its buffer.
+	event struct {
+		Type   watch.EventType `json:"type"`
+		Object jsontext.Value  `json:"object"`
 	}
-	return d.strict.Decode(data, defaults, into)
+}
+
+func (e *istioEvents) Close() { _ = e.body.Close() }
+
+func (e *istioEvents) Decode() (watch.EventType, runtime.Object, error) {
+	err := json.UnmarshalDecode(e.text, &e.event)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return "", nil, io.EOF // The connection was cut.
+	case err != nil:
+		return "", nil, err
+	case e.event.Type == watch.Error:
+		failure := &metav1.Status{}
+		return watch.Error, failure, json.Unmarshal(e.event.Object, failure)
+	}
+	object, err := e.source.decode(e.event.Object)
+	return e.event.Type, object, err
+}
+
+// istioJSON passes over managed fields, which no cache keeps.
+var istioJSON = json.WithUnmarshalers(json.JoinUnmarshalers(
+	json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *[]metav1.ManagedFieldsEntry) error { return d.SkipValue() }),
+	json.UnmarshalFunc(unmarshalMessage),
+))
+
+// message is a spec or a status.
+type message interface {
+	proto.Message
+	json.Unmarshaler
+}
+
+// unmarshalMessage gives what Istio's own method gives. That takes three times as long, so it gets only what
+// protojson refuses, such as the fields of a newer Istio.
+func unmarshalMessage(data []byte, m message) error {
+	if protojson.Unmarshal(data, m) == nil {
+		return nil
+	}
+	proto.Reset(m)
+	return m.UnmarshalJSON(data)
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"encoding/json"
 
+	"google.golang.org/protobuf/encoding/protojson"
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -15,7 +16,7 @@ func (c *Cluster) Entries() *Cache[*istiov1.WorkloadEntry] {
 		Resource: api.KindEntry.Info().Resource,
 		Required: true,
 		Trim:     c.shareLabels,
-		Status:   func(entry *istiov1.WorkloadEntry) ([]byte, error) { return entry.Status.MarshalJSON() },
+		Status:   func(entry *istiov1.WorkloadEntry) ([]byte, error) { return protojson.Marshal(&entry.Status) },
 	})
 }
 
@@ -25,7 +26,7 @@ func (c *Cluster) Groups() *Cache[*istiov1.WorkloadGroup] {
 		Resource: api.KindGroup.Info().Resource,
 		Required: true,
 		Trim:     Whole[*istiov1.WorkloadGroup],
-		Status:   func(group *istiov1.WorkloadGroup) ([]byte, error) { return group.Status.MarshalJSON() },
+		Status:   func(group *istiov1.WorkloadGroup) ([]byte, error) { return protojson.Marshal(&group.Status) },
 	})
 }
 
@@ -35,7 +36,7 @@ func (c *Cluster) ServiceEntries() *Cache[*istiov1.ServiceEntry] {
 		Resource: api.KindServiceEntry.Info().Resource,
 		Required: true,
 		Trim:     Whole[*istiov1.ServiceEntry],
-		Status:   func(service *istiov1.ServiceEntry) ([]byte, error) { return service.Status.MarshalJSON() },
+		Status:   func(service *istiov1.ServiceEntry) ([]byte, error) { return protojson.Marshal(&service.Status) },
 	})
 }
 
@@ -44,7 +45,7 @@ func (c *Cluster) IstioGateways() *Cache[*istiov1.Gateway] {
 	return Watch(c, Source[*istiov1.Gateway, *istiov1.Gateway]{
 		Resource: api.KindIstioGateway.Info().Resource,
 		Trim:     Whole[*istiov1.Gateway],
-		Status:   func(gateway *istiov1.Gateway) ([]byte, error) { return gateway.Status.MarshalJSON() },
+		Status:   func(gateway *istiov1.Gateway) ([]byte, error) { return protojson.Marshal(&gateway.Status) },
 	})
 }
 

@@ -22,11 +22,7 @@ func Trim(data []byte, decodes func([]byte) bool) (trimmed []byte, lost []string
 		return data, nil
 	}
 	var t trimmer
-	trimmed = t.fields(root, "", func(part json.RawMessage) bool {
-		// A decoder may need these two to know the type.
-		typed := object{"apiVersion": root["apiVersion"], "kind": root["kind"]}
-		return json.Unmarshal(part, &typed) == nil && decodes(encode(typed))
-	})
+	trimmed = t.fields(root, "", func(part json.RawMessage) bool { return decodes(part) })
 	return trimmed, t.lost
 }
 

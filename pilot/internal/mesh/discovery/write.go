@@ -76,7 +76,9 @@ func (g *group) send(ctx context.Context, c change) (verb string, err error) {
 	case c.want != nil:
 		patch, err := patchOf(c.have, c.want)
 		if err == nil {
-			_, err = client.Patch(ctx, c.have.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			// The reply is left undecoded, since it may hold what Istio's types cannot.
+			err = g.Cluster.Istio.RESTClient().Patch(types.MergePatchType).Namespace(g.key.Namespace).Resource("workloadentries").
+				Name(c.have.Name).Body(patch).Do(ctx).Error()
 		}
 		return "patch", err
 	default:
