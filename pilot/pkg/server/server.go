@@ -102,7 +102,7 @@ func (s *Server) wire() (err error) {
 	if s.cluster, err = kube.New(o.Config, o.Namespaces, s.log); err != nil {
 		return err
 	}
-	if s.queue, err = status.New(s.cluster.Config, status.Options{QPS: o.WriteQPS, Log: s.log, Metrics: s.metrics}); err != nil {
+	if s.queue, err = status.New(s.cluster.Config, status.Options{QPS: o.WriteQPS, Client: s.cluster.HTTP, Log: s.log, Metrics: s.metrics}); err != nil {
 		return err
 	}
 	if err := s.wireShard(); err != nil {

@@ -1,84 +1,123 @@
 package status
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
 
 const (
-	fieldManager   = "pilot-status"
+	// patchQuery also spares the API server the search for unknown fields, of which it would only warn.
+	patchQuery     = "?fieldManager=pilot-status&fieldValidation=Ignore"
 	requestTimeout = 15 * time.Second
+	maxErrorBytes  = 64 << 10
 )
 
-// apiServer is what the queue needs of the API server. Both requests return the object as JSON.
+// apiServer is what the queue needs of the API server.
 type apiServer interface {
-	get(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) ([]byte, error)
-	patch(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName, of section, patch []byte) ([]byte, error)
+	get(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) (*snapshot, error)
+	patch(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName, of section, patch []byte) (*snapshot, error)
 	// hangUp closes the connections that are idle.
 	hangUp()
 }
 
-type restServer struct{ client *rest.RESTClient }
+// restServer uses client-go's transport without its request builder. The queue has its own budget and
+// retries, and the builder makes a quarter of all the garbage of a flip.
+type restServer struct {
+	client          *http.Client
+	host, userAgent string
+}
 
-func newRESTServer(config *rest.Config) (restServer, error) {
-	config = dynamic.ConfigFor(config)
-	config.QPS, config.RateLimiter = -1, nil // The queue has its own budget.
-	client, err := rest.UnversionedRESTClientFor(config)
+func newRESTServer(config *rest.Config, client *http.Client) (restServer, error) {
+	host, _, err := rest.DefaultServerUrlFor(config)
+	if err == nil && client == nil {
+		client, err = rest.HTTPClientFor(config)
+	}
 	if err != nil {
 		return restServer{}, fmt.Errorf("create the status client: %w", err)
 	}
-	return restServer{client}, nil
+	return restServer{client, strings.TrimSuffix(host.String(), "/"), cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())}, nil
 }
 
-func (s restServer) get(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) ([]byte, error) {
-	return s.send(ctx, s.client.Get(), resource, name)
+func (s restServer) get(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) (*snapshot, error) {
+	return s.send(ctx, http.MethodGet, resource, name, "", nil)
 }
 
-func (s restServer) patch(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName, of section, patch []byte) ([]byte, error) {
-	request := s.client.Patch(types.MergePatchType).Param("fieldManager", fieldManager).Body(patch)
+func (s restServer) patch(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName, of section, patch []byte) (*snapshot, error) {
+	suffix := patchQuery
 	if of == statusSection {
-		request = request.SubResource("status")
+		suffix = "/status" + patchQuery
 	}
-	return s.send(ctx, request, resource, name)
+	return s.send(ctx, http.MethodPatch, resource, name, suffix, patch)
 }
 
-func (s restServer) hangUp() {
-	if s.client.Client != nil {
-		utilnet.CloseIdleConnectionsFor(s.client.Client.Transport)
-	}
-}
+func (s restServer) hangUp() { utilnet.CloseIdleConnectionsFor(s.client.Transport) }
 
-func (s restServer) send(ctx context.Context, request *rest.Request, resource schema.GroupVersionResource, name types.NamespacedName) ([]byte, error) {
+func (s restServer) send(ctx context.Context, method string, resource schema.GroupVersionResource, name types.NamespacedName, suffix string, body []byte) (*snapshot, error) {
+	// A name that makes no request must not pass for an API server that is away.
+	if name.Name == "" || len(rest.IsValidPathSegmentName(name.Name))+len(rest.IsValidPathSegmentName(name.Namespace)) > 0 {
+		return nil, unmergeable{fmt.Errorf("%q is no name of an object", name)}
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	root := "/apis/" + resource.Group
-	if resource.Group == "" {
-		root = "/api"
-	}
-	// The client's own retries would send a value again after it was replaced.
-	request = request.AbsPath(root, resource.Version).NamespaceIfScoped(name.Namespace, name.Namespace != "").
-		Resource(resource.Resource).Name(name.Name).MaxRetries(0)
-	// A name that makes no request must not pass for an API server that is away.
-	if err := request.Error(); err != nil {
+	request, err := http.NewRequestWithContext(ctx, method, s.host+pathOf(resource, name)+suffix, bytes.NewReader(body))
+	if err != nil {
 		return nil, unmergeable{err}
 	}
-	result := request.Do(ctx)
-	body, err := result.Raw()
+	request.Header.Set("User-Agent", s.userAgent)
+	request.Header.Set("Content-Type", string(types.MergePatchType))
+	object, err := s.do(request, resource.GroupResource(), name.Name)
 	if errors.Is(err, context.DeadlineExceeded) {
 		s.hangUp() // The other connections may lead nowhere too.
 	}
-	if _, hasRetryAfter := apierrors.SuggestsClientDelay(err); err == nil || hasRetryAfter {
-		return body, err
+	return object, err
+}
+
+func (s restServer) do(request *http.Request, resource schema.GroupResource, name string) (*snapshot, error) {
+	response, err := s.client.Do(request)
+	if err != nil {
+		return nil, err
 	}
-	// This form has the server's explanation, but not its Retry-After header.
-	return nil, result.Error()
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return decodeSnapshot(response.Body)
+	}
+	// The answer of a proxy has only its code, and that of the API server an explanation too.
+	failure := apierrors.NewGenericServerResponse(response.StatusCode, request.Method, resource, name, response.Status, 0, true)
+	var explained metav1.Status
+	if json.UnmarshalRead(io.LimitReader(response.Body, maxErrorBytes), &explained) == nil && explained.Status == metav1.StatusFailure {
+		failure.ErrStatus = explained
+	}
+	if seconds, err := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32); err == nil {
+		failure.ErrStatus.Details = &metav1.StatusDetails{RetryAfterSeconds: int32(seconds)}
+	}
+	return nil, failure
+}
+
+func pathOf(resource schema.GroupVersionResource, name types.NamespacedName) string {
+	root, scope := "/apis", "namespaces"
+	if resource.Group == "" {
+		root = "/api"
+	}
+	if name.Namespace == "" {
+		scope = ""
+	}
+	return path.Join(root, resource.Group, resource.Version, scope, url.PathEscape(name.Namespace), resource.Resource, url.PathEscape(name.Name))
 }

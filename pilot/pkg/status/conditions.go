@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 // Condition is one entry of a list of conditions, in Istio's or Kubernetes' form.
@@ -133,12 +135,12 @@ func decodeConditions(stored json.RawMessage) ([]storedCondition, error) {
 		return nil, nil
 	}
 	var raws []json.RawMessage
-	if err := json.Unmarshal(stored, &raws); err != nil {
+	if err := jsonv2.Unmarshal(stored, &raws); err != nil {
 		return nil, fmt.Errorf("the stored conditions are not a list: %w", err)
 	}
 	list := make([]storedCondition, len(raws))
 	for i, raw := range raws {
-		if err := json.Unmarshal(raw, &list[i]); err != nil {
+		if err := jsonv2.Unmarshal(raw, &list[i]); err != nil {
 			return nil, fmt.Errorf("stored condition %d is malformed: %w", i, err)
 		}
 		list[i].raw = raw

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -177,7 +178,7 @@ func (w *world) request(name string, patch []byte) error {
 
 func (w *world) hangUp() {}
 
-func (w *world) get(_ context.Context, resource schema.GroupVersionResource, name types.NamespacedName) ([]byte, error) {
+func (w *world) get(_ context.Context, resource schema.GroupVersionResource, name types.NamespacedName) (*snapshot, error) {
 	if err := w.request(name.Name, nil); err != nil {
 		return nil, err
 	}
@@ -186,10 +187,10 @@ func (w *world) get(_ context.Context, resource schema.GroupVersionResource, nam
 	if w.objects[name.Name] == nil {
 		return nil, apierrors.NewNotFound(resource.GroupResource(), name.Name)
 	}
-	return json.Marshal(w.objects[name.Name])
+	return replyOf(w.objects[name.Name])
 }
 
-func (w *world) patch(_ context.Context, resource schema.GroupVersionResource, name types.NamespacedName, of section, patch []byte) ([]byte, error) {
+func (w *world) patch(_ context.Context, resource schema.GroupVersionResource, name types.NamespacedName, of section, patch []byte) (*snapshot, error) {
 	var sent object
 	if err := json.Unmarshal(patch, &sent); err != nil {
 		return nil, err
@@ -226,7 +227,15 @@ func (w *world) patch(_ context.Context, resource schema.GroupVersionResource, n
 	if w.loseReply {
 		return nil, errors.New("connection reset")
 	}
-	return json.Marshal(w.objects[name.Name])
+	return replyOf(w.objects[name.Name])
+}
+
+func replyOf(o *object) (*snapshot, error) {
+	body, err := json.Marshal(o)
+	if err != nil {
+		return nil, err
+	}
+	return decodeSnapshot(bytes.NewReader(body))
 }
 
 func patched(stored map[string]string, changes map[string]*string) map[string]string {

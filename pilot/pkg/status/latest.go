@@ -57,7 +57,7 @@ func (a *attempt) latest(ctx context.Context) (*snapshot, error) {
 func (a *attempt) fetch(ctx context.Context) (*snapshot, error) {
 	e := a.part.entry
 	cached := e.kind.cached(e.name).version()
-	body, err := a.server.get(ctx, e.kind.resource, e.name)
+	object, err := a.server.get(ctx, e.kind.resource, e.name)
 	// A server that is starting can answer 404 for a whole kind, so the cache must agree.
 	if apierrors.IsNotFound(err) && e.kind.cached(e.name) == nil {
 		a.dropAllBut("")
@@ -65,26 +65,13 @@ func (a *attempt) fetch(ctx context.Context) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := a.keep(body, cached); err != nil {
-		return nil, err
-	}
+	e.ahead = &reply{snapshot: object, at: time.Now(), cached: cached}
 	e.inDoubt = false
 	a.mu.Lock()
 	e.forgetRightLocked()
 	a.mu.Unlock()
 	a.dropAllBut(e.ahead.GetUID())
 	return e.ahead.snapshot, nil
-}
-
-// keep takes a reply of the API server.
-func (a *attempt) keep(body []byte, cached string) error {
-	e := a.part.entry
-	object, err := decodeSnapshot(body)
-	if err != nil {
-		return err
-	}
-	e.ahead = &reply{snapshot: object, at: time.Now(), cached: cached}
-	return nil
 }
 
 // forgetRightLocked has the entry's values compared with the object even at a version that was right.

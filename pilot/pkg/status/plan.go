@@ -10,7 +10,9 @@ import (
 	"slices"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pkg/backoff"
 )
@@ -56,11 +58,12 @@ func newPlan(s section, base *snapshot, values []*Value, now time.Time) plan {
 }
 
 func (p *plan) mergeStatus(values []*Value, now time.Time) {
-	merged := maps.Clone(p.stored)
+	merged := p.stored
 	for _, value := range values {
 		changes, err := value.Merger.Merge(merged, now)
 		p.err = errors.Join(p.err, err)
 		if err == nil && len(changes) > 0 {
+			merged = maps.Clone(merged)
 			maps.Copy(merged, changes)
 			maps.Copy(p.changes, changes)
 			p.changing = append(p.changing, value)
@@ -102,7 +105,7 @@ func (p *plan) retypes() bool {
 	}
 	for field, changed := range p.changes {
 		var items []json.RawMessage
-		if json.Unmarshal(p.stored[field], &items) != nil {
+		if jsonv2.Unmarshal(p.stored[field], &items) != nil {
 			continue
 		}
 		if slices.ContainsFunc(items, func(item json.RawMessage) bool { return holds(changed, item) }) {
@@ -120,12 +123,19 @@ func holds(list, item json.RawMessage) bool {
 
 // patch returns the merge patch. The API server takes its UID and version as preconditions.
 func (p *plan) patch() ([]byte, error) {
-	metadata := map[string]any{"uid": p.base.GetUID(), "resourceVersion": p.base.version()}
+	type metadata struct {
+		UID             types.UID `json:"uid"`
+		ResourceVersion string    `json:"resourceVersion"`
+		Keys            Fields    `json:",embed"`
+	}
+	patch := struct {
+		Metadata metadata `json:"metadata"`
+		Status   Fields   `json:"status,omitzero"`
+	}{Metadata: metadata{UID: p.base.GetUID(), ResourceVersion: p.base.version()}}
 	if p.section == statusSection {
-		return json.Marshal(map[string]any{"metadata": metadata, "status": p.changes})
+		patch.Status = p.changes
+	} else {
+		patch.Metadata.Keys = p.changes
 	}
-	for field, keys := range p.changes {
-		metadata[field] = keys
-	}
-	return json.Marshal(map[string]any{"metadata": metadata})
+	return jsonv2.Marshal(&patch)
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -36,6 +37,9 @@ const (
 type Options struct {
 	// QPS is the budget of writes per second, for all kinds together.
 	QPS float64
+	// Client, if not nil, is one that was made from the same config. Writes that share a connection
+	// with the watch that reports them cost both ends fewer system calls.
+	Client *http.Client
 	// Log defaults to no logging, and Metrics to no metrics.
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
@@ -74,7 +78,7 @@ type wait struct {
 
 // New returns a Queue that writes to the API server in config once it runs.
 func New(config *rest.Config, options Options) (*Queue, error) {
-	server, err := newRESTServer(config)
+	server, err := newRESTServer(config, options.Client)
 	if err != nil {
 		return nil, err
 	}

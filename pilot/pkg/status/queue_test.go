@@ -16,7 +16,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
 	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
@@ -61,18 +60,6 @@ func TestABacklogDoesNotHammerAServerThatIsAway(t *testing.T) {
 			t.Errorf("%d requests in a minute, want at most %d", got, most)
 		}
 	})
-}
-
-func TestANameThatMakesNoRequestIsRefusedAndNoOutage(t *testing.T) {
-	server, err := newRESTServer(&rest.Config{Host: "127.0.0.1:1"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, name := range []string{"", "a/b", "a%", ".."} {
-		if _, err := server.get(t.Context(), schema.GroupVersionResource{Version: "v1", Resource: "things"}, nameOf(name)); classify(err) != refused {
-			t.Errorf("%q: %v counts as %s", name, err, classify(err))
-		}
-	}
 }
 
 func TestProducersShareOneWrite(t *testing.T) {

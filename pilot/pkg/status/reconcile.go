@@ -205,7 +205,7 @@ func (a *attempt) patch(ctx context.Context, p plan) error {
 	}
 	a.patched = true
 	cached := e.kind.cached(e.name).version()
-	body, err := a.server.patch(ctx, e.kind.resource, e.name, p.section, patch)
+	object, err := a.server.patch(ctx, e.kind.resource, e.name, p.section, patch)
 	how := classify(err)
 	a.metrics.writes.WithLabelValues(e.kind.label, string(how)).Inc()
 	if err != nil {
@@ -217,10 +217,8 @@ func (a *attempt) patch(ctx context.Context, p plan) error {
 	}
 	a.gate.answered()
 	a.part.pacing.LastWrite = time.Now()
-	if err := a.keep(body, cached); err != nil {
-		return err
-	}
-	p.tell(e.ahead.Object, nil)
+	e.ahead = &reply{snapshot: object, at: time.Now(), cached: cached}
+	p.tell(object.Object, nil)
 	return nil
 }
 

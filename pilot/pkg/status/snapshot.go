@@ -1,9 +1,11 @@
 package status
 
 import (
-	"encoding/json"
 	"fmt"
+	"io"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -16,16 +18,16 @@ type snapshot struct {
 	verbatim bool
 }
 
-func decodeSnapshot(body []byte) (*snapshot, error) {
+func decodeSnapshot(body io.Reader) (*snapshot, error) {
 	var object struct {
 		Metadata struct {
 			metav1.ObjectMeta
-			// Shadows the embedded field, which is large and of no use here. An array drops the items that it has no room for.
-			ManagedFields [0]struct{} `json:"managedFields"`
+			// Shadows the embedded field, which is large and of no use here.
+			ManagedFields []struct{} `json:"managedFields"`
 		} `json:"metadata"`
-		Status json.RawMessage `json:"status"`
+		Status jsontext.Value `json:"status"`
 	}
-	if err := json.Unmarshal(body, &object); err != nil {
+	if err := json.UnmarshalRead(body, &object); err != nil {
 		return nil, fmt.Errorf("decode the API server's reply: %w", err)
 	}
 	return &snapshot{Object: &object.Metadata.ObjectMeta, status: func() ([]byte, error) { return object.Status, nil }, verbatim: true}, nil
