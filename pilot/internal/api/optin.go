@@ -1,9 +1,6 @@
 package api
 
-import (
-	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
+import istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 
 const (
 	// EnforcedBy names the service, as in "ServiceEntry/pay", for which we set OptIn on an entry.
@@ -18,8 +15,7 @@ const (
 )
 
 // EnforcedForService reports whether an entry's OptIn is ours, and not its own.
-func EnforcedForService(entry metav1.Object) bool {
-	annotations := entry.GetAnnotations()
+func EnforcedForService(annotations map[string]string) bool {
 	return annotations[EnforcedBy] != "" && annotations[OptIn] == EnforcedValue
 }
 

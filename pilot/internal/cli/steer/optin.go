@@ -212,7 +212,7 @@ func (p OptIn) disableEntry(around *fleet.Surroundings, start, now *fleet.Object
 // what was set for the service and nothing else, so it works while no server runs.
 func (p OptIn) DisableMember(around *fleet.Surroundings, start, now *fleet.Object) Move {
 	switch target := around.Resolve(now); {
-	case api.Checked(now) && !api.EnforcedForService(now):
+	case api.Checked(now) && !api.EnforcedForService(now.GetAnnotations()):
 		return say(Done, "stays %s, since its own %s wins", now.Mode(), api.OptIn)
 	case target.Enforce:
 		return say(Done, "stays %s, since %s opts it in too", now.Mode(), named(target.OptedInBy))

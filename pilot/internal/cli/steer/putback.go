@@ -66,7 +66,7 @@ func CleanUp(around *fleet.Surroundings, start, now *fleet.Object) Move {
 // releaseHealth returns the next edit after which istiod does not act on the health that we stored.
 func releaseHealth(o *fleet.Object) (fleet.Edit, bool) {
 	switch {
-	case o.IsEntry() && api.EnforcedForService(o):
+	case o.IsEntry() && api.EnforcedForService(o.GetAnnotations()):
 		// EnforcedBy stays, and tells a later install that the entry has been enforced before.
 		return fleet.Edit{Annotations: changes{api.OptIn: nil}}, true
 	case o.IsEntry() && api.Enforced(o) && o.Stored.Health.Status != health.Healthy:

@@ -39,7 +39,7 @@ func TestAnSRVRecordGivesItsPortAndWeightAndSurvivesAHandover(t *testing.T) {
 			continue
 		}
 		entry := newEntry(&api.Service{Key: api.KeyOf(api.KindGroup, group), Object: group}, from, address)
-		if got, _ := addressOf(entry, from); got != address || !api.EnforcedForService(entry) || len(validation.IsDNS1123Subdomain(entry.Name)) > 0 {
+		if got, _ := addressOf(entry, from); got != address || !api.EnforcedForService(entry.Annotations) || len(validation.IsDNS1123Subdomain(entry.Name)) > 0 {
 			t.Errorf("%+v: the entry %v reads back as %v", c, entry, got)
 		}
 	}

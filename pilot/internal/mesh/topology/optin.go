@@ -12,7 +12,7 @@ import (
 // optIn reports whether the entry is checked, by which service if not by itself, and whether
 // that service asks for enforcement. The entry's own value wins, and then a true one.
 func (s *subject) optIn() (checked bool, by api.Key, enforce bool) {
-	if api.Checked(s.entry) && !api.EnforcedForService(s.entry) {
+	if api.Checked(s.entry) && !api.EnforcedForService(s.entry.Annotations) {
 		return true, by, false
 	}
 	if !api.TakesOptIn(s.entry) {

@@ -199,7 +199,7 @@ func (t *Tracker) entryChanged(old, current *istiov1.WorkloadEntry) {
 	statusOnly := old != nil && api.SameIntent(old, current) && mesh.NamedGroup(old) == mesh.NamedGroup(current)
 	stored := api.ReadIstio(current.Status.GetConditions())
 	m.wasServing = api.Enforced(current) && stored.Health.Status == health.Undecided && (m.wasServing || old != nil && !api.Enforced(old))
-	if old != nil && api.EnforcedForService(old) && !api.Checked(current) {
+	if old != nil && api.EnforcedForService(old.Annotations) && !api.Checked(current) {
 		m.lostEnforcement = true
 	}
 	switch {

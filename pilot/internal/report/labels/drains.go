@@ -14,11 +14,9 @@ import (
 // whose main annotation was removed by hand.
 func clearing(key api.Key, object metav1.Object) *status.Value {
 	annotations := object.GetAnnotations()
-	if api.ReadDrain(key, annotations).InForce(time.Now()) || api.Misspells(object, api.Drain) {
-		return nil
-	}
 	for _, name := range api.DrainAnnotations() {
-		if _, left := annotations[name]; left {
+		_, left := annotations[name]
+		if left && !api.ReadDrain(key, annotations).InForce(time.Now()) && !api.Misspells(object, api.Drain) {
 			// A GitOps tool may put an ended drain back for ever.
 			return &status.Value{Annotations: api.NoDrain(), Yield: func() {}}
 		}

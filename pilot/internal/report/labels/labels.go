@@ -3,8 +3,6 @@ package labels
 import (
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/mesh"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
@@ -14,16 +12,15 @@ import (
 // enforcement returns the change of annotations that the entry needs, if any.
 func enforcement(t *api.Target) *status.Value {
 	by, marked := t.Annotations[api.EnforcedBy]
-	ours := api.EnforcedForService(&metav1.ObjectMeta{Annotations: t.Annotations})
-	wanted := map[string]*string{api.OptIn: new(api.EnforcedValue), api.EnforcedBy: new(api.EnforcedByValue(t.OptedInBy))}
+	ours := api.EnforcedForService(t.Annotations)
 	switch {
-	case t.Enforce && ours && by != *wanted[api.EnforcedBy]:
-		return &status.Value{Annotations: wanted}
+	case t.Enforce && ours && by != api.EnforcedByValue(t.OptedInBy):
+		return &status.Value{Annotations: enforcing(t)}
 	case ours && (t.Enforce || t.OptInInDoubt):
 		return nil
 	// istiod reads anything but a stored True as unhealthy, so the health comes first.
 	case t.Enforce && isDue(t):
-		return &status.Value{Annotations: wanted, After: &status.Condition{Type: api.Healthy, Status: t.Stored.Health.Status.String()}}
+		return &status.Value{Annotations: enforcing(t), After: healthIs(t.Stored.Health.Status)}
 	case t.Enforce:
 		return nil // A mark that is left says that the entry was enforced before.
 	case ours:
@@ -35,6 +32,19 @@ func enforcement(t *api.Target) *status.Value {
 	}
 }
 
+func enforcing(t *api.Target) map[string]*string {
+	return map[string]*string{api.OptIn: new(api.EnforcedValue), api.EnforcedBy: new(api.EnforcedByValue(t.OptedInBy))}
+}
+
+func healthIs(stored health.Status) *status.Condition {
+	return &status.Condition{Type: api.Healthy, Status: stored.String()}
+}
+
+// relabel sets or removes a label that moves traffic, and so waits for no pace.
+func relabel(name string, value *string, after *status.Condition) *status.Value {
+	return &status.Value{Labels: map[string]*string{name: value}, After: after, Urgent: true, Pace: time.Nanosecond}
+}
+
 // routability returns the change of the routable label that the entry needs, if any. With no
 // health stored the label stays as it is, as istiod may just have erased the condition.
 func routability(t *api.Target) *status.Value {
@@ -43,13 +53,9 @@ func routability(t *api.Target) *status.Value {
 	// False comes first. istiod does not tell Envoy proxies of an entry that has left a
 	// Kubernetes Service's selector, and ignores its health from then on.
 	case kept && stored == health.Unhealthy && !t.Overridden:
-		return &status.Value{
-			Labels: map[string]*string{api.Routable: new("false")},
-			After:  &status.Condition{Type: api.Healthy, Status: health.Unhealthy.String()},
-			Urgent: true, Pace: time.Nanosecond,
-		}
+		return relabel(api.Routable, new("false"), healthIs(health.Unhealthy))
 	case t.Overridden && (!kept || stored == health.Healthy):
-		return &status.Value{Labels: map[string]*string{api.Routable: nil}, Urgent: true, Pace: time.Nanosecond}
+		return relabel(api.Routable, nil, nil)
 	default:
 		return nil
 	}
@@ -60,20 +66,20 @@ func routability(t *api.Target) *status.Value {
 func hiding(t *api.Target) *status.Value {
 	stored := t.Stored.Health.Status
 	staysOut := t.Drain != "" || t.Enforced && stored != health.Healthy
-	value := &status.Value{Labels: map[string]*string{mesh.RevisionLabel: new(mesh.HiddenRevision)}, Urgent: true, Pace: time.Nanosecond}
 	switch {
 	case t.DrainInDoubt:
 		return nil
 	case t.Hidden && (!t.Hides || !staysOut):
-		value.Labels[mesh.RevisionLabel] = nil
+		return relabel(mesh.RevisionLabel, nil, nil)
 	case t.Hidden, !t.Hides:
 		return nil
 	case t.Enforced && stored == health.Unhealthy:
-		value.After = &status.Condition{Type: api.Healthy, Status: health.Unhealthy.String()}
-	case t.Drain == "" || !t.Draining:
+		return relabel(mesh.RevisionLabel, new(mesh.HiddenRevision), healthIs(health.Unhealthy))
+	case t.Drain != "" && t.Draining:
+		return relabel(mesh.RevisionLabel, new(mesh.HiddenRevision), nil)
+	default:
 		return nil
 	}
-	return value
 }
 
 // reach records that an entry of another network has passed its own probe. Its health would
