@@ -146,7 +146,8 @@ func (c *Core) update(t *tracked, target *api.Target, within time.Duration) {
 // join puts a target in its scopes, and reports whether they are new to it. It leaves the old
 // ones last, so that a scope which it stays in keeps what it knows.
 func (c *Core) join(t *tracked) bool {
-	last, scopes := t.member, survey.ScopesOf(t.Target)
+	last := t.member
+	scopes := survey.AppendScopes(make([]survey.Scope, 0, 8), t.Target) // With that room, they stay on the stack.
 	if last != nil && last.IsIn(scopes) {
 		return false
 	}

@@ -32,9 +32,9 @@ func (s Scope) isFleet() bool { return s.of.Namespace == "" }
 
 func (s Scope) isService() bool { return s.of.Name != "" && s == Service(s.of) }
 
-// ScopesOf returns the scopes that a target is in.
-func ScopesOf(t *api.Target) []Scope {
-	scopes := []Scope{Fleet(t.Key.Kind, t.Owner), Namespace(t)}
+// AppendScopes appends the scopes that a target is in.
+func AppendScopes(scopes []Scope, t *api.Target) []Scope {
+	scopes = append(scopes, Fleet(t.Key.Kind, t.Owner), Namespace(t))
 	for _, service := range t.Routes {
 		scopes = append(scopes, Service(service))
 		if t.Owner == api.OwnerProber {
