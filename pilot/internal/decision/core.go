@@ -110,7 +110,8 @@ func (c *Core) Heard(replica string, notice *api.Notice) {
 
 // Detail returns what is known of a target, if this replica looks after it.
 func (c *Core) Detail(key api.Key) (api.Detail, bool) {
-	detail, own := c.options.Ledger.Detail(key)
+	decision, own := c.options.Ledger.Decision(key)
+	detail := api.Detail{Decision: decision}
 	if own {
 		for _, source := range c.options.Sources {
 			source.Describe(key, &detail)

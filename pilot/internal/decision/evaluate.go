@@ -126,11 +126,9 @@ func (c *Core) followUp(t *tracked, in decide.Input, next api.Decision) {
 func (c *Core) believes(t *tracked) bool { return t.Unbraked || c.options.Brake.Threshold <= 0 }
 
 func (c *Core) publish(t *tracked, last, next api.Decision, now time.Time) {
+	c.options.Ledger.Put(t.Target, &next)
 	if transition, changed := decide.Transition(t.Target, last, next, now); changed {
-		c.options.Ledger.PutOwn(t.Target, &next, transition)
 		c.options.Transition(transition)
-	} else {
-		c.options.Ledger.PutOwn(t.Target, &next)
 	}
 	if next.Inherited && (t.Owner == api.OwnerIstiod || t.Owner == api.OwnerOther) {
 		// The health is not ours; only a hold of ours is to be removed.

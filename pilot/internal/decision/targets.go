@@ -132,7 +132,7 @@ func (c *Core) update(t *tracked, target *api.Target, within time.Duration) {
 	switch {
 	case !c.options.Share.Has(t.Placement):
 		c.release(t)
-		c.options.Ledger.PutOther(target)
+		c.options.Ledger.Put(target, nil)
 		c.count(t, decide.Inherit(target.Stored), false)
 	case t.own == nil, edited, !sameSubject(last, target):
 		c.startOver(t, within)
@@ -190,7 +190,7 @@ func (c *Core) startOver(t *tracked, within time.Duration) {
 		t.own.troubled().resume(time.Now())
 	}
 	decision := decide.Inherit(t.Stored)
-	c.options.Ledger.PutOwn(t.Target, &decision)
+	c.options.Ledger.Put(t.Target, &decision)
 	c.restart(t, decision, within)
 }
 
@@ -221,7 +221,7 @@ func (c *Core) followStored(t *tracked) {
 	}
 	decision := decide.Inherit(t.Stored)
 	decision.Hold = cmp.Or(last.Hold, decision.Hold)
-	c.options.Ledger.PutOwn(t.Target, &decision)
+	c.options.Ledger.Put(t.Target, &decision)
 	isVerdict := stored.Status == health.Healthy || !stored.Reason.IsHold()
 	if t.Owner == api.OwnerProber && last.Health.Status != stored.Status && isVerdict {
 		t.own.penalty = t.damping().Resume(stored, time.Now())

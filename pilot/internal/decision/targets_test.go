@@ -196,15 +196,15 @@ func TestHistoryIsBoundedAndInOrder(t *testing.T) {
 			s.run(2 * time.Second)
 		}
 		detail, _ := s.replicas[0].core.Detail(all[0].target.Key)
-		if len(detail.Samples) != 30 || len(detail.Transitions) != 10 {
-			t.Fatalf("%d samples and %d transitions", len(detail.Samples), len(detail.Transitions))
+		if len(detail.Samples) != 30 {
+			t.Fatalf("%d samples", len(detail.Samples))
 		}
 		first, last := detail.Samples[0], detail.Samples[29]
 		if last.At.Sub(first.At) != 29*time.Second || last.Outcome != health.Failed || last.Latency != time.Millisecond {
 			t.Errorf("samples run from %+v to %+v", first, last)
 		}
-		if got := detail.Transitions[9]; detail.Transitions[8].Health.Status != health.Healthy || got.Health.Reason != health.ConnectionRefused {
-			t.Errorf("the last transition is %+v", got)
+		if got := detail.Last; got.Reason != health.ConnectionRefused || got.Message != detail.Decision.Health.Message || !got.Start.Equal(last.At) {
+			t.Errorf("the last attempt is %+v, and the decision %+v", got, detail.Decision)
 		}
 	})
 }

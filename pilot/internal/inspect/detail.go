@@ -24,7 +24,7 @@ func (f *Fleet) detail(key api.Key) (Detail, bool) {
 	_, assign := f.options.Split()
 	detail := Detail{Summary: f.summarize(r, assign), Members: r.members(), AnsweredBy: f.options.Self, StaleView: f.options.Stale()}
 	seen := f.seen(&detail.Summary)
-	detail.Transitions = r.transitions(detail.Owner, seen.Transitions)
+	detail.Transitions = r.transitions(detail.Owner, seen.Decision)
 	detail.Last = attemptOf(seen.Last)
 	detail.Samples = attemptsOf(seen.Samples)
 	detail.AgentConnected = seen.AgentConnected
@@ -84,23 +84,15 @@ func (r *record) historyWith(stored api.Stored, now time.Time) []explain.State {
 
 func latest[T any](history []T) []T { return history[max(len(history)-maxTransitions, 0):] }
 
-// transitions prefers this replica's own decisions to the stored values, for the time that they
-// cover: they have exact times, and include what is not stored yet.
-func (r *record) transitions(owner api.Owner, decided api.History) (merged []Transition) {
+// transitions returns the stored values, and then a flip that this replica has decided and not stored yet.
+func (r *record) transitions(owner api.Owner, decided api.Decision) (all []Transition) {
 	for _, stored := range r.changes() {
-		if len(decided) == 0 || stored.Start.Before(decided[0].At) {
-			merged = append(merged, r.transitionOf(stored, owner))
-		}
+		all = append(all, r.transitionOf(stored, owner))
 	}
-	for _, d := range decided {
-		t := r.transitionOf(explain.State{Start: d.At, Health: d.Health, Hold: d.Hold}, d.By)
-		// A stored time is cut to the second, so the same transition can be in both lists.
-		if n := len(merged) - 1; n >= 0 && merged[n].State == t.State && merged[n].Reason == t.Reason && merged[n].Hold.Reason == t.Hold.Reason {
-			continue
-		}
-		merged = append(merged, t)
+	if status := decided.Health.Status; status != health.Undecided && status != r.stored.Health.Status && !decided.Inherited {
+		all = append(all, r.transitionOf(explain.State{Start: decided.Since, Health: decided.Health, Hold: decided.Hold}, owner))
 	}
-	return latest(merged)
+	return latest(all)
 }
 
 func (r *record) transitionOf(state explain.State, by api.Owner) Transition {

@@ -168,12 +168,9 @@ func TestTheProbingReplicaAddsWhatIsNotStoredYet(t *testing.T) {
 	w.store(key, passing())
 	first := passing().Since.Add(400 * time.Millisecond)
 	w.details[key] = api.Detail{
-		Last:    health.Result{Outcome: health.Failed, Reason: health.Timeout, Start: first, Latency: 1500 * time.Microsecond},
-		Samples: []api.Sample{{At: first, Latency: time.Second, Outcome: health.Failed}},
-		Transitions: api.History{
-			{At: first, Health: passing().Health, By: api.OwnerProber},
-			{At: first.Add(time.Minute), Health: failing().Health, By: api.OwnerProber},
-		},
+		Last:     health.Result{Outcome: health.Failed, Reason: health.Timeout, Start: first, Latency: 1500 * time.Microsecond},
+		Samples:  []api.Sample{{At: first, Latency: time.Second, Outcome: health.Failed}},
+		Decision: api.Decision{Since: first.Add(time.Minute), Health: failing().Health},
 	}
 	got := w.mustDetail(t, key)
 	if diff := cmp.Diff([]string{"healthy ", "unhealthy "}, statesOf(got.Transitions)); diff != "" {

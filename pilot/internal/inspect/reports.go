@@ -98,7 +98,7 @@ func (f *Fleet) historyReport(s snapshot) *report {
 		if r == nil {
 			continue
 		}
-		for _, t := range r.transitions(of.Owner, f.seen(of).Transitions) {
+		for _, t := range r.transitions(of.Owner, f.seen(of).Decision) {
 			lines = append(lines, historyLine{of.Kind, of.Namespace, of.Name, t})
 		}
 	}

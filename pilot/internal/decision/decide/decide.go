@@ -161,7 +161,7 @@ func (in Input) assumesHealth() bool {
 func Transition(target *api.Target, last, next api.Decision, now time.Time) (api.Transition, bool) {
 	changed := next.Health.Status != last.Health.Status || next.Health.Reason != last.Health.Reason || next.Hold.Reason != last.Hold.Reason
 	return api.Transition{
-		Key: target.Key, UID: target.UID, At: now, By: target.Owner,
+		Key: target.Key, UID: target.UID, At: now,
 		From: last.Health.Status, FromHold: last.Hold.Reason, Health: next.Health, Hold: next.Hold,
 	}, changed
 }

@@ -10,8 +10,6 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 )
 
-const keptTransitions = 10
-
 // Ledger holds every target, those of other replicas too. It is safe for concurrent use.
 type Ledger struct {
 	mu      sync.RWMutex
@@ -21,32 +19,18 @@ type Ledger struct {
 type record struct {
 	target *api.Target
 	// decision is nil for a target that another replica looks after.
-	decision    *api.Decision
-	transitions api.History
+	decision *api.Decision
 }
 
 // New returns an empty Ledger.
 func New() *Ledger { return &Ledger{records: map[api.Key]record{}} }
 
-// PutOther records a target that another replica looks after.
-func (l *Ledger) PutOther(target *api.Target) {
+// Put records a target with its decision, which is nil if another replica looks after it. The
+// decision must not be modified afterwards.
+func (l *Ledger) Put(target *api.Target, decision *api.Decision) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.records[target.Key] = record{target: target}
-}
-
-// PutOwn records a target that this replica looks after, with its decision and any
-// transitions that led to it. The decision must not be modified afterwards.
-func (l *Ledger) PutOwn(target *api.Target, decision *api.Decision, transitions ...api.Transition) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	r := l.records[target.Key]
-	r.target = target
-	r.decision = decision
-	for _, t := range transitions {
-		r.transitions = r.transitions.With(api.Change{At: t.At, Health: t.Health, Hold: t.Hold, By: t.By}, keptTransitions)
-	}
-	l.records[target.Key] = r
+	l.records[target.Key] = record{target, decision}
 }
 
 // Delete removes a target.
@@ -66,16 +50,10 @@ func (l *Ledger) Lookup(key api.Key) (*api.Target, bool) {
 
 // Decision returns the decision in force on a target, if this replica looks after it.
 func (l *Ledger) Decision(key api.Key) (api.Decision, bool) {
-	detail, own := l.Detail(key)
-	return detail.Decision, own
-}
-
-// Detail returns a target's decision and latest transitions, if this replica looks after it.
-func (l *Ledger) Detail(key api.Key) (api.Detail, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	if r := l.records[key]; r.decision != nil {
-		return api.Detail{Decision: *r.decision, Transitions: r.transitions}, true
+		return *r.decision, true
 	}
-	return api.Detail{}, false
+	return api.Decision{}, false
 }
