@@ -13,7 +13,9 @@ const keptSamples = 30
 
 // history is a target's latest attempts.
 type history struct {
-	last health.Result
+	// reason and message are those of the newest.
+	reason  health.Reason
+	message string
 	// samples run from oldest to newest.
 	samples []sample
 }
@@ -34,7 +36,8 @@ func (h *history) add(result health.Result) {
 	}
 	latency := min(result.Latency.Microseconds(), math.MaxUint32)
 	h.samples = append(h.samples, sample{result.Start.UnixNano(), uint32(latency), result.Outcome})
-	h.last = result
+	h.reason = result.Reason
+	h.message = result.Message
 }
 
 // Describe adds a target's latest attempts to its Detail.
@@ -42,12 +45,13 @@ func (s *Source) Describe(key api.Key, detail *api.Detail) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	job := s.jobs[key]
-	if job == nil {
+	if job == nil || len(job.history.samples) == 0 {
 		return
 	}
-	detail.Last = job.history.last
 	for _, kept := range job.history.samples {
 		latency := time.Duration(kept.latencyMicros) * time.Microsecond
 		detail.Samples = append(detail.Samples, api.Sample{At: time.Unix(0, kept.unixNano), Latency: latency, Outcome: kept.outcome})
 	}
+	last := detail.Samples[len(detail.Samples)-1]
+	detail.Last = health.Result{Start: last.At, Latency: last.Latency, Outcome: last.Outcome, Reason: job.history.reason, Message: job.history.message}
 }
