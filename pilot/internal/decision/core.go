@@ -101,7 +101,7 @@ func (c *Core) Reshare() { c.inbox.add(c.reshare) }
 func (c *Core) Heard(replica string, notice *api.Notice) {
 	c.inbox.add(func() {
 		if notice == nil {
-			c.peers.Left(replica, time.Now())
+			c.peers.Left(replica)
 		} else {
 			c.peers.Heard(replica, *notice, time.Now())
 		}

@@ -29,8 +29,6 @@ type requests struct {
 	// open has the requests in the Notice, in order of id.
 	open      []*request
 	openBytes int
-	// closeAt is when one of them may next end, or zero.
-	closeAt time.Time
 	// queues has a queue for each namespace with requests, and waiting those that have some
 	// that are not open yet. They take turns.
 	queues  map[string]*queue
@@ -111,9 +109,7 @@ func (s *Source) begin(r *request, now time.Time) {
 		r.bytes += len(id)
 	}
 	s.open, s.openBytes = append(s.open, r), s.openBytes+r.bytes
-	if len(r.To) == 0 {
-		s.closeAt = now
-	} else {
+	if len(r.To) > 0 {
 		s.changed, s.urgent = true, true
 	}
 }
@@ -151,18 +147,16 @@ func (s *Source) stored(stored []api.Request, now time.Time) {
 				rules = r.target.Probe.Rules()
 			}
 			r.deadline = now.Add(2*rules.Timeout + roundTrip)
-			s.closeAt = api.Sooner(s.closeAt, r.deadline)
 		}
 	}
 }
 
-func (s *Source) answered(replica string, answers api.Answers, now time.Time) {
+func (s *Source) answered(replica string, answers api.Answers) {
 	claims := answers.ClaimsByID()
 	for outcome, ids := range [...][]uint64{health.Passed: answers.Passed, health.Failed: answers.Failed, health.Void: answers.Abstained} {
 		for _, id := range ids {
 			if r := s.byID(id); r != nil {
 				r.hear(replica, health.Outcome(outcome), claims[id])
-				s.closeAt = now
 			}
 		}
 	}
@@ -185,16 +179,12 @@ func (r *request) hear(replica string, outcome health.Outcome, claim health.Clai
 	}
 }
 
-// close ends the requests that wait for nobody, or are out of time.
-func (s *Source) close(now time.Time) {
-	if s.closeAt.IsZero() || now.Before(s.closeAt) {
-		return
-	}
-	s.closeAt = time.Time{}
+// close ends the requests that wait for nobody, or are out of time. It returns the next deadline, or zero.
+func (s *Source) close(now time.Time) (next time.Time) {
 	var ended []*request
 	s.open = slices.DeleteFunc(s.open, func(r *request) bool {
 		if len(r.awaited) > 0 && (r.deadline.IsZero() || now.Before(r.deadline)) {
-			s.closeAt = api.Sooner(s.closeAt, r.deadline)
+			next = api.Sooner(next, r.deadline)
 			return false
 		}
 		ended = append(ended, r)
@@ -211,6 +201,7 @@ func (s *Source) close(now time.Time) {
 			done(r.opinion)
 		}
 	}
+	return next
 }
 
 func (s *Source) openRequests() []api.Request {

@@ -76,19 +76,18 @@ func (s *Source) Heard(replica string, notice api.Notice, now time.Time) {
 	if !known {
 		s.peers = slices.Insert(s.peers, i, &peer{id: replica})
 	}
-	s.answered(replica, notice.Answers[s.options.Self], now)
+	s.answered(replica, notice.Answers[s.options.Self])
 	s.answer(s.peers[i], notice.Requests)
 }
 
 // Left says that a replica is gone, or takes no requests any more.
-func (s *Source) Left(replica string, now time.Time) {
+func (s *Source) Left(replica string) {
 	if i, known := s.find(replica); known {
 		s.answer(s.peers[i], nil)
 		s.peers = slices.Delete(s.peers, i, i+1)
 		for _, r := range s.open {
 			r.hear(replica, health.Void, "")
 		}
-		s.closeAt = now
 	}
 }
 
@@ -96,21 +95,22 @@ func (s *Source) Left(replica string, now time.Time) {
 // changed. It returns when it is next due, or zero if only a call can move anything.
 func (s *Source) Advance(now time.Time) (next time.Time) {
 	// Requests that end make room, and one that has nobody to ask ends as soon as it begins.
-	for s.close(now); s.admit(now); {
-		s.close(now)
+	next = s.close(now)
+	for s.admit(now) {
+		next = s.close(now)
 	}
 	if !s.changed {
-		return s.closeAt
+		return next
 	}
 	if due := s.postedAt.Add(postGap); now.Before(due) {
-		return api.Sooner(s.closeAt, due)
+		return api.Sooner(next, due)
 	}
 	s.options.Post(api.Notice{Requests: s.openRequests(), Answers: s.allAnswers()}, s.urgent)
 	if s.urgent {
 		s.postedAt = now
 	}
 	s.changed, s.urgent = false, false
-	return s.closeAt
+	return next
 }
 
 // subject is what a request is about: one object under one probe.
