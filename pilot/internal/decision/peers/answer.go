@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
@@ -11,12 +12,6 @@ import (
 // when there is room, unless its time is up by then.
 const mostAnswers = 4096
 
-// answer is one request of a peer's.
-type answer struct {
-	id uint64
-	*attempt
-}
-
 // attempt serves all the new requests in one Notice that are for the same subject.
 type attempt struct {
 	outcome health.Outcome
@@ -25,13 +20,10 @@ type attempt struct {
 }
 
 // answer tries the targets of a peer's new requests, and drops the answers that it has read.
-func (s *Source) answer(p *peer, requests []api.Request) {
-	known := make(map[uint64]*answer, len(p.answers))
-	for _, a := range p.answers {
-		known[a.id] = a
-	}
-	s.answerCount -= len(p.answers)
-	p.answers = nil
+func (s *Source) answer(peer string, requests []api.Request) {
+	known := s.answers[peer]
+	s.answerCount -= len(known)
+	s.answers[peer] = map[uint64]*attempt{}
 	attempts := map[subject]*attempt{}
 	for _, r := range requests {
 		a := known[r.ID]
@@ -41,10 +33,10 @@ func (s *Source) answer(p *peer, requests []api.Request) {
 			if attempts[of] == nil {
 				attempts[of] = s.try(of)
 			}
-			a = &answer{r.ID, attempts[of]}
+			a = attempts[of]
 		}
-		if a != nil {
-			p.answers = append(p.answers, a)
+		if a != nil && s.answers[peer][r.ID] == nil {
+			s.answers[peer][r.ID] = a
 			s.answerCount++
 		}
 	}
@@ -68,21 +60,21 @@ func (s *Source) try(of subject) *attempt {
 
 func (s *Source) allAnswers() map[string]api.Answers {
 	all := map[string]api.Answers{}
-	for _, p := range s.peers {
+	for peer, attempts := range s.answers {
 		var answers api.Answers
-		for _, a := range p.answers {
-			switch {
+		for _, id := range slices.Sorted(maps.Keys(attempts)) {
+			switch a := attempts[id]; {
 			case !a.ready:
 			case a.outcome == health.Passed:
-				answers.AddPass(a.id, a.claim)
+				answers.AddPass(id, a.claim)
 			case a.outcome == health.Failed:
-				answers.Failed = append(answers.Failed, a.id)
+				answers.Failed = append(answers.Failed, id)
 			default:
-				answers.Abstained = append(answers.Abstained, a.id)
+				answers.Abstained = append(answers.Abstained, id)
 			}
 		}
-		if len(p.answers) > 0 {
-			all[p.id] = answers
+		if len(attempts) > 0 {
+			all[peer] = answers
 		}
 	}
 	return all

@@ -118,14 +118,14 @@ func (s *Source) begin(r *request, now time.Time) {
 // is asked again.
 func (s *Source) choose(t *api.Target) (ids []string) {
 	if t.Owner == api.OwnerAgent {
-		if _, known := s.find(t.Placement.Replica); known {
+		if slices.Contains(s.peers, t.Placement.Replica) {
 			return []string{t.Placement.Replica}
 		}
 		return nil
 	}
 	first := int(hashOf(t.Key.Name) >> 1)
 	for i := range min(asked, len(s.peers)) {
-		ids = append(ids, s.peers[(first%len(s.peers)+i)%len(s.peers)].id)
+		ids = append(ids, s.peers[(first%len(s.peers)+i)%len(s.peers)])
 	}
 	return ids
 }

@@ -38,33 +38,25 @@ type Source struct {
 	options Options
 	// peers are those that have posted a Notice, in order of id. A release that takes no
 	// requests posts none.
-	peers []*peer
+	peers []string
 	requests
-	// answerCount is the number of requests of peers that are answered, or being tried.
+	// answers has each peer's requests that are answered or being tried, by id, and answerCount counts them all.
+	answers     map[string]map[uint64]*attempt
 	answerCount int
 	// changed is set when the Notice is to be posted again, and urgent when someone waits for it.
 	changed, urgent bool
 	postedAt        time.Time
 }
 
-type peer struct {
-	id string
-	// answers has the peer's requests to this replica, in the order in which they came.
-	answers []*answer
-}
-
 // New returns a Source that knows no peers.
 func New(options Options) *Source {
 	// A process must not use the ids of an earlier one that had the same replica id.
-	return &Source{options: options, requests: requests{lastID: uint64(time.Now().UnixMicro()), queues: map[string]*queue{}}}
+	own := requests{lastID: uint64(time.Now().UnixMicro()), queues: map[string]*queue{}}
+	return &Source{options: options, requests: own, answers: map[string]map[uint64]*attempt{}}
 }
 
 // Exist reports whether there is a peer to ask.
 func (s *Source) Exist() bool { return len(s.peers) > 0 }
-
-func (s *Source) find(id string) (int, bool) {
-	return slices.BinarySearchFunc(s.peers, id, func(p *peer, id string) int { return strings.Compare(p.id, id) })
-}
 
 // Heard takes the Notice that a replica's Lease holds, this replica's own too.
 func (s *Source) Heard(replica string, notice api.Notice, now time.Time) {
@@ -72,18 +64,18 @@ func (s *Source) Heard(replica string, notice api.Notice, now time.Time) {
 		s.stored(notice.Requests, now)
 		return
 	}
-	i, known := s.find(replica)
-	if !known {
-		s.peers = slices.Insert(s.peers, i, &peer{id: replica})
+	if i, known := slices.BinarySearch(s.peers, replica); !known {
+		s.peers = slices.Insert(s.peers, i, replica)
 	}
 	s.answered(replica, notice.Answers[s.options.Self])
-	s.answer(s.peers[i], notice.Requests)
+	s.answer(replica, notice.Requests)
 }
 
 // Left says that a replica is gone, or takes no requests any more.
 func (s *Source) Left(replica string) {
-	if i, known := s.find(replica); known {
-		s.answer(s.peers[i], nil)
+	if i, known := slices.BinarySearch(s.peers, replica); known {
+		s.answer(replica, nil)
+		delete(s.answers, replica)
 		s.peers = slices.Delete(s.peers, i, i+1)
 		for _, r := range s.open {
 			r.hear(replica, health.Void, "")
