@@ -84,7 +84,7 @@ func New(options Options) *Core {
 	c.inbox = &inbox{wake: wake.NewSignal(), stopped: make(chan struct{})}
 	c.surveys = survey.New(survey.Options{Brake: options.Brake, Try: c.tryWitness, Wake: c.mark})
 	c.fleet = guards.Fleet{In: c.surveys.In, EditedAt: c.surveys.EditedAt, Endpoints: options.Endpoints, Floor: c.floors.under}
-	c.peers = peers.New(peers.Options{Self: options.Replica, Post: options.Post, Lookup: c.lookup, Try: c.tryForPeer})
+	c.peers = peers.New(peers.Options{Self: options.Replica, Post: options.Post, Lookup: options.Ledger.Lookup, Try: c.tryForPeer})
 	return c
 }
 

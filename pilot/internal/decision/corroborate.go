@@ -18,7 +18,7 @@ const corroboratingEntries = 8
 func (c *Core) Corroborate(failing []api.Key, witnesses []*api.Target, done func(api.Corroboration)) {
 	c.inbox.add(func() {
 		for _, key := range c.surveys.Sample(survey.Fleet(api.KindEntry, api.OwnerProber), corroboratingEntries) {
-			witnesses = append(witnesses, c.lookup(key))
+			witnesses = append(witnesses, c.targets[key].Target)
 		}
 		c.anyPasses(witnesses, func(passed bool) {
 			var doubts []api.Cause

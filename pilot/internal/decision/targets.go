@@ -62,13 +62,6 @@ func (t *tracked) damping() health.Damping {
 	return t.Probe.Rules().Damping
 }
 
-func (c *Core) lookup(key api.Key) *api.Target {
-	if t := c.targets[key]; t != nil {
-		return t.Target
-	}
-	return nil
-}
-
 func (c *Core) put(target *api.Target) {
 	if t := c.targets[target.Key]; t != nil && t.UID != target.UID {
 		c.remove(target.Key)

@@ -50,7 +50,7 @@ func (s *Source) try(of subject) *attempt {
 		s.changed = true
 		s.urgent = true
 	}
-	if t := s.options.Lookup(keyOf(of.object)); t != nil && probeHash(t) == of.probe {
+	if t, known := s.options.Lookup(keyOf(of.object)); known && probeHash(t) == of.probe {
 		s.options.Try(t, done)
 	} else {
 		done(health.Result{Outcome: health.Void})

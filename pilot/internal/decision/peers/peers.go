@@ -27,8 +27,8 @@ type Options struct {
 	Self string
 	// Post puts a Notice in the Lease: at once if it is urgent, else with the next renewal.
 	Post func(notice api.Notice, urgent bool)
-	// Lookup returns a target, whichever replica looks after it, or nil.
-	Lookup func(api.Key) *api.Target
+	// Lookup returns a target, whichever replica looks after it.
+	Lookup func(api.Key) (*api.Target, bool)
 	// Try tries a target once. It calls done later, on the goroutine that calls everything else.
 	Try func(t *api.Target, done func(health.Result))
 }

@@ -26,7 +26,7 @@ func newReplica(id string) *replica {
 	r.Source = New(Options{
 		Self:   id,
 		Post:   func(notice api.Notice, _ bool) { r.notice = notice },
-		Lookup: func(key api.Key) *api.Target { return r.targets[key] },
+		Lookup: func(key api.Key) (*api.Target, bool) { return r.targets[key], r.targets[key] != nil },
 		Try: func(_ *api.Target, done func(health.Result)) {
 			r.tried++
 			done(health.Result{Outcome: health.Passed})

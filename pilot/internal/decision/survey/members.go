@@ -138,16 +138,13 @@ func (s *Surveys) EditedAt(service api.Key) time.Time { return s.of(Service(serv
 
 // Sweep returns the members of a scope that are expected to pass, within a budget: up to
 // mostSwept of them, and none if it was asked in the last sweepEvery.
-func (s *Surveys) Sweep(scope Scope, now time.Time) (keys []api.Key) {
+func (s *Surveys) Sweep(scope Scope, now time.Time) []api.Key {
 	p := s.of(scope)
 	if now.Sub(p.sweptAt) < sweepEvery {
 		return nil
 	}
 	p.sweptAt = now
-	for _, m := range p.pick(nil, mostSwept, (*Member).sound) {
-		keys = append(keys, m.key)
-	}
-	return keys
+	return s.Sample(scope, mostSwept)
 }
 
 // In counts the members of a scope that are not Out.
@@ -158,10 +155,8 @@ func (s *Surveys) Passing(scope Scope) int { return s.of(scope).count[Passing] }
 
 // Sample returns up to n members of a scope that are expected to pass.
 func (s *Surveys) Sample(scope Scope, n int) (keys []api.Key) {
-	for _, m := range s.of(scope).members {
-		if m.sound() && len(keys) < n {
-			keys = append(keys, m.key)
-		}
+	for _, m := range s.of(scope).pick(nil, n, (*Member).sound) {
+		keys = append(keys, m.key)
 	}
 	return keys
 }
