@@ -55,16 +55,3 @@ func say(lead, message string) string {
 	}
 	return lead + ": " + message
 }
-
-// reference names the object of a transition as `kubectl describe` looks it up. A
-// gateway's pod is no object, and has none.
-func reference(t *api.Transition) (corev1.ObjectReference, bool) {
-	kind := t.Key.Kind.Info()
-	return corev1.ObjectReference{
-		APIVersion: kind.Resource.GroupVersion().String(),
-		Kind:       kind.ObjectKind,
-		Namespace:  t.Key.Namespace,
-		Name:       t.Key.Name,
-		UID:        t.UID,
-	}, kind.ObjectKind != ""
-}

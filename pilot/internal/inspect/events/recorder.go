@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +28,7 @@ import (
 	"github.com/pilot-status/pilot-status/pilot/internal/api"
 	"github.com/pilot-status/pilot-status/pilot/internal/kube/apiclient"
 	"github.com/pilot-status/pilot-status/pilot/pkg/status"
+	"github.com/pilot-status/pilot-status/pkg/wake"
 )
 
 const (
@@ -94,15 +96,15 @@ func New(config *rest.Config, options Options) (*Recorder, error) {
 		_, err := client.Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
 		return err
 	}
-	return newRecorder(create, hangUp, options)
+	return newRecorder(create, hangUp, options), nil
 }
 
-func newRecorder(create func(context.Context, *corev1.Event) error, hangUp func(), options Options) (*Recorder, error) {
+func newRecorder(create func(context.Context, *corev1.Event) error, hangUp func(), options Options) *Recorder {
 	r := &Recorder{
 		options: options,
 		create:  create,
 		hangUp:  hangUp,
-		outcomes: prometheus.NewCounterVec(prometheus.CounterOpts{
+		outcomes: promauto.With(options.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "pilot_status_events_total",
 			Help: "Kubernetes Events, by what became of them.",
 		}, []string{"outcome"}),
@@ -114,20 +116,16 @@ func newRecorder(create func(context.Context, *corev1.Event) error, hangUp func(
 	for _, outcome := range []string{written, limited, dropped, refused, failed} {
 		r.outcomes.WithLabelValues(outcome)
 	}
-	if err := options.Metrics.Register(r.outcomes); err != nil {
-		return nil, fmt.Errorf("register the metric of Events: %w", err)
-	}
-	return r, nil
+	return r
 }
 
 // Record queues the Events of a transition. It never blocks, and is safe for concurrent use.
 func (r *Recorder) Record(t api.Transition) {
-	object, ok := reference(&t)
-	if !ok {
+	if t.Key.Kind.Info().ObjectKind == "" { // A gateway's pod is no object.
 		return
 	}
 	for _, n := range describe(&t) {
-		event := r.event(object, n, t.At)
+		event := r.event(&t, n)
 		if r.objects.Filter(event) {
 			r.count(limited)
 			continue
@@ -146,16 +144,23 @@ func objectOf(event *corev1.Event) string {
 	return strings.Join([]string{object.APIVersion, object.Kind, object.Namespace, object.Name}, "/")
 }
 
-// event bears the time of the transition, however long it waits.
-func (r *Recorder) event(object corev1.ObjectReference, n note, at time.Time) *corev1.Event {
+// event names its object as `kubectl describe` looks it up, and bears the time of the transition, however long it waits.
+func (r *Recorder) event(t *api.Transition, n note) *corev1.Event {
+	kind := t.Key.Kind.Info()
 	return &corev1.Event{
-		ObjectMeta:          metav1.ObjectMeta{Namespace: object.Namespace},
-		InvolvedObject:      object,
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.Key.Namespace},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: kind.Resource.GroupVersion().String(),
+			Kind:       kind.ObjectKind,
+			Namespace:  t.Key.Namespace,
+			Name:       t.Key.Name,
+			UID:        t.UID,
+		},
 		Type:                n.severity,
 		Reason:              n.reason,
 		Message:             n.message,
-		FirstTimestamp:      metav1.NewTime(at),
-		LastTimestamp:       metav1.NewTime(at),
+		FirstTimestamp:      metav1.NewTime(t.At),
+		LastTimestamp:       metav1.NewTime(t.At),
 		Count:               1,
 		Source:              corev1.EventSource{Component: api.EventSource},
 		ReportingController: api.EventSource,
@@ -186,9 +191,7 @@ func (r *Recorder) awaitTurn(ctx context.Context) bool {
 		return false
 	}
 	for busy(r.options.Queue()) {
-		select {
-		case <-time.After(busyPoll):
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, busyPoll) {
 			return false
 		}
 	}

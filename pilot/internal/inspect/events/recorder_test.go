@@ -100,15 +100,11 @@ func onBench(t *testing.T, test func(*testing.T, *bench)) {
 			b.with(func() { b.requests, err = append(b.requests, event), b.answer(event) })
 			return err
 		}
-		var err error
-		b.Recorder, err = newRecorder(create, func() {}, Options{
+		b.Recorder = newRecorder(create, func() {}, Options{
 			Queue:   func() (queue status.Stats) { b.with(func() { queue = b.queue }); return queue },
 			Log:     slog.New(slog.NewTextHandler(&b.log, nil)),
 			Metrics: prometheus.NewRegistry(),
 		})
-		if err != nil {
-			t.Fatal(err)
-		}
 		go func() { _ = b.Run(t.Context()) }()
 		test(t, b)
 	})
