@@ -21,20 +21,13 @@ type Transition struct {
 	Hold     Hold
 }
 
-// Sample is one attempt, as kept for display.
-type Sample struct {
-	At      time.Time
-	Latency time.Duration
-	Outcome health.Outcome
-}
-
 // Detail is what only the replica that looks after a target knows of it.
 type Detail struct {
 	Decision Decision
 	// Last is the latest attempt, which may not have become a verdict.
 	Last health.Result
-	// Samples are bounded, and run from oldest to newest.
-	Samples []Sample
+	// Samples are bounded, and run from oldest to newest. They have only their times and outcomes.
+	Samples []health.Result
 	// AgentConnected is set while an agent's stream is open on this replica.
 	AgentConnected bool
 }

@@ -200,10 +200,10 @@ func TestHistoryIsBoundedAndInOrder(t *testing.T) {
 			t.Fatalf("%d samples", len(detail.Samples))
 		}
 		first, last := detail.Samples[0], detail.Samples[29]
-		if last.At.Sub(first.At) != 29*time.Second || last.Outcome != health.Failed || last.Latency != time.Millisecond {
+		if last.Start.Sub(first.Start) != 29*time.Second || last.Outcome != health.Failed || last.Latency != time.Millisecond {
 			t.Errorf("samples run from %+v to %+v", first, last)
 		}
-		if got := detail.Last; got.Reason != health.ConnectionRefused || got.Message != detail.Decision.Health.Message || !got.Start.Equal(last.At) {
+		if got := detail.Last; got.Reason != health.ConnectionRefused || got.Message != detail.Decision.Health.Message || !got.Start.Equal(last.Start) {
 			t.Errorf("the last attempt is %+v, and the decision %+v", got, detail.Decision)
 		}
 	})

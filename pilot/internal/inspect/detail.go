@@ -122,10 +122,10 @@ func attemptOf(result health.Result) Attempt {
 	}
 }
 
-func attemptsOf(samples []api.Sample) []Attempt {
+func attemptsOf(samples []health.Result) []Attempt {
 	var attempts []Attempt
 	for _, sample := range samples {
-		attempts = append(attempts, attemptOf(health.Result{Start: sample.At, Latency: sample.Latency, Outcome: sample.Outcome}))
+		attempts = append(attempts, attemptOf(sample))
 	}
 	return attempts
 }

@@ -137,7 +137,7 @@ func TestAFirstStateIsDatedOnlyIfItWasSeenToBegin(t *testing.T) {
 func TestAnyReplicaHasABoundedHistoryOfStoredValues(t *testing.T) {
 	w, key := newWorld(), entry("shop", "vm")
 	w.targets[key] = &api.Target{Placement: api.Placement{Replica: "b"}, Owner: api.OwnerProber}
-	w.details[key] = api.Detail{Samples: []api.Sample{{Outcome: health.Failed}}}
+	w.details[key] = api.Detail{Samples: []health.Result{{Outcome: health.Failed}}}
 	w.store(key, passing())
 	w.store(key, storedAs(health.Healthy, health.ProbeSucceeded, "another message"))
 	w.store(key, held(passing(), health.MassFailure))
@@ -169,7 +169,7 @@ func TestTheProbingReplicaAddsWhatIsNotStoredYet(t *testing.T) {
 	first := passing().Since.Add(400 * time.Millisecond)
 	w.details[key] = api.Detail{
 		Last:     health.Result{Outcome: health.Failed, Reason: health.Timeout, Start: first, Latency: 1500 * time.Microsecond},
-		Samples:  []api.Sample{{At: first, Latency: time.Second, Outcome: health.Failed}},
+		Samples:  []health.Result{{Start: first, Latency: time.Second, Outcome: health.Failed}},
 		Decision: api.Decision{Since: first.Add(time.Minute), Health: failing().Health},
 	}
 	got := w.mustDetail(t, key)

@@ -20,7 +20,7 @@ type history struct {
 	samples []sample
 }
 
-// sample is an api.Sample in 16 bytes instead of 40, which saves a tenth of the memory of a probed entry.
+// sample is what is shown of an earlier attempt, in 16 bytes. Whole times would take a tenth more memory for a probed entry.
 type sample struct {
 	unixNano      int64
 	latencyMicros uint32
@@ -50,8 +50,9 @@ func (s *Source) Describe(key api.Key, detail *api.Detail) {
 	}
 	for _, kept := range job.history.samples {
 		latency := time.Duration(kept.latencyMicros) * time.Microsecond
-		detail.Samples = append(detail.Samples, api.Sample{At: time.Unix(0, kept.unixNano), Latency: latency, Outcome: kept.outcome})
+		detail.Samples = append(detail.Samples, health.Result{Start: time.Unix(0, kept.unixNano), Latency: latency, Outcome: kept.outcome})
 	}
-	last := detail.Samples[len(detail.Samples)-1]
-	detail.Last = health.Result{Start: last.At, Latency: last.Latency, Outcome: last.Outcome, Reason: job.history.reason, Message: job.history.message}
+	detail.Last = detail.Samples[len(detail.Samples)-1]
+	detail.Last.Reason = job.history.reason
+	detail.Last.Message = job.history.message
 }
