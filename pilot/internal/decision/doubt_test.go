@@ -317,6 +317,17 @@ func TestAnEntryThatWasServingCountsAsHealthy(t *testing.T) {
 	})
 }
 
+func TestAnEntryThatWasServingCountsAsHealthyIfItIsEditedWhileItWaits(t *testing.T) {
+	alone(t, func(s scenario) {
+		slow := s.add(1, "shop", "tcp://:82", of("slow"), func(t *api.Target) { t.Stored, t.WasServing = api.Stored{}, true })
+		slow[0].delay = 900 * time.Millisecond
+		s.run(100 * time.Millisecond)
+		s.edit(slow, s.probedBy(defaults))
+		s.run(300 * time.Millisecond)
+		s.expect(slow, "True/Unproven")
+	})
+}
+
 func (s scenario) blip(entries []*entry, times int) {
 	for range times {
 		s.set(entries, answering500)

@@ -106,7 +106,10 @@ func (c *Core) followUp(t *tracked, in decide.Input, next api.Decision) {
 	if isIn && next.Health.Same(e.Pass) {
 		t.passed = t.Probe
 	}
+	assumeAt := in.StartedAt.Add(decide.AssumeAfter)
 	switch {
+	case t.WasServing && next.Health.Status == health.Undecided && in.Now.Before(assumeAt):
+		c.wakeAt(t, assumeAt)
 	case next.Health.Reason == health.Flapping && t.Probe != nil:
 		// A steady pass is no news to the source, but it ends flapping.
 		c.wakeAt(t, in.Now.Add(t.Probe.Rules().Period))

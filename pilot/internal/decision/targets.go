@@ -198,7 +198,6 @@ func (c *Core) restart(t *tracked, from api.Decision, within time.Duration) {
 	if t.WasServing && from.Health.Status == health.Undecided {
 		start.From = health.Verdict{Status: health.Healthy}
 		start.AtOnce = true
-		c.wakeAt(t, t.own.startedAt.Add(decide.AssumeAfter))
 	}
 	t.own.source.Start(t.Target, start)
 }
