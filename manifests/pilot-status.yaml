@@ -255,7 +255,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: metadata.uid}
             # The heap is mostly the fleet itself, so it need not double between collections.
-            - {name: GOGC, value: "25"}
+            - {name: GOGC, value: "33"}
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}

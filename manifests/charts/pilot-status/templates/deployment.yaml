@@ -43,7 +43,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: metadata.uid}
             # The heap is mostly the fleet itself, so it need not double between collections.
-            - {name: GOGC, value: "25"}
+            - {name: GOGC, value: "33"}
             {{- if ((.Values.resources).limits).memory }}
             - name: GOMEMLIMIT
               valueFrom:
