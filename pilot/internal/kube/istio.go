@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -53,6 +54,10 @@ func (s *istioSource) list(ctx context.Context, options metav1.ListOptions) (run
 	page := &metav1.List{}
 	if err := json.UnmarshalRead(body, page, istioJSON); err != nil {
 		return nil, err
+	}
+	// Any other JSON, such as a proxy's, would read as a list of nothing and empty the cache.
+	if !strings.HasSuffix(page.Kind, "List") {
+		return nil, fmt.Errorf("the answer is no %sList", s.kind.Name())
 	}
 	for i, item := range page.Items {
 		if page.Items[i].Object, err = s.decode(item.Raw); err != nil {

@@ -60,7 +60,7 @@ func TestAnObjectIsReadAsIstioReadsItOrWithoutWhatIstioCannotRead(t *testing.T) 
 				return nil
 			}
 
-			page, err := answering(t, `{"items":[`+head+c.stored+`]}`).ListWithContext(t.Context(), metav1.ListOptions{})
+			page, err := answering(t, `{"kind":"ServiceEntryList","items":[`+head+c.stored+`]}`).ListWithContext(t.Context(), metav1.ListOptions{})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -92,5 +92,13 @@ func TestAWatchEndsWithTheServersErrorAndWithoutOneIfItIsCut(t *testing.T) {
 	}
 	if err := watchAll(t, `{"type":"ADDED","object":{"metadata":{"na`, none); err != nil {
 		t.Errorf("a cut watch ended with %v", err)
+	}
+}
+
+func TestAnAnswerThatIsNoListDoesNotPassForAnEmptyOne(t *testing.T) {
+	for _, answer := range []string{`{}`, `null`, `{"message":"sign in"}`, `{"kind":"Status","status":"Failure"}`, `{"kind":"ServiceEntryList","items":[`} {
+		if page, err := answering(t, answer).ListWithContext(t.Context(), metav1.ListOptions{}); err == nil {
+			t.Errorf("%s was read as %v", answer, page)
+		}
 	}
 }
