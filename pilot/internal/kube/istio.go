@@ -19,6 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -70,6 +71,10 @@ func (s *istioSource) list(ctx context.Context, options metav1.ListOptions) (run
 func (s *istioSource) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
 	body, err := s.request(options).Stream(ctx)
+	// As in client-go, this is a watch that was cut. An error would have all objects read again each second.
+	if utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) {
+		return watch.NewEmptyWatch(), nil
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,11 @@ import (
 
 // answering returns the source of ServiceEntries on a server that gives one answer.
 func answering(t *testing.T, answer string) cache.ListerWatcherWithContext {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) }))
+	return sourceOn(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) })
+}
+
+func sourceOn(t *testing.T, handler http.HandlerFunc) cache.ListerWatcherWithContext {
+	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	c, err := New(&rest.Config{Host: server.URL}, nil, slog.New(slog.DiscardHandler))
 	if err != nil {
@@ -100,5 +104,16 @@ func TestAnAnswerThatIsNoListDoesNotPassForAnEmptyOne(t *testing.T) {
 		if page, err := answering(t, answer).ListWithContext(t.Context(), metav1.ListOptions{}); err == nil {
 			t.Errorf("%s was read as %v", answer, page)
 		}
+	}
+}
+
+func TestAWatchThatIsCutBeforeItsAnswerEndsWithoutAnError(t *testing.T) {
+	source := sourceOn(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	events, err := source.WatchWithContext(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if event, open := <-events.ResultChan(); open {
+		t.Errorf("got %v", event)
 	}
 }
