@@ -135,12 +135,12 @@ func decodeConditions(stored json.RawMessage) ([]storedCondition, error) {
 		return nil, nil
 	}
 	var raws []json.RawMessage
-	if err := jsonv2.Unmarshal(stored, &raws); err != nil {
+	if err := jsonv2.Unmarshal(stored, &raws, lenient); err != nil {
 		return nil, fmt.Errorf("the stored conditions are not a list: %w", err)
 	}
 	list := make([]storedCondition, len(raws))
 	for i, raw := range raws {
-		if err := jsonv2.Unmarshal(raw, &list[i]); err != nil {
+		if err := jsonv2.Unmarshal(raw, &list[i], lenient); err != nil {
 			return nil, fmt.Errorf("stored condition %d is malformed: %w", i, err)
 		}
 		list[i].raw = raw

@@ -11,11 +11,15 @@ import (
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pilot-status/pilot-status/pkg/backoff"
 )
+
+// lenient lets through what a Merger may return and the API server takes, though json/v2 would not.
+var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // plan is what it takes to bring one snapshot in line with the wanted values.
 type plan struct {
@@ -137,5 +141,5 @@ func (p *plan) patch() ([]byte, error) {
 	} else {
 		patch.Metadata.Keys = p.changes
 	}
-	return jsonv2.Marshal(&patch)
+	return jsonv2.Marshal(&patch, lenient)
 }
