@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,7 +28,9 @@ const (
 	// patchQuery also spares the API server the search for unknown fields, of which it would only warn.
 	patchQuery     = "?fieldManager=pilot-status&fieldValidation=Ignore"
 	requestTimeout = 15 * time.Second
-	maxErrorBytes  = 64 << 10
+	// retireTimeout is short, since that request only has to be sent.
+	retireTimeout = 100 * time.Millisecond
+	maxErrorBytes = 64 << 10
 )
 
 // apiServer is what the queue needs of the API server.
@@ -43,6 +46,8 @@ type apiServer interface {
 type restServer struct {
 	client          *http.Client
 	host, userAgent string
+	// retirements keeps a webhook that hangs from costing a connection for each write.
+	retirements *rate.Sometimes
 }
 
 func newRESTServer(config *rest.Config, client *http.Client) (restServer, error) {
@@ -53,7 +58,12 @@ func newRESTServer(config *rest.Config, client *http.Client) (restServer, error)
 	if err != nil {
 		return restServer{}, fmt.Errorf("create the status client: %w", err)
 	}
-	return restServer{client, strings.TrimSuffix(host.String(), "/"), cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())}, nil
+	return restServer{
+		client:      client,
+		host:        strings.TrimSuffix(host.String(), "/"),
+		userAgent:   cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent()),
+		retirements: &rate.Sometimes{Interval: requestTimeout},
+	}, nil
 }
 
 func (s restServer) get(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) (*snapshot, error) {
@@ -86,8 +96,25 @@ func (s restServer) send(ctx context.Context, method string, resource schema.Gro
 	object, err := s.do(request, resource.GroupResource(), name.Name)
 	if errors.Is(err, context.DeadlineExceeded) {
 		s.hangUp() // The other connections may lead nowhere too.
+		s.retirements.Do(func() { s.retire(context.WithoutCancel(ctx)) })
 	}
 	return object, err
+}
+
+// retire has later requests use a new connection, which may reach a better API server. One that carries
+// watches is never idle, and a server that hangs still answers pings. The requests on it run to their end.
+func (s restServer) retire(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, retireTimeout)
+	defer cancel()
+	last, err := http.NewRequestWithContext(ctx, http.MethodGet, s.host+"/version", http.NoBody)
+	if err != nil {
+		return
+	}
+	last.Close = true
+	last.Header.Set("User-Agent", s.userAgent)
+	if response, err := s.client.Do(last); err == nil {
+		_ = response.Body.Close()
+	}
 }
 
 func (s restServer) do(request *http.Request, resource schema.GroupResource, name string) (*snapshot, error) {

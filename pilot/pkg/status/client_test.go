@@ -1,16 +1,24 @@
 package status
 
 import (
+	"context"
+	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
+	"go.uber.org/atomic"
+	"google.golang.org/grpc/test/bufconn"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/pilot-status/pilot-status/pkg/faketime"
 )
 
 func serverOf(t *testing.T, prefix string, answer http.HandlerFunc) restServer {
@@ -85,4 +93,53 @@ func TestAFailureKeepsItsCodeItsExplanationAndItsDelay(t *testing.T) {
 			t.Errorf("%s: %q counts as %s, with a delay of %d s", name, err, classify(err), seconds)
 		}
 	}
+}
+
+func TestWritesLeaveAServerThatHangsThoughAWatchKeepsItsConnection(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		type hangs struct{}
+		var connections atomic.Int32
+		listener := bufconn.Listen(1 << 16)
+		local := &httptest.Server{Listener: listener, EnableHTTP2: true, Config: &http.Server{
+			ReadHeaderTimeout: time.Minute,
+			ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
+				return context.WithValue(ctx, hangs{}, connections.Inc() == 1)
+			},
+			Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/watch" {
+					_ = http.NewResponseController(w).Flush()
+				}
+				if r.Context().Value(hangs{}).(bool) {
+					<-r.Context().Done()
+				}
+				_, _ = io.WriteString(w, "{}")
+			}),
+		}}
+		local.StartTLS()
+		defer local.Close()
+		server, err := newRESTServer(&rest.Config{
+			Host: "https://127.0.0.1:1", TLSClientConfig: rest.TLSClientConfig{Insecure: true},
+			Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
+		}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer server.hangUp()
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.host+"/watch", http.NoBody)
+		if err != nil {
+			t.Fatal(err)
+		}
+		watch, err := server.client.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer watch.Body.Close()
+		write := func() error {
+			_, err := server.patch(t.Context(), schema.GroupVersionResource{Version: "v1", Resource: "things"}, nameOf("a"), statusSection, []byte("{}"))
+			return err
+		}
+		if first, second := write(), write(); !errors.Is(first, context.DeadlineExceeded) || second != nil {
+			t.Errorf("got %v and then %v, want a timeout and a success", first, second)
+		}
+	})
 }
