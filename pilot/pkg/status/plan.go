@@ -128,9 +128,10 @@ func holds(list, item json.RawMessage) bool {
 // patch returns the merge patch. The API server takes its UID and version as preconditions.
 func (p *plan) patch() ([]byte, error) {
 	type metadata struct {
-		UID             types.UID `json:"uid"`
-		ResourceVersion string    `json:"resourceVersion"`
-		Keys            Fields    `json:",embed"`
+		UID             types.UID       `json:"uid"`
+		ResourceVersion string          `json:"resourceVersion"`
+		Labels          json.RawMessage `json:"labels,omitzero"`
+		Annotations     json.RawMessage `json:"annotations,omitzero"`
 	}
 	patch := struct {
 		Metadata metadata `json:"metadata"`
@@ -139,7 +140,8 @@ func (p *plan) patch() ([]byte, error) {
 	if p.section == statusSection {
 		patch.Status = p.changes
 	} else {
-		patch.Metadata.Keys = p.changes
+		patch.Metadata.Labels = p.changes["labels"]
+		patch.Metadata.Annotations = p.changes["annotations"]
 	}
 	return jsonv2.Marshal(&patch, lenient)
 }
