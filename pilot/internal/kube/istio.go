@@ -135,7 +135,7 @@ func (e *istioEvents) Decode() (watch.EventType, runtime.Object, error) {
 }
 
 // istioJSON passes over managed fields, which no cache keeps.
-var istioJSON = json.WithUnmarshalers(json.JoinUnmarshalers(
+var istioJSON = json.WithUnmarshalers(json.JoinUnmarshalers( //nolint:gochecknoglobals // It never changes, and caches what it learns of types.
 	json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *[]metav1.ManagedFieldsEntry) error { return d.SkipValue() }),
 	json.UnmarshalFunc(unmarshalMessage),
 ))

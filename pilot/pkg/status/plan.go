@@ -19,7 +19,7 @@ import (
 )
 
 // lenient lets through what a Merger may return and the API server takes, though json/v2 would not.
-var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) //nolint:gochecknoglobals // It never changes.
 
 // plan is what it takes to bring one snapshot in line with the wanted values.
 type plan struct {
