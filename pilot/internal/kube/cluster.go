@@ -62,6 +62,8 @@ type Cluster struct {
 	progress  []*progress
 	writes    map[schema.GroupResource]written
 	unstarted []func(context.Context) error
+	// ranAt and wokeAt are lastPause's.
+	ranAt, wokeAt time.Time
 }
 
 // cacheKey tells apart the caches that keep different parts of one resource.

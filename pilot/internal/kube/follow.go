@@ -45,6 +45,8 @@ type follower[T Object] struct {
 	// resumeBy is when the next watch must be open, and gap is set if one has been late since the last list.
 	resumeBy time.Time
 	gap      bool
+	// listedAt is when the last list began.
+	listedAt time.Time
 	// whole is the cache's keepsAll at the last list.
 	whole bool
 	// stalls counts the watches that stalled, and costly those, the gaps and the lists that failed,

@@ -355,6 +355,20 @@ func TestARestoreIsFollowedThoughNoRequestShowsTheOutage(t *testing.T) {
 	}
 }
 
+func TestARestoreIsFollowedThoughTheProcessWasPausedThroughIt(t *testing.T) {
+	eachServer(t, func(_ *testing.T, th *things) {
+		th.store("kept", "lost", "lost")
+		th.after(5500*time.Millisecond, Live, "kept", "lost")
+		th.cluster.mu.Lock()
+		th.cluster.ranAt = th.cluster.ranAt.Add(-5 * time.Second)
+		th.cluster.mu.Unlock()
+		th.with(func() { th.history = th.history[:2] })
+		th.store("new", "kept", "kept")
+		th.fail(nil, nil)
+		th.after(5*time.Second, Live, "kept", "new")
+	})
+}
+
 func TestASlowServerIsListedOnlyOnceItIsPromptAgain(t *testing.T) {
 	eachServer(t, func(t *testing.T, th *things) {
 		th.with(func() { th.slowness = 6 * time.Second })

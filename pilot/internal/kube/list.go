@@ -34,6 +34,7 @@ func (f *follower[T]) list(ctx context.Context) error {
 	if f.state() == Live {
 		f.cache.cluster.metrics.relists.WithLabelValues(f.cache.name()).Inc()
 	}
+	f.listedAt = time.Now()
 	f.whole = f.cache.keepsAll.Load()
 	l := listing[T]{f, map[types.NamespacedName]bool{}}
 	version, err := "", errStalled

@@ -52,6 +52,7 @@ func (c *Cluster) Stale() *api.StaleView { return c.stale.Load() }
 // review keeps Stale, the log and the metric up to date.
 func (c *Cluster) review(ctx context.Context) {
 	for wake.Sleep(ctx, reviewEvery) {
+		c.lastPause()
 		view := c.findStale()
 		switch last := c.stale.Swap(view); {
 		case last == nil && view != nil:
@@ -62,6 +63,18 @@ func (c *Cluster) review(ctx context.Context) {
 			c.log.Info("this replica's view of the cluster is current again")
 		}
 	}
+}
+
+// lastPause returns when this process last woke from a pause, as of a frozen machine. It must be called every reviewEvery.
+func (c *Cluster) lastPause() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	if !c.ranAt.IsZero() && now.Sub(c.ranAt) > reviewEvery+maxGapAfterCut {
+		c.wokeAt = now
+	}
+	c.ranAt = now
+	return c.wokeAt
 }
 
 func (c *Cluster) findStale() *api.StaleView {

@@ -100,7 +100,9 @@ func (f *follower[T]) receive(ctx context.Context, options metav1.ListOptions, l
 	}
 	defer events.Stop()
 	if options.ResourceVersion != "" {
-		f.gap = f.gap || time.Now().After(f.resumeBy)
+		// A process that was paused has only just seen its watch end, however long ago that was.
+		paused := f.cache.cluster.lastPause().After(f.listedAt)
+		f.gap = f.gap || paused || time.Now().After(f.resumeBy)
 		// A server that is still slow to open a watch is spared the list.
 		if f.gap && time.Since(started) <= maxGap {
 			return errGap
