@@ -132,7 +132,7 @@ func (f *follower[T]) follow(ctx context.Context, serverVersion string) time.Dur
 	case err == nil:
 	case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
 		f.version = ""
-	case errors.As(err, &status) && !apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
+	case errors.Is(err, errUnanswered), errors.As(err, &status) && !apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
 		f.complain(ctx, err)
 	default:
 		f.complain(ctx, err)

@@ -383,6 +383,18 @@ func TestASlowServerIsListedOnlyOnceItIsPromptAgain(t *testing.T) {
 	})
 }
 
+func TestWatchesThatAreCutBeforeTheirAnswerShowAsStaleAndCauseNoList(t *testing.T) {
+	eachServer(t, func(t *testing.T, th *things) {
+		th.with(func() { th.slowness = 6 * time.Second })
+		th.fail(nil, errUnanswered)
+		th.after(2*time.Minute, Live)
+		th.expectStale(true)
+		if relists := testutil.ToFloat64(th.cluster.metrics.relists); relists != 0 {
+			t.Errorf("%v lists", relists)
+		}
+	})
+}
+
 func TestACutWatchIsResumedWithoutAList(t *testing.T) {
 	eachServer(t, func(t *testing.T, th *things) {
 		th.fail(nil, nil)

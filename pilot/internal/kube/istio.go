@@ -71,9 +71,8 @@ func (s *istioSource) list(ctx context.Context, options metav1.ListOptions) (run
 func (s *istioSource) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
 	body, err := s.request(options).Stream(ctx)
-	// As in client-go, this is a watch that was cut. An error would have all objects read again each second.
 	if utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) {
-		return watch.NewEmptyWatch(), nil
+		return nil, errors.Join(errUnanswered, err)
 	}
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -107,13 +108,9 @@ func TestAnAnswerThatIsNoListDoesNotPassForAnEmptyOne(t *testing.T) {
 	}
 }
 
-func TestAWatchThatIsCutBeforeItsAnswerEndsWithoutAnError(t *testing.T) {
+func TestAWatchThatIsCutBeforeItsAnswerSaysSo(t *testing.T) {
 	source := sourceOn(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	events, err := source.WatchWithContext(t.Context(), metav1.ListOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if event, open := <-events.ResultChan(); open {
-		t.Errorf("got %v", event)
+	if _, err := source.WatchWithContext(t.Context(), metav1.ListOptions{}); !errors.Is(err, errUnanswered) {
+		t.Errorf("got %v", err)
 	}
 }

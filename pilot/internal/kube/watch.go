@@ -32,6 +32,8 @@ const (
 var (
 	errStalled = errors.New("the watch has stalled")
 	errGap     = errors.New("there was a gap between two watches")
+	// errUnanswered keeps the version, or a proxy that hangs up on every watch would have all objects read each second.
+	errUnanswered = errors.New("the watch was cut before its answer")
 )
 
 // watch applies changes, through one watch after another, until one ends before its time.
