@@ -153,6 +153,9 @@ func (th *things) watch(ctx context.Context, options metav1.ListOptions) (watch.
 	th.mu.Lock()
 	defer th.mu.Unlock()
 	th.watches++
+	if errors.Is(th.watchErr, io.EOF) {
+		return watch.NewEmptyWatch(), nil // As client-go does.
+	}
 	if th.watchErr != nil {
 		return nil, th.watchErr
 	}
@@ -384,15 +387,17 @@ func TestASlowServerIsListedOnlyOnceItIsPromptAgain(t *testing.T) {
 }
 
 func TestWatchesThatAreCutBeforeTheirAnswerShowAsStaleAndCauseNoList(t *testing.T) {
-	eachServer(t, func(t *testing.T, th *things) {
-		th.with(func() { th.slowness = 6 * time.Second })
-		th.fail(nil, errUnanswered)
-		th.after(2*time.Minute, Live)
-		th.expectStale(true)
-		if relists := testutil.ToFloat64(th.cluster.metrics.relists); relists != 0 {
-			t.Errorf("%v lists", relists)
-		}
-	})
+	for _, cut := range []error{errUnanswered, io.EOF} {
+		eachServer(t, func(t *testing.T, th *things) {
+			th.with(func() { th.slowness = 6 * time.Second })
+			th.fail(nil, cut)
+			th.after(2*time.Minute, Live)
+			th.expectStale(true)
+			if relists := testutil.ToFloat64(th.cluster.metrics.relists); relists != 0 {
+				t.Errorf("%v: %v lists", cut, relists)
+			}
+		})
+	}
 }
 
 func TestACutWatchIsResumedWithoutAList(t *testing.T) {

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -101,6 +102,10 @@ func (f *follower[T]) receive(ctx context.Context, options metav1.ListOptions, l
 		return errors.Join(context.Cause(ctx), err)
 	}
 	defer events.Stop()
+	// This is all that client-go says of such a watch.
+	if reflect.TypeOf(events) == reflect.TypeOf(watch.NewEmptyWatch()) {
+		return errors.Join(context.Cause(ctx), errUnanswered)
+	}
 	if options.ResourceVersion != "" {
 		// A process that was paused has only just seen its watch end, however long ago that was.
 		paused := f.cache.cluster.lastPause().After(f.listedAt)
