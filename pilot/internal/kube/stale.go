@@ -70,7 +70,9 @@ func (c *Cluster) lastPause() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if !c.ranAt.IsZero() && now.Sub(c.ranAt) > reviewEvery+maxGapAfterCut {
+	// Only the wall clock runs on while a machine is suspended.
+	idle := max(now.Sub(c.ranAt), now.Round(0).Sub(c.ranAt))
+	if !c.ranAt.IsZero() && idle > reviewEvery+maxGapAfterCut {
 		c.wokeAt = now
 	}
 	c.ranAt = now
